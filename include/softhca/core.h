@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What our ib_core.ko adds to the kernel's <rdma/ib_verbs.h>. With CORE=stock,
+ * each addition becomes the nearest thing the distribution's core can do.
+ */
+#ifndef SOFTHCA_CORE_H
+#define SOFTHCA_CORE_H
+
+#include <rdma/ib_verbs.h>
+#include <rdma/uverbs_ioctl.h>
+
+/* A counted resource, shown under /sys/class/infiniband/DEV/resources/. */
+struct ib_pool;
+
+/* A uverbs ioctl method in the driver's namespace. A zeroed row ends a table. */
+struct ib_driver_method {
+	u16 object_id;
+	u16 method_id;
+	int (*handler)(struct uverbs_attr_bundle *attrs);
+};
+
+#ifdef CONFIG_SOFTHCA_CORE
+
+/**
+ * ib_refuse() - say why a call is refused
+ * @device: the device that refuses
+ * @err: the negative errno that the caller will see
+ * @call: the verb, as in "create_qp"
+ * @fmt: the value asked for and the limit it met, without a newline
+ *
+ * Logs one rate-limited line that also names the process. Any context.
+ *
+ * Return: @err.
+ */
+__printf(4, 5) __cold
+int ib_refuse(struct ib_device *device, int err, const char *call, const char *fmt, ...);
+
+/**
+ * ib_check_qp_transition() - ib_modify_qp_is_ok(), with the reason logged
+ * @qp: the queue pair
+ * @from: its state, which the driver keeps from changing
+ * @to: the state asked for
+ * @mask: the attributes given
+ *
+ * Return: 0, or -EINVAL.
+ */
+int ib_check_qp_transition(struct ib_qp *qp, enum ib_qp_state from, enum ib_qp_state to, int mask);
+
+/**
+ * ib_pool_add() - declare a pool, before the device is registered
+ * @device: its owner, with which it is freed
+ * @name: "mpt", "mtt" or the like
+ * @limit: how many units can be in use
+ * @parameter: the "module.parameter" that sizes it, or NULL
+ *
+ * The core itself charges "qp", "cq", "srq", "pd" and "ah", and declares from
+ * the device's attributes any of them that the driver does not.
+ *
+ * Return: the pool or an ERR_PTR().
+ */
+struct ib_pool *ib_pool_add(struct ib_device *device, const char *name, u64 limit,
+			    const char *parameter);
+
+/* Takes @units, or counts and logs a refusal of @call and returns -ENOMEM. Any context. */
+int ib_pool_charge(struct ib_pool *pool, u64 units, const char *call);
+void ib_pool_uncharge(struct ib_pool *pool, u64 units);
+/* For a refusal that the driver decides and explains itself. */
+void ib_pool_count_refusal(struct ib_pool *pool);
+
+/* Shows userspace @id in place of ops.driver_id, to pick another driver's provider. */
+void ib_set_provider_id(struct ib_device *device, enum rdma_driver_id id);
+
+/*
+ * The handlers run with attrs->context set. They and ops.query_ucontext answer
+ * through uverbs_copy_to() and the two calls below.
+ */
+void ib_set_driver_methods(struct ib_device *device, const struct ib_driver_method *methods);
+/* Reads a constant, a handle or an input of at most 8 bytes. */
+int ib_method_get_u64(struct uverbs_attr_bundle *attrs, u16 attr_id, u64 *value);
+/* Returns the handle of an object that the driver keeps track of itself. */
+int ib_method_put_handle(struct uverbs_attr_bundle *attrs, u16 attr_id, u32 handle);
+
+#else /* the distribution's core */
+
+#define ib_refuse(device, err, call, fmt, ...)						\
+({											\
+	ibdev_notice_ratelimited(device, "%s[%d]: %s refused: " fmt "\n", current->comm,	\
+				 task_tgid_nr(current), call, ##__VA_ARGS__);		\
+	(err);										\
+})
+
+static inline int ib_check_qp_transition(struct ib_qp *qp, enum ib_qp_state from,
+					 enum ib_qp_state to, int mask)
+{
+	return ib_modify_qp_is_ok(from, to, qp->qp_type, mask) ? 0 : -EINVAL;
+}
+
+static inline struct ib_pool *ib_pool_add(struct ib_device *device, const char *name, u64 limit,
+					  const char *parameter)
+{
+	return NULL;
+}
+
+static inline int ib_pool_charge(struct ib_pool *pool, u64 units, const char *call)
+{
+	return 0;
+}
+
+static inline void ib_pool_uncharge(struct ib_pool *pool, u64 units) {}
+static inline void ib_pool_count_refusal(struct ib_pool *pool) {}
+static inline void ib_set_provider_id(struct ib_device *device, enum rdma_driver_id id) {}
+static inline void ib_set_driver_methods(struct ib_device *device,
+					 const struct ib_driver_method *methods) {}
+
+#endif /* CONFIG_SOFTHCA_CORE */
+#endif /* SOFTHCA_CORE_H */

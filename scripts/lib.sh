@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Shared by the host-side scripts.
+
+# shellcheck disable=SC2034
+top=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
+cache=${SOFTHCA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/softhca}
+
+say() {
+	printf 'softhca: %s\n' "$*" >&2
+}
+
+die() {
+	say "$@"
+	exit 125
+}
+
+# Hold the named lock until the script exits, so parallel runs share the cache.
+lock_cache() {
+	local fd
+
+	mkdir -p "$cache"
+	exec {fd}>"$cache/$1.lock"
+	flock "$fd"
+}
+
+# with_progress TITLE LOG COMMAND...: run a long step quietly, with a heartbeat.
+with_progress() {
+	local title=$1 log=$2 start=$SECONDS next=20 pid
+	shift 2
+
+	say "$title"
+	"$@" >"$log" 2>&1 &
+	pid=$!
+	while kill -0 "$pid" 2>/dev/null; do
+		sleep 0.2
+		if ((SECONDS - start >= next)); then
+			say "  ${next}s: $(tail -n 1 "$log" | cut -c 1-70)"
+			next=$((next + 20))
+		fi
+	done
+	wait "$pid" && return
+	tail -n 30 "$log" >&2
+	die "$title: failed; the whole log is $log"
+}
