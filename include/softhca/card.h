@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A card is a profile and a codec. The engine implements the verbs, the
+ * transport and memory protection once; a card states its limits, speaks its
+ * provider's command ABI and converts its rings.
+ */
+#ifndef SOFTHCA_CARD_H
+#define SOFTHCA_CARD_H
+
+#include <linux/pci.h>
+#include <rdma/rdma_netlink.h>
+#include <softhca/engine.h>
+
+/*
+ * How one kind of ring is read and written. Everything in user memory is
+ * hostile: read each word once, check the copy, and bound every walk. None of
+ * these may sleep.
+ */
+struct softhca_codec {
+	/*
+	 * Decodes the request at *@cursor and moves the cursor past it, or returns
+	 * false if none is posted there. Cursors are the codec's own and start at 0.
+	 * As on a real card, a request is fetched again whenever work on it resumes,
+	 * so this must consume nothing. Called by the send queue's one owner.
+	 */
+	bool (*fetch_send)(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr);
+	/* Optional: all before @cursor is finished. Called ahead of the completion. */
+	void (*retire_send)(struct softhca_qp *qp, u32 cursor);
+	/* Consumes the oldest receive, or returns false. Under the QP's lock. */
+	bool (*take_recv)(struct softhca_qp *qp, struct softhca_recv *recv);
+	/* Likewise under the SRQ's lock; returns how many were waiting, 0 if none. */
+	u32 (*take_srq_recv)(struct softhca_srq *srq, struct softhca_recv *recv);
+	/* Optional: the QP has moved to RESET. Its owner and its lock are held. */
+	void (*reset_qp)(struct softhca_qp *qp);
+
+	/* How many of cq->produced software has not consumed. Under the CQ's lock. */
+	u32 (*cq_fill)(struct softhca_cq *cq);
+	/*
+	 * Writes entry number cq->produced, under the CQ's lock. Returns false if this
+	 * completion takes no entry, because the provider makes it up by itself.
+	 */
+	bool (*write_cqe)(struct softhca_cq *cq, const struct softhca_wc *wc);
+	/*
+	 * Optional, for resize: the CQ is about to go on in @ring, with @cqe as its size.
+	 * Under the CQ's lock, with at least one entry of the old ring free.
+	 */
+	void (*switch_cq)(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
+
+	/* Posting a receive is followed by softhca_qp_ring(), so a QP in error needs no polling. */
+	bool receives_ring;
+};
+
+/*
+ * The setup calls parse the provider's command, map the queue's memory and write
+ * the reply. The object already has its number. Whatever they leave in its @ring
+ * and @record the engine releases, on failure too. Check every size: the stock
+ * core checks none. A card without the call does not have the feature.
+ */
+struct softhca_card_ops {
+	/* Fills a zeroed profile; an Ethernet card's ports are given by its netdevs. */
+	void (*describe)(struct softhca_profile *profile, bool ethernet);
+
+	int (*setup_context)(struct softhca_context *context, struct ib_udata *udata);
+	/* Optional: only for providers that expect a reply. */
+	int (*setup_pd)(struct softhca_pd *pd, struct ib_udata *udata);
+	/* Optional: without it, address handles are the provider's or the kernel's alone. */
+	int (*setup_ah)(struct rdma_ah_attr *attr, struct ib_udata *udata);
+	/* Sets cq->ib.cqe, which is also how many entries the CQ holds. */
+	int (*setup_cq)(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata);
+	/* Maps the ring that a resize moves to, and may raise *@cqe. */
+	struct softhca_mem *(*map_resized_cq)(struct softhca_cq *cq, u32 *cqe,
+					      struct ib_udata *udata);
+	/* These two leave in the attributes what was granted. An XRC target has no rings. */
+	int (*setup_qp)(struct softhca_qp *qp, struct ib_qp_init_attr *init,
+			struct ib_udata *udata);
+	int (*setup_srq)(struct softhca_srq *srq, struct ib_srq_attr *attr,
+			 struct ib_udata *udata);
+	/* Optional: frees what setup_qp allocated besides. Also called if that failed. */
+	void (*release_qp)(struct softhca_qp *qp);
+
+	/*
+	 * A kernel consumer's QP uses the engine's rings under the card's limits. Rounds
+	 * init->cap as the card would, and returns the bytes its rings would take or an errno.
+	 */
+	long (*size_kernel_qp)(struct softhca_dev *dev, struct ib_qp_init_attr *init);
+
+	/*
+	 * A store of @size bytes at @offset of a page mapped by softhca_map_doorbell().
+	 * @bytes holds them in memory order. Runs in the thread that stored, and may sleep.
+	 */
+	void (*doorbell)(struct softhca_context *context, u32 offset, const void *bytes, u32 size);
+};
+
+struct softhca_card {
+	const char *name_format;	/* "mlx5_%d" */
+	u16 pci_vendor;
+	u16 pci_device;
+	u8 pci_revision;
+	u16 pci_class;			/* on InfiniBand */
+
+	/*
+	 * Owner, driver id, ABI version, mmap, and the sizes of the card's context, CQ, QP
+	 * and SRQ where it extends the engine's. The engine supplies whatever is left unset.
+	 */
+	const struct ib_device_ops *ib_ops;
+	const struct ib_driver_method *methods;
+	const struct softhca_card_ops *ops;
+	const struct softhca_codec *codec;
+
+	/* For "rdma link add", if the card has Ethernet; newlink calls softhca_card_plug(). */
+	struct rdma_link_ops link;
+	/* The engine's. */
+	struct pci_driver driver;
+};
+
+/* Registers the driver and plugs in @count InfiniBand cards. */
+#define softhca_card_register(card, count) \
+	__softhca_card_register(card, count, THIS_MODULE, KBUILD_MODNAME)
+int __softhca_card_register(struct softhca_card *card, unsigned int count, struct module *owner,
+			    const char *module_name);
+void softhca_card_unregister(struct softhca_card *card);
+
+/*
+ * Plugs in one card, called @name, or by its format if that is NULL. With @ports 0 it is an
+ * InfiniBand card; otherwise each port sits on one of @netdevs, or has no cable if that is NULL.
+ */
+int softhca_card_plug(struct softhca_card *card, const char *name,
+		      struct net_device *const *netdevs, unsigned int ports);
+
+/* Copies a command that may be shorter or longer than ours; the part we lack must be zero. */
+int softhca_read_command(struct softhca_dev *dev, const char *call, struct ib_udata *udata,
+			 void *command, size_t size, size_t min_size);
+/* Copies as much of a reply as the provider has room for. */
+int softhca_write_reply(struct ib_udata *udata, const void *reply, size_t size);
+
+/* Pins a ring at a multiple of @align, and takes its translation entries. */
+struct softhca_mem *softhca_ring_pin(struct softhca_dev *dev, const char *call, u64 addr,
+				     u64 length, u32 align);
+/* Shares the memory of one of the context's regions, if it is that long and so aligned. */
+struct softhca_mem *softhca_ring_of_key(struct softhca_context *context, const char *call,
+					u32 lkey, u64 length, u32 align, bool writable);
+void softhca_mem_put(struct softhca_mem *mem);
+/* Maps a naturally aligned doorbell record. A context pins each page once. */
+int softhca_record_map(struct softhca_record *record, struct softhca_context *context,
+		       const char *call, u64 addr, u32 size);
+/* Reads through a local key of the QP's protection domain. Does not sleep. */
+bool softhca_read_local(struct softhca_qp *qp, u32 lkey, u64 addr, void *to, u32 length);
+
+/* For ops.mmap: makes @vma a page whose stores reach ops.doorbell. */
+int softhca_map_doorbell(struct softhca_context *context, struct vm_area_struct *vma);
+
+/*
+ * For doorbells: find one of the context's own objects by its number, and keep it from
+ * being destroyed until the put. NULL if there is none.
+ */
+struct softhca_qp *softhca_context_get_qp(struct softhca_context *context, u32 qpn);
+struct softhca_cq *softhca_context_get_cq(struct softhca_context *context, u32 cqn);
+struct softhca_srq *softhca_context_get_srq(struct softhca_context *context, u32 srqn);
+#define softhca_put(object) softhca_entry_put((object)->entry)
+
+/* Work has been posted: does it here and now, up to a budget. May sleep. */
+void softhca_qp_ring(struct softhca_qp *qp);
+
+/*
+ * Asks for one event at the next completion, or the next solicited one. If there already is
+ * one past the 24-bit index @consumed, the event comes at once. Any context.
+ */
+void softhca_cq_arm(struct softhca_cq *cq, bool solicited_only, u32 consumed);
+#define SOFTHCA_CQ_ALL_CONSUMED U32_MAX
+
+#endif /* SOFTHCA_CARD_H */

@@ -1,0 +1,303 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The adapter engine's objects, which cards extend and links carry traffic between.
+ *
+ * Lock order:
+ *   qp->sq.owner	a mutex. No responder takes it, so a QP may send to itself
+ *   qp->lock		the responder; never two at once
+ *   srq->lock, key->lock
+ *   cq->lock		an irq-safe leaf
+ *
+ * Destroy, RESET and deregistration unpublish an object, wait for its users and then
+ * free it in the caller: no byte or completion is written after they return.
+ */
+#ifndef SOFTHCA_ENGINE_H
+#define SOFTHCA_ENGINE_H
+
+#include <linux/hashtable.h>
+#include <linux/hrtimer.h>
+#include <softhca/core.h>
+#include <softhca/work.h>
+
+#define SOFTHCA_MAX_PORTS	2
+#define SOFTHCA_MAX_GIDS	256
+/* Object numbers, key indexes and PSNs all have 24 bits. */
+#define SOFTHCA_NUMBER_MASK	0xffffffU
+
+struct softhca_card;
+struct softhca_codec;
+struct softhca_counters;
+struct softhca_entry;
+struct softhca_gid;
+struct softhca_kernel_queue;
+struct softhca_link;
+struct softhca_mtt_table;
+struct softhca_record_page;
+struct softhca_slot;
+struct softhca_uar;
+
+/* A table's first @reserved numbers are the firmware's; the device's attributes count the rest. */
+struct softhca_table_profile {
+	u32 reserved;
+	const char *parameter;	/* the "module.parameter" that sizes it, if any */
+};
+
+struct softhca_profile {
+	struct ib_device_attr attrs;
+	/* The engine fills in the addresses, the states and the active MTU. */
+	struct ib_port_attr port;
+	u8 infiniband_ports;
+	const char *hca_type;
+	const char *board_id;
+	char fw_version[IB_FW_VERSION_NAME_MAX];
+
+	struct softhca_table_profile qp, cq, srq, pd, mpt, mcg;
+	/* In segments. A card that leaves @mtt_segments 0 never runs out. */
+	struct softhca_table_profile mtt;
+	u32 mtt_segments;	/* a power of two */
+	u8 log_mtts_per_segment;
+
+	u32 xrc_target_qpn_flag;
+	u32 qp_create_flags;	/* those it accepts */
+	u32 cq_create_flags;
+};
+
+/* Objects by number, for lookups that race with their destruction. */
+struct softhca_table {
+	struct xarray entries;
+	struct xa_limit numbers;
+	u32 next;
+};
+
+void softhca_entry_put(struct softhca_entry *entry);
+
+struct softhca_port {
+	struct softhca_dev *dev;
+	u8 number;
+	u16 lid;			/* 0 on Ethernet */
+	bool active;
+	enum ib_mtu active_mtu;
+	struct net_device *netdev;	/* held by the slot */
+	struct list_head netdev_node;	/* under RTNL */
+	char netdev_name[IFNAMSIZ];	/* as linked in sysfs; under RTNL */
+	struct softhca_counters __percpu *counters;
+	struct softhca_gid __rcu *gids[SOFTHCA_MAX_GIDS];
+};
+
+struct softhca_dev {
+	struct ib_device ib;
+	struct softhca_card *card;
+	struct softhca_slot *slot;
+	struct softhca_profile profile;
+	bool ethernet;
+	/* How long each work request waits after its doorbell; 0 runs it at once. */
+	u32 defer_us;
+
+	struct softhca_table qps, cqs, srqs, keys;
+	struct ida pd_numbers;
+	struct ib_pool *mpt_pool;
+	struct softhca_mtt_table *mtt;
+
+	struct mutex groups_lock;	/* serialises changes to @groups, which RCU guards */
+	DECLARE_HASHTABLE(groups, 8);
+	struct ib_pool *group_pool;
+
+	struct kobject *net_dir;
+	struct softhca_port ports[SOFTHCA_MAX_PORTS];
+};
+
+struct softhca_context {
+	struct ib_ucontext ib;
+	struct softhca_uar *uar;
+	struct mutex records_lock;	/* guards @record_pages and their use counts */
+	struct xarray record_pages;
+};
+
+struct softhca_pd {
+	struct ib_pd ib;
+	struct softhca_context *context;	/* NULL for the kernel's */
+	u32 number;
+};
+
+/* A block of translation entries. Only the accounting is modelled. */
+struct softhca_mtt {
+	u32 segment;
+	u8 order;
+	bool taken;
+};
+
+/* Pinned pages, or for fast registration the kernel's own. */
+struct softhca_mem {
+	struct kref ref;
+	struct softhca_dev *dev;
+	struct ib_umem *umem;
+	struct softhca_mtt mtt;
+	u64 length;
+	u32 offset;		/* of the first byte in its page */
+	u8 page_shift;
+	bool writable;
+	u8 *pages[];
+};
+
+/* The byte at @offset, which the caller has checked. Contiguous only to the end of its page. */
+static inline void *softhca_mem_at(const struct softhca_mem *mem, u64 offset)
+{
+	offset += mem->offset;
+	return mem->pages[offset >> mem->page_shift] + (offset & (BIT_ULL(mem->page_shift) - 1));
+}
+
+/* A doorbell record in user memory. */
+struct softhca_record {
+	__be32 *words;
+	struct softhca_record_page *page;
+};
+
+/* Whatever the provider wrote before this word is visible after it. */
+static inline u32 softhca_record_read(const struct softhca_record *record, unsigned int word)
+{
+	/* Pairs with the provider's barrier between a queue entry and its record. */
+	return be32_to_cpu(smp_load_acquire(&record->words[word]));
+}
+
+struct softhca_cq {
+	struct ib_cq ib;
+	const struct softhca_codec *codec;
+	struct softhca_context *context;
+	struct softhca_entry *entry;
+	struct softhca_record record;
+	struct softhca_kernel_queue *kernel;
+	u32 number;
+	u32 flags;
+
+	spinlock_t lock;	/* guards what follows, and ib.cqe */
+	struct softhca_mem *ring;
+	u32 produced;
+	u32 last_solicited;	/* @produced just after the latest solicited entry */
+	enum ib_cq_notify_flags armed;
+	bool overrun;
+	bool completion_due;
+	bool error_due;
+	/* Completions that found the ring full, and when their grace ends. */
+	struct list_head parked;
+	u32 parked_count;
+	unsigned long grace_end;
+
+	struct delayed_work work;
+};
+
+struct softhca_srq {
+	struct ib_srq ib;
+	const struct softhca_codec *codec;
+	struct softhca_context *context;
+	struct softhca_entry *entry;
+	struct softhca_mem *ring;
+	struct softhca_record record;
+	struct softhca_kernel_queue *kernel;
+	u32 number;
+	u32 user_index;
+	struct work_struct limit_work;
+
+	spinlock_t lock;	/* guards the codec's position, and attr.srq_limit */
+	struct ib_srq_attr attr;
+};
+
+/* What modify_qp has set. Written with both the owner and the lock held. */
+struct softhca_qp_attrs {
+	struct softhca_av av;
+	u32 dest_qpn;
+	u32 qkey;
+	u32 access;
+	enum ib_mtu path_mtu;
+	u16 pkey_index;
+	u8 port;
+	u8 timeout;
+	u8 retry_cnt;
+	u8 rnr_retry;
+	u8 min_rnr_timer;
+	u8 max_rd_atomic;
+	u8 max_dest_rd_atomic;
+};
+
+/*
+ * The requester. Requests in [@retire, @issue) are in flight: sent, but not yet
+ * complete. Each of the two cursors is @issue_offset or @retire_offset bytes into
+ * its message.
+ */
+struct softhca_sq {
+	struct mutex owner;	/* held by whoever is doing the queue's work */
+	struct_group(progress,
+		u32 issue;
+		u32 issue_offset;
+		u32 retire;
+		u32 retire_offset;
+		u32 in_flight;
+		u32 reads;		/* of those in flight; atomics count too */
+		u32 psn;
+		u32 ripe;		/* requests that have served the deferred mode's delay */
+		u32 poll_ms;		/* between looks at the receive queue in ERR */
+		/* What the request at @issue fails with, once all before it have completed. */
+		enum ib_wc_status failure;
+		const char *why;
+		u8 retries;
+		u8 rnr_retries;
+		bool notify_drained;
+	);
+};
+
+/* The responder, under the QP's lock. */
+struct softhca_rq {
+	struct softhca_recv *recv;
+	struct_group(progress,
+		u64 write_addr;
+		u32 write_rkey;
+		u32 write_length;
+		u32 received;		/* of the open message */
+		u32 srqn;		/* that the claimed receive came from */
+		u32 psn;
+		u32 messages;
+		u8 reads;		/* granted and not yet served; atomics count too */
+		bool claimed;		/* @recv holds a request */
+		bool in_send;
+		bool in_write;
+		bool established;
+	);
+};
+
+struct softhca_qp {
+	struct ib_qp ib;
+	const struct softhca_codec *codec;
+	const struct softhca_link *link;
+	struct softhca_context *context;
+	struct softhca_entry *entry;
+	struct softhca_mem *ring;
+	struct softhca_record record;
+	struct softhca_kernel_queue *kernel_sq;
+	struct softhca_kernel_queue *kernel_rq;
+	struct softhca_mtt kernel_mtt;
+	struct ib_qp_cap cap;
+	u32 create_flags;
+	u32 user_index;
+	bool signal_all;	/* a card whose provider applies this itself clears it */
+
+	unsigned long flags;
+	unsigned long events;	/* due, by ib_event_type */
+	struct work_struct work;
+	struct hrtimer timer;
+
+	spinlock_t lock;	/* guards @rq, and changes of @state */
+	enum ib_qp_state state;
+	struct softhca_qp_attrs attrs;
+	struct softhca_sq sq;
+	struct softhca_rq rq;
+};
+
+#define to_softhca_dev(ibdev)		container_of(ibdev, struct softhca_dev, ib)
+#define to_softhca_context(ibcontext)	container_of(ibcontext, struct softhca_context, ib)
+#define to_softhca_pd(ibpd)		container_of(ibpd, struct softhca_pd, ib)
+#define to_softhca_cq(ibcq)		container_of(ibcq, struct softhca_cq, ib)
+#define to_softhca_srq(ibsrq)		container_of(ibsrq, struct softhca_srq, ib)
+#define to_softhca_qp(ibqp)		container_of(ibqp, struct softhca_qp, ib)
+/* The device of a context, PD, CQ, SRQ or QP. */
+#define softhca_dev_of(object)		to_softhca_dev((object)->ib.device)
+
+#endif /* SOFTHCA_ENGINE_H */
