@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0
+# Entered through "make modules", which turns Kconfig into the .config read here.
+
+ifneq ($(VERSION).$(PATCHLEVEL) $(CONFIG_X86_64),6.12 y)
+$(error softhca needs Linux 6.12 on x86-64, and this is $(KERNELRELEASE) on $(ARCH))
+endif
+ifneq ($(CONFIG_INFINIBAND),m)
+$(error softhca needs a kernel with CONFIG_INFINIBAND=m)
+endif
+$(foreach option,PCI $(addprefix INFINIBAND_,USER_ACCESS USER_MEM VIRT_DMA), \
+	$(if $(CONFIG_$(option)),,$(error softhca needs a kernel with CONFIG_$(option))))
+
+include $(src)/.config
+softhca-options := $(filter CONFIG_SOFTHCA_%,$(.VARIABLES))
+softhca-options := $(sort $(foreach o,$(softhca-options),$(if $(filter m,$($(o))),$(o))))
+export $(softhca-options)
+
+subdir-ccflags-y := -I$(src)/include -I$(src)/uapi $(addprefix -D,$(softhca-options))
+subdir-ccflags-y += -fmacro-prefix-map=$(src)/=
+
+# Each folder's own Kbuild says which option builds it.
+obj-m += $(patsubst $(src)/%Kbuild,%,$(wildcard $(src)/*/Kbuild $(src)/hw/*/Kbuild))

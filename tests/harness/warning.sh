@@ -1,0 +1,9 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Fails on purpose: every check passes, but the kernel warns.
+# vm: --load none
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+
+check "the module loads" reload faulty warn=1
+finish

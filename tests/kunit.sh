@@ -1,0 +1,26 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Run the named KUnit modules, or all of them, and report each case.
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# Keep a suite's cases, which are indented once. What is nested deeper matters if it failed.
+cases_of() {
+	sed -En 's/^    ((not )?ok |1\.\.)/\1/p; t
+		/^ *(ok |KTAP|1\.\.|# (Subtest|module|speed|Totals)|# .*: pass:)/d
+		/^not ok/d; s/^ *(# )?/# /p' "$1/results"
+}
+
+[ $# != 0 ] || set -- "$SOFTHCA_MODULES"/*_test.ko
+for module; do
+	module=$(basename "$module" .ko)
+	if ! capture "$top/scripts/softhca-load" load "$module"; then
+		fail "$module loads" "$output"
+		continue
+	fi
+	for suite in /sys/kernel/debug/kunit/*; do
+		relay "${suite##*/}" cases_of "$suite"
+	done
+	rmmod "$module" || fail "$module unloads"
+done
+finish

@@ -1,0 +1,236 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Helpers for suites, which run as root in a guest and print TAP. A suite sources
+# this file, makes its checks and calls "finish". docs/testing.md describes them.
+set -u -o pipefail
+
+top=$(realpath "${BASH_SOURCE[0]%/*}/..")
+# shellcheck disable=SC2034
+programs=$top/build/tests
+scratch=${TMPDIR:-/tmp}
+# Seconds that one program may take.
+: "${time_limit:=120}"
+# What the last checked command printed, on both streams.
+output=
+tap_count=0
+tap_failures=0
+
+note() {
+	local line
+
+	while IFS= read -r line; do
+		echo "# $line"
+	done <<<"$*"
+}
+
+pass() {
+	echo "ok $((++tap_count)) - $1"
+}
+
+# fail NAME [DETAIL...]
+fail() {
+	echo "not ok $((++tap_count)) - $1"
+	tap_failures=$((tap_failures + 1))
+	shift
+	[ $# = 0 ] || note "$(printf '%s\n' "$@")"
+	return 1
+}
+
+# skip NAME REASON
+skip() {
+	pass "$1 # SKIP $2"
+}
+
+finish() {
+	echo "1..$tap_count"
+	exit $((tap_failures != 0))
+}
+
+# skip_all REASON: end a suite that cannot run here.
+skip_all() {
+	skip "${0##*/}" "$1"
+	finish
+}
+
+# Run a function as it is, and a program under the time limit.
+limited() {
+	if declare -F "$1" >/dev/null; then
+		"$@"
+	else
+		timeout -v -k 5 "$time_limit" "$@"
+	fi
+}
+
+# A file and not a pipe, so that a function keeps its variables and may leave a server running.
+capture() {
+	local file=$scratch/output.$BASHPID.${#FUNCNAME[@]} status=0
+
+	limited "$@" >"$file" 2>&1 || status=$?
+	output=$(<"$file")
+	return $status
+}
+
+# check NAME COMMAND...: the command succeeds.
+check() {
+	if capture "${@:2}"; then
+		pass "$1"
+	else
+		fail "$1" "status $? from: ${*:2}" "$output"
+	fi
+}
+
+# check_output NAME REGEX COMMAND...: it succeeds, and a line of its output matches.
+check_output() {
+	if capture "${@:3}" && grep -Eq -- "$2" <<<"$output"; then
+		pass "$1"
+	else
+		fail "$1" "expected success and /$2/ from: ${*:3}" "$output"
+	fi
+}
+
+# check_fails NAME REGEX COMMAND...: it fails in time, and a line of its output matches.
+check_fails() {
+	local status=0
+
+	capture "${@:3}" || status=$?
+	if ((status != 0 && status != 124)) && grep -Eq -- "$2" <<<"$output"; then
+		pass "$1"
+	else
+		fail "$1" "expected failure and /$2/, got status $status from: ${*:3}" "$output"
+	fi
+}
+
+# check_equal NAME EXPECTED ACTUAL
+check_equal() {
+	if [ "$2" = "$3" ]; then
+		pass "$1"
+	else
+		fail "$1" "expected: $2" "got:      $3"
+	fi
+}
+
+# check_logged NAME REGEX: the kernel logged such a line since the last "dmesg -C".
+check_logged() {
+	check_output "$1" "$2" dmesg
+}
+
+# relay PREFIX COMMAND...: take over the results of a program that prints TAP with a plan.
+relay() {
+	local prefix=${1:+$1: } line planned=none seen=0 failures=$tap_failures status=lost
+
+	while IFS= read -r line; do
+		if [[ $line =~ ^(not )?ok( +[0-9]+)?( +-)?( +(.*))?$ ]]; then
+			seen=$((seen + 1))
+			if [ -z "${BASH_REMATCH[1]}" ]; then
+				pass "$prefix${BASH_REMATCH[5]}"
+			else
+				fail "$prefix${BASH_REMATCH[5]}"
+			fi
+		elif [[ $line =~ ^1\.\.([0-9]+) ]]; then
+			planned=${BASH_REMATCH[1]}
+		elif [[ $line =~ ^relay-status:([0-9]+)$ ]]; then
+			status=${BASH_REMATCH[1]}
+		elif [[ -n $line && ! $line =~ ^K?TAP\ version ]]; then
+			echo "# ${line#\# }"
+		fi
+	done < <(limited "${@:2}" 2>&1; printf '\nrelay-status:%s\n' $?)
+
+	if [[ $planned != "$seen" || $seen = 0 || ($status != 0 && $failures = "$tap_failures") ]]; then
+		fail "$prefix${2##*/} runs to its end" "status $status, $seen results, plan $planned"
+	fi
+}
+
+# wait_for COMMAND...: poll until it succeeds, for at most the time limit.
+wait_for() {
+	local deadline=$((SECONDS + time_limit))
+
+	until "$@"; do
+		((SECONDS < deadline)) || return
+		sleep 0.05
+	done
+}
+
+# Some process listens, on TCP or through the RDMA CM.
+listening() {
+	[[ $(</proc/net/tcp)$(</proc/net/tcp6) = *:0000\ 0A\ * ]] ||
+		[[ $(rdma resource show cm_id 2>&1) =~ LISTEN[^$'\n']*\ pid\  ]]
+}
+
+server_settled() {
+	! kill -0 "$1" 2>/dev/null || "${ready:-listening}"
+}
+
+# pair SERVER... -- CLIENT...: run two programs, the second once the first listens
+# (or once the function named by $ready succeeds). Both must succeed.
+pair() {
+	local server=() log=$scratch/server.$BASHPID pid client_status=0 server_status=0
+
+	while [ "$1" != -- ]; do
+		server+=("$1")
+		shift
+	done
+	shift
+
+	timeout -v -k 5 "$time_limit" "${server[@]}" >"$log" 2>&1 &
+	pid=$!
+	wait_for server_settled $pid && limited "$@" || client_status=$?
+	[ $client_status = 0 ] || kill $pid 2>/dev/null
+	wait $pid || server_status=$?
+	printf 'client status %s; server status %s, output:\n%s\n' \
+		$client_status $server_status "$(<"$log")"
+	((client_status == 0 && server_status == 0))
+}
+
+# pair_at ADDRESS COMMAND...: a pair whose client differs only by a trailing address.
+pair_at() {
+	pair "${@:2}" -- "${@:2}" "$1"
+}
+
+# dummy_netdev [NAME [ADDRESS/PREFIX]]: d0 with 192.0.2.1/24, unless told otherwise.
+dummy_netdev() {
+	ip -batch - <<-END
+	link add ${1:-d0} mtu 9000 type dummy
+	address add ${2:-192.0.2.1/24} dev ${1:-d0}
+	link set ${1:-d0} up
+	END
+}
+
+# reload [MODULE [PARAMETER=VALUE...]]...: unload everything, then load these, or all.
+reload() {
+	"$top/scripts/softhca-load" reload "$@"
+}
+
+unload() {
+	"$top/scripts/softhca-load" unload
+}
+
+is_built() {
+	[ -f "$SOFTHCA_MODULES/$1.ko" ]
+}
+
+our_core() {
+	is_built ib_core
+}
+
+declare -A card_module=([mlx5]=mlx5_ib [mlx4]=mlx4_core [mthca]=ib_mthca [cxgb3]=iw_cxgb3)
+# A card's devices are named by this and a number.
+declare -A card_prefix=([mlx5]=mlx5_ [mlx4]=mlx4_ [mthca]=mthca [cxgb3]=cxgb3_)
+
+# cards [CARD...]: those of the given cards, or of all, that are built.
+cards() {
+	local card
+
+	[ $# != 0 ] || set -- mlx5 mlx4 mthca cxgb3
+	for card; do
+		! is_built "${card_module[$card]}" || echo "$card"
+	done
+}
+
+mellanox_cards() {
+	cards mlx5 mlx4 mthca
+}
+
+# device_of CARD [NUMBER]: mlx5_0, mthca1 and so on.
+device_of() {
+	echo "${card_prefix[$1]}${2:-0}"
+}

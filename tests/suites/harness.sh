@@ -1,0 +1,60 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The test runner notices every kind of failure, and scripts/vm keeps its promises.
+# vm: none
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+time_limit=600
+
+# check_run SUITE REASON SUMMARY: a suite of tests/harness/ fails the run, and says why.
+check_run() {
+	check_fails "the runner fails $1.sh" "$2" \
+		env LOGS="$scratch" "$top/tests/run" "$top/tests/harness/$1.sh"
+	check_output "and counts its results" "^$3\$" tail -n 1 <<<"$output"
+}
+
+check_run checks "not ok 1 - a command fails" "2 passed, 10 failed, 1 skipped"
+check_run unfinished "missing results" "1 passed, 1 failed"
+check_run hang "timed out after" "[01] passed, 1 failed"
+if is_built faulty; then
+	check_run warning "not ok - kernel warning" "1 passed, 1 failed"
+	check_run leak "not ok - kmemleak found" "1 passed, 1 failed"
+else
+	skip "the runner notices warnings and leaks" "this needs the debug kernel and our core"
+fi
+
+vm=("$top/scripts/vm" --kernel "$KERNEL" --modules "$SOFTHCA_MODULES" --load none --timeout 5m)
+folder="$scratch/a folder, with spaces"
+# shellcheck disable=SC2016
+arguments=('' 'two  words' '$HOME' '*' "it's" '"' $'line\nbreak' --help)
+mkdir "$folder"
+cd "$folder" || exit
+cat >program <<'END'
+#!/bin/sh
+printf '<%s>' "$@" "$GREETING" "$(cat)" "$(pwd)"
+echo complaint >/dev/stderr
+echo written >file
+ls /sys/class/net >interfaces
+touch /usr/stray 2>refusal
+sleep 1000 &
+exit 42
+END
+chmod +x program
+"${vm[@]}" --env 'GREETING=a b' --stdin --log log -- ./program "${arguments[@]}" \
+	<<<input >stdout 2>stderr
+check_equal "vm returns the exit status" 42 $?
+check_equal "vm keeps arguments, environment, input and folder" \
+	"$(printf '<%s>' "${arguments[@]}" 'a b' input "$(pwd -P)")" "$(<stdout)"
+check_equal "vm keeps standard error apart" complaint "$(<stderr)"
+check_output "vm keeps the kernel's log apart" reboot cat log
+check_equal "the caller's folder is writable" written "$(<file)"
+check_output "the host's other files are not" "Read-only" cat refusal
+check_equal "the guest has no network device" lo "$(grep -v sit0 interfaces)"
+
+check_fails "vm refuses an unknown option" "unknown option '--cpu'" "${vm[@]}" --cpu 2 true
+check_fails "vm refuses a bad size" "'lots' is not a size" "${vm[@]}" --memory lots true
+check_fails "the build refuses an unknown core" "unknown core 'mine'" \
+	make -C "$top" modules CORE=mine
+check_fails "the build refuses a folder without headers" "has no Module.symvers" \
+	make -C "$top" modules KDIR="$folder"
+finish
