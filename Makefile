@@ -4,17 +4,78 @@
 MAKEFLAGS += --no-print-directory
 CFLAGS ?= -O2 -g
 
-.PHONY: modules programs tools test check clean
+vm = scripts/vm $(KERNEL:%=--kernel %) $(CORE:%=--core %)
+
+define help
+Targets:
+  run         install what is missing, build, boot a guest and show the cards at work
+  shell       the same guest, with a shell in it
+  modules     build the modules into build/RELEASE/
+  tools       build rdma-limits into build/bin/
+  test        lint, then every suite on the debug kernel
+  check       the suites alone, without set-up or lint
+  soak        the long suites of tests/soak/
+  lint        checkpatch, sparse, W=1 -Werror, shellcheck and mypy
+  bench       perftest on our cards, rxe and siw
+  clean       remove what was built; the guest kernels stay in their cache
+  compile_commands.json   for clangd and other editors' tools
+
+Variables:
+  KERNEL=debian|debug     the guest kernel (test, check, soak and lint: debug)
+  KDIR=DIR                modules: build for the kernel whose headers are in DIR
+  CORE=stock              build for the kernel's RDMA core, and leave ours out
+  CONFIG_SOFTHCA_MLX4=n   leave a part out; Kconfig lists the parts
+  SUITE="NAME..."         test, check, soak: only these, as in kunit or pingpong
+  SEED=N, V=1             test, check, soak: seed the random tests; show every result
+  FILES="FILE..."         lint: only these
+  RUNS=N                  bench: runs for each median (5)
+
+To run a program of your own against the cards, see scripts/vm --help.
+endef
+
+.PHONY: modules help run shell test check soak lint bench clean programs tools \
+	compile_commands.json
 
 modules:
 	@out=$$(scripts/build-modules) && echo "The modules are in $$out"
 
-test:
-	@scripts/setup test
+help:
+	@: $(info $(help))
+
+run:
+	@scripts/setup run
+	@$(MAKE) -s tools
+	@scripts/build-modules >/dev/null
+	@$(vm) --timeout 10m -- scripts/guest/demo
+
+shell:
+	@scripts/setup run
+	@$(MAKE) -s tools
+	@scripts/build-modules >/dev/null
+	@$(vm)
+
+test: lint
 	@tests/run $(SUITE)
 
 check:
 	@tests/run $(SUITE)
+
+soak:
+	@scripts/setup test
+	@tests/run $(patsubst %,tests/soak/%.sh,$(or $(SUITE),*))
+
+lint:
+	@scripts/setup test
+	@scripts/lint $(FILES)
+
+bench:
+	@scripts/setup run
+	@$(MAKE) -s build/tests/memcpy
+	@modules=$$(scripts/build-modules -s modules) && \
+		scripts/vm --stock --timeout 30m -- tests/bench.sh "$$modules" $(RUNS)
+
+compile_commands.json:
+	@scripts/compile-commands >$@
 
 clean:
 	rm -rf build compile_commands.json
