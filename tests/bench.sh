@@ -10,6 +10,7 @@ export SOFTHCA_MODULES=$1
 runs=${2:-5}
 samples=$scratch/samples
 status=0
+time_limit=30
 
 # Program, message size, iterations, and the figures to take as NAME=COLUMN of its result.
 benchmarks=(
@@ -32,6 +33,8 @@ perftest() {
 	read -r program size count figures <<<"$3"
 	shift 3
 	[[ $program != *_bw ]] || set -- "$@" --noPeak
+	# Every device takes this depth; siw stalls at its own maximum.
+	[[ $program != ib_read_bw ]] || set -- "$@" --outs 4
 	if ! capture pair_at 192.0.2.1 "$program" -d "$device" -F -s "$size" -n "$count" "$@"; then
 		printf '%s failed on %s:\n%s\n' "$program" "$device" "$output" >&2
 		status=1
@@ -43,22 +46,27 @@ perftest() {
 	done
 }
 
+# busy_ticks VARIABLE
 busy_ticks() {
 	local user nice system irq softirq
 
 	read -r _ user nice system _ _ irq softirq _ </proc/stat
-	echo $((user + nice + system + irq + softirq))
+	printf -v "$1" %d $((user + nice + system + irq + softirq))
 }
 
 # Percent of one CPU that the guest uses while a program holds a QP and waits.
 idle_cpu() {
-	local before
+	local before after
 
 	ibv_rc_pingpong -d "$1" >/dev/null &
 	wait_for server_settled $!
-	before=$(busy_ticks)
-	sleep 2
-	echo $((($(busy_ticks) - before) / 2))
+	# A pipe that stays empty makes a sleep without a new process.
+	exec 3<> <(:)
+	read -rt 0.5 -u 3
+	busy_ticks before
+	read -rt 2 -u 3
+	busy_ticks after
+	echo $(((after - before) / 2))
 	kill $!
 	wait
 }
