@@ -26,6 +26,8 @@ Variables:
   CORE=stock              build for the kernel's RDMA core, and leave ours out
   CONFIG_SOFTHCA_MLX4=n   leave a part out; Kconfig lists the parts
   SUITE="NAME..."         test, check, soak: only these, as in kunit or pingpong
+  CARDS="mlx5 mthca"      test, check, soak, bench: only these cards
+  JOBS=N                  test, check, soak: suites at a time (one for each CPU)
   SEED=N, V=1             test, check, soak: seed the random tests; show every result
   FILES="FILE..."         lint: only these
   RUNS=N                  bench: runs for each median (5)
@@ -72,7 +74,7 @@ bench:
 	@scripts/setup run
 	@$(MAKE) -s build/tests/memcpy
 	@modules=$$(scripts/build-modules -s modules) && \
-		scripts/vm --stock --timeout 30m -- tests/bench.sh "$$modules" $(RUNS)
+		scripts/vm --stock --timeout 30m --env CARDS -- tests/bench.sh "$$modules" $(RUNS)
 
 compile_commands.json:
 	@scripts/compile-commands >$@

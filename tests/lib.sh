@@ -216,12 +216,13 @@ declare -A card_module=([mlx5]=mlx5_ib [mlx4]=mlx4_core [mthca]=ib_mthca [cxgb3]
 # A card's devices are named by this and a number.
 declare -A card_prefix=([mlx5]=mlx5_ [mlx4]=mlx4_ [mthca]=mthca [cxgb3]=cxgb3_)
 
-# cards [CARD...]: those of the given cards, or of all, that are built.
+# cards [CARD...]: those of the given cards, or of all, that are built and in $CARDS, if set.
 cards() {
 	local card
 
 	[ $# != 0 ] || set -- mlx5 mlx4 mthca cxgb3
 	for card; do
+		[[ " ${CARDS:-$card} " = *" $card "* ]] || continue
 		! is_built "${card_module[$card]}" || echo "$card"
 	done
 }
