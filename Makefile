@@ -12,6 +12,10 @@ Targets:
   shell       the same guest, with a shell in it
   modules     build the modules into build/RELEASE/
   tools       build rdma-limits into build/bin/
+  clients     rebuild the kernel's nvme-rdma, nvmet-rdma and rpcrdma for our core
+  deb         build a DKMS package into build/
+  install     install the tools, and the modules built for the running kernel
+  uninstall   remove them again
   test        lint, then every suite on the debug kernel
   check       the suites alone, without set-up or lint
   soak        the long suites of tests/soak/
@@ -23,6 +27,8 @@ Targets:
 Variables:
   KERNEL=debian|debug     the guest kernel (test, check, soak and lint: debug)
   KDIR=DIR                modules: build for the kernel whose headers are in DIR
+  KSRC=DIR                clients: the source of the kernel in KDIR
+  PREFIX=DIR, DESTDIR=DIR install, uninstall: where (/usr/local)
   CORE=stock              build for the kernel's RDMA core, and leave ours out
   CONFIG_SOFTHCA_MLX4=n   leave a part out; Kconfig lists the parts
   SUITE="NAME..."         test, check, soak: only these, as in kunit or pingpong
@@ -36,10 +42,16 @@ To run a program of your own against the cards, see scripts/vm --help.
 endef
 
 .PHONY: modules help run shell test check soak lint bench clean programs tools \
-	compile_commands.json
+	clients deb install uninstall compile_commands.json
 
 modules:
 	@out=$$(scripts/build-modules) && echo "The modules are in $$out"
+
+clients:
+	@out=$$(scripts/build-clients) && echo "The kernel clients are in $$out"
+
+deb install uninstall:
+	@packaging/install $@
 
 help:
 	@: $(info $(help))

@@ -5,6 +5,10 @@
 # shellcheck disable=SC2034
 top=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 cache=${SOFTHCA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/softhca}
+# An installed copy may not be writable, so it builds in the cache.
+build=$top/build
+[ ! -e "$top/installed" ] || build=$cache/build-$(<"$top/VERSION")
+build=${SOFTHCA_BUILD:-$build}
 
 say() {
 	printf 'softhca: %s\n' "$*" >&2

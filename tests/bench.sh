@@ -60,11 +60,9 @@ idle_cpu() {
 
 	ibv_rc_pingpong -d "$1" >/dev/null &
 	wait_for server_settled $!
-	# A pipe that stays empty makes a sleep without a new process.
-	exec 3<> <(:)
-	read -rt 0.5 -u 3
+	nap 0.5
 	busy_ticks before
-	read -rt 2 -u 3
+	nap 2
 	busy_ticks after
 	echo $(((after - before) / 2))
 	kill $!

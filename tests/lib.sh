@@ -140,20 +140,29 @@ relay() {
 	fi
 }
 
+# nap SECONDS: sleep without starting a process, which is slow in an emulated guest.
+nap() {
+	[ -n "${silent_pipe:-}" ] || exec {silent_pipe}<> <(:)
+	read -rt "$1" -u "$silent_pipe" || true
+}
+
 # wait_for COMMAND...: poll until it succeeds, for at most the time limit.
 wait_for() {
 	local deadline=$((SECONDS + time_limit))
 
 	until "$@"; do
 		((SECONDS < deadline)) || return
-		sleep 0.05
+		nap 0.05
 	done
+}
+
+tcp_listening() {
+	[[ $(</proc/net/tcp)$(</proc/net/tcp6) = *:0000\ 0A\ * ]]
 }
 
 # Some process listens, on TCP or through the RDMA CM.
 listening() {
-	[[ $(</proc/net/tcp)$(</proc/net/tcp6) = *:0000\ 0A\ * ]] ||
-		[[ $(rdma resource show cm_id 2>&1) =~ LISTEN[^$'\n']*\ pid\  ]]
+	tcp_listening || [[ $(rdma resource show cm_id 2>&1) =~ LISTEN[^$'\n']*\ pid\  ]]
 }
 
 server_settled() {
@@ -184,6 +193,15 @@ pair() {
 # pair_at ADDRESS COMMAND...: a pair whose client differs only by a trailing address.
 pair_at() {
 	pair "${@:2}" -- "${@:2}" "$1"
+}
+
+peer_listening() {
+	on-peer bash -c "$(declare -f tcp_listening listening); listening"
+}
+
+# pair_across SERVER... -- CLIENT...: a pair whose server runs in the second guest.
+pair_across() {
+	ready=peer_listening pair on-peer "$@"
 }
 
 # dummy_netdev [NAME [ADDRESS/PREFIX]]: d0 with 192.0.2.1/24, unless told otherwise.
@@ -234,4 +252,23 @@ mellanox_cards() {
 # device_of CARD [NUMBER]: mlx5_0, mthca1 and so on.
 device_of() {
 	echo "${card_prefix[$1]}${2:-0}"
+}
+
+# add_roce CARD [NETDEV]: plug in an Ethernet card named roce_CARD, on d0 unless told otherwise.
+add_roce() {
+	rdma link add "roce_$1" type "$1" netdev "${2:-d0}" &&
+		wait_for ipv4_gid "roce_$1" >/dev/null
+}
+
+# ipv4_gid DEVICE: the index of its first RoCEv2 GID for an IPv4 address.
+ipv4_gid() {
+	local port=/sys/class/infiniband/$1/ports/1 index gid
+
+	for index in {0..15}; do
+		read -r gid 2>/dev/null <"$port/gids/$index" || continue
+		[[ $gid = 0000:*:ffff:????:???? && $(<"$port/gid_attrs/types/$index") = *v2 ]] || continue
+		echo "$index"
+		return
+	done
+	return 1
 }

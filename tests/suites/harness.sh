@@ -51,6 +51,24 @@ check_equal "the caller's folder is writable" written "$(<file)"
 check_output "the host's other files are not" "Read-only" cat refusal
 check_equal "the guest has no network device" lo "$(grep -v sit0 interfaces)"
 
+cat >program <<'END'
+#!/bin/bash
+on-peer printf '<%s>' "$@" >peer-arguments
+on-peer sh -c 'echo complaint >&2; hostname; exit 42' >peer-stdout 2>peer-stderr
+echo $? >peer-status
+busybox ping -c 1 -W 60 peer >ping
+ip link set eth0 down
+on-peer lsmod >peer-modules
+on-peer sh -c 'echo "<4>WARNING: on purpose" >/dev/kmsg'
+END
+check_fails "vm fails on a warning in the second guest" "second guest's kernel warned" \
+	"${vm[@]}" --peer stock -- ./program "${arguments[@]}"
+check_equal "on-peer keeps arguments" "$(printf '<%s>' "${arguments[@]}")" "$(<peer-arguments)"
+check_equal "on-peer returns both outputs and the status" "peer complaint 42" \
+	"$(cat peer-{stdout,stderr,status} | xargs)"
+check_output "a cable joins the guests" "1 packets received" cat ping
+check_output "on-peer needs no cable, and a stock peer has siw" "^siw " cat peer-modules
+
 check_fails "vm refuses an unknown option" "unknown option '--cpu'" "${vm[@]}" --cpu 2 true
 check_fails "vm refuses a bad size" "'lots' is not a size" "${vm[@]}" --memory lots true
 check_fails "the build refuses an unknown core" "unknown core 'mine'" \
