@@ -14,6 +14,7 @@ scratch=${TMPDIR:-/tmp}
 output=
 tap_count=0
 tap_failures=0
+exec {silent_pipe}<> <(:)
 
 note() {
 	local line
@@ -142,7 +143,6 @@ relay() {
 
 # nap SECONDS: sleep without starting a process, which is slow in an emulated guest.
 nap() {
-	[ -n "${silent_pipe:-}" ] || exec {silent_pipe}<> <(:)
 	read -rt "$1" -u "$silent_pipe" || true
 }
 
