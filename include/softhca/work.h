@@ -51,6 +51,7 @@ struct softhca_binding {
 	u64 length;
 	u32 key;		/* with the tag that it is to have */
 	u32 access;
+	struct ib_mr *mr;	/* fast registration only */
 	/* Windows only: the window's type, and where in which region it starts. */
 	enum ib_mw_type type;
 	u32 region_lkey;

@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the engine's files share, in the order of the Kbuild file. */
+#ifndef SOFTHCA_INTERNAL_H
+#define SOFTHCA_INTERNAL_H
+
+#include <softhca/card.h>
+#include <softhca/link.h>
+
+#include "counters.h"
+#include "key.h"
+
+/* main.c */
+extern struct workqueue_struct *softhca_wq;
+
+/* pci.c */
+#define SOFTHCA_SLOTS	32
+
+int softhca_pci_init(void);
+void softhca_pci_exit(void);
+int softhca_pci_slot_of(const struct pci_dev *pdev);
+int softhca_pci_insert(unsigned int slot, const struct softhca_card *card, u16 class);
+void softhca_pci_eject(unsigned int slot);
+
+/* card.c */
+struct softhca_slot {
+	struct softhca_card *card;	/* NULL while empty */
+	unsigned int index;
+	char name[IB_DEVICE_NAME_MAX];
+	unsigned int ethernet_ports;
+	struct net_device *netdevs[SOFTHCA_MAX_PORTS];
+	struct softhca_dev *dev;	/* while the driver is bound */
+	int probe_error;
+	bool doomed;
+};
+
+int softhca_slots_init(void);
+void softhca_slots_exit(void);
+void softhca_slot_device_gone(struct softhca_slot *slot);
+
+/* device.c */
+struct softhca_dev *softhca_dev_add(struct softhca_slot *slot, struct pci_dev *pdev);
+
+/* port.c */
+#define SOFTHCA_SM_LID		1
+#define SOFTHCA_SUBNET_PREFIX	0xfe80000000000000ULL
+#define SOFTHCA_SUBNET_TIMEOUT	18
+
+extern const struct ib_device_ops softhca_port_ops;
+int softhca_ports_init(struct softhca_dev *dev);
+void softhca_ports_exit(struct softhca_dev *dev);
+void softhca_ports_follow(struct net_device *netdev);
+u16 softhca_pkey(u16 index);
+bool softhca_port_gid(struct softhca_port *port, u32 index, union ib_gid *gid);
+struct softhca_port *softhca_port_by_lid(u16 lid);
+struct softhca_port *softhca_port_by_gid(struct softhca_port *from, const union ib_gid *gid);
+bool softhca_ports_adjacent(const struct softhca_port *a, const struct softhca_port *b);
+
+extern struct softhca_port __rcu *softhca_all_ports[SOFTHCA_SLOTS * SOFTHCA_MAX_PORTS];
+
+static inline struct softhca_port *softhca_qp_port(struct softhca_qp *qp)
+{
+	return &softhca_dev_of(qp)->ports[READ_ONCE(qp->attrs.port) - 1];
+}
+
+/* context.c */
+struct softhca_ah {
+	struct ib_ah ib;
+	struct softhca_av av;
+	u8 port;
+};
+
+extern const struct ib_device_ops softhca_context_ops;
+struct softhca_context *softhca_context_of(struct ib_udata *udata);
+void softhca_record_unmap(struct softhca_record *record);
+void softhca_av_from_attr(struct softhca_av *av, const struct rdma_ah_attr *attr);
+void softhca_av_to_attr(struct rdma_ah_attr *attr, const struct softhca_av *av,
+			struct ib_device *device, u8 port);
+
+/* uar.c */
+int softhca_uar_create(struct softhca_context *context);
+void softhca_uar_detach(struct softhca_context *context);
+
+/* mem.c */
+int softhca_mtt_init(struct softhca_dev *dev);
+void softhca_mtt_exit(struct softhca_dev *dev);
+int softhca_mtt_take(struct softhca_dev *dev, const char *call, u64 pages, struct softhca_mtt *mtt);
+void softhca_mtt_return(struct softhca_dev *dev, struct softhca_mtt *mtt);
+struct softhca_mem *softhca_mem_pin(struct softhca_dev *dev, const char *call, u64 addr,
+				    u64 length, int access);
+struct softhca_mem *softhca_mem_alloc(struct softhca_dev *dev, const char *call, u32 pages);
+void softhca_umem_pages(struct ib_umem *umem, u8 **pages);
+
+/* mr.c */
+extern const struct ib_device_ops softhca_mr_ops, softhca_mw_ops, softhca_fast_reg_ops;
+const char *softhca_fast_register(struct softhca_qp *qp, const struct softhca_binding *bind);
+
+/* table.c */
+void softhca_table_init(struct softhca_table *table, u32 first, u32 count);
+int softhca_table_alloc(struct softhca_table *table, u32 *number, void *value);
+struct softhca_entry *softhca_table_reserve(struct softhca_table *table, u32 *number);
+struct softhca_entry *softhca_table_reserve_at(struct softhca_table *table, u32 number);
+void softhca_entry_publish(struct softhca_entry *entry, void *object);
+void *softhca_table_get(struct softhca_table *table, u32 number);
+void softhca_table_remove(struct softhca_table *table, struct softhca_entry *entry);
+
+/* cq.c */
+extern const struct ib_device_ops softhca_cq_ops, softhca_cq_resize_ops;
+void softhca_cq_complete(struct ib_cq *ibcq, struct softhca_wc *wc);
+void softhca_cq_forget(struct ib_cq *ibcq, struct ib_qp *qp, struct softhca_srq *srq);
+
+/* srq.c */
+extern const struct ib_device_ops softhca_srq_ops;
+bool softhca_srq_take(struct softhca_srq *srq, struct softhca_recv *recv);
+
+/* qp.c */
+enum {
+	SOFTHCA_QP_RUN_AGAIN,	/* the owner must look again before it leaves */
+	SOFTHCA_QP_ASLEEP,	/* nothing is issued until the timer fires */
+	SOFTHCA_QP_DOOMED,	/* a completion was lost; the owner must move to ERR */
+	SOFTHCA_QP_LAST_WQE_DUE,
+};
+
+extern const struct ib_device_ops softhca_qp_ops;
+struct softhca_qp *softhca_dev_get_qp(struct softhca_dev *dev, u32 qpn);
+void softhca_qp_raise(struct softhca_qp *qp, enum ib_event_type event);
+
+static inline void softhca_qp_wake(struct softhca_qp *qp)
+{
+	queue_work(softhca_wq, &qp->work);
+}
+
+static inline u32 softhca_qp_mtu(struct softhca_qp *qp)
+{
+	return 128 << (softhca_is_datagram(qp->ib.qp_type) ?
+		       READ_ONCE(softhca_qp_port(qp)->active_mtu) : qp->attrs.path_mtu);
+}
+
+/* qp_state.c */
+int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		      struct ib_udata *udata);
+int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		     struct ib_qp_init_attr *init);
+void softhca_qp_reset(struct softhca_qp *qp);
+void softhca_qp_fail(struct softhca_qp *qp, const char *what, const char *why);
+
+/* kernel_queue.c */
+extern const struct softhca_codec softhca_kernel_codec;
+extern const struct ib_device_ops softhca_kernel_ops;
+int softhca_kernel_cq_setup(struct softhca_cq *cq, u32 cqe);
+int softhca_kernel_qp_setup(struct softhca_qp *qp, struct ib_qp_init_attr *init);
+int softhca_kernel_srq_setup(struct softhca_srq *srq, struct ib_srq_attr *attr);
+void softhca_kernel_cq_forget(struct softhca_cq *cq, struct ib_qp *qp);
+
+/* requester.c */
+void softhca_sq_release(struct softhca_qp *qp);
+void softhca_sq_rearm_retries(struct softhca_qp *qp);
+
+/* receive.c: all under the QP's lock */
+struct softhca_target {
+	struct softhca_srq *srq;	/* NULL if the QP has its own receive queue */
+	struct ib_pd *pd;
+	struct ib_cq *cq;
+};
+
+bool softhca_target_get(struct softhca_qp *qp, u32 xrc_srqn, struct softhca_target *target);
+void softhca_target_put(struct softhca_qp *qp, struct softhca_target *target);
+bool softhca_recv_claim(struct softhca_qp *qp, const struct softhca_target *target);
+void softhca_recv_complete(struct softhca_qp *qp, const struct softhca_target *target,
+			   const struct softhca_fragment *fragment, enum ib_wc_status status);
+bool softhca_recv_flush_one(struct softhca_qp *qp);
+void softhca_recv_network_header(struct softhca_qp *qp, const struct softhca_fragment *fragment,
+				 union rdma_network_hdr *header);
+
+/* switch.c */
+extern const struct softhca_link softhca_switch_link;
+void softhca_switch_deliver(struct softhca_port *port, u32 qpn, struct softhca_fragment *fragment);
+
+/* multicast.c */
+extern const struct ib_device_ops softhca_multicast_ops;
+void softhca_multicast_deliver(struct softhca_port *port, struct softhca_fragment *fragment,
+			       struct softhca_qp *sender);
+
+/* subnet_admin.c */
+void softhca_sa_receive(struct softhca_port *from, struct softhca_fragment *fragment);
+void softhca_sa_port_gone(struct softhca_port *port);
+
+#endif /* SOFTHCA_INTERNAL_H */

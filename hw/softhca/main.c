@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
+
+#include "internal.h"
+
+struct workqueue_struct *softhca_wq;
+
+static int __init softhca_init(void)
+{
+	int err;
+
+	/*
+	 * Storage clients write memory back through this queue, and it stands in for
+	 * silicon, which does not wait behind a program that spins on its CQ.
+	 */
+	softhca_wq = alloc_workqueue("softhca", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
+	if (!softhca_wq)
+		return -ENOMEM;
+	err = softhca_pci_init();
+	if (err)
+		goto err_workqueue;
+	err = softhca_slots_init();
+	if (err)
+		goto err_pci;
+	return 0;
+
+err_pci:
+	softhca_pci_exit();
+err_workqueue:
+	destroy_workqueue(softhca_wq);
+	return err;
+}
+
+static void __exit softhca_exit(void)
+{
+	softhca_slots_exit();
+	softhca_pci_exit();
+	destroy_workqueue(softhca_wq);
+}
+
+module_init(softhca_init);
+module_exit(softhca_exit);
+MODULE_DESCRIPTION("Engine of the emulated RDMA adapters");
+MODULE_LICENSE("GPL");

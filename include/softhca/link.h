@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A link carries a requester's messages to a responder. There is one responder: it
+ * takes a message as bounded fragments, each standing for one or more packets, and
+ * makes every check that the receiving card would.
+ */
+#ifndef SOFTHCA_LINK_H
+#define SOFTHCA_LINK_H
+
+#include <linux/sizes.h>
+#include <softhca/engine.h>
+
+/* The most that is copied with bottom halves off. A multiple of every MTU. */
+#define SOFTHCA_FRAGMENT_MAX	SZ_64K
+
+/*
+ * A position in a message's memory: first @flat_length bytes of the kernel's own,
+ * then SGEs. Their keys are looked up and checked anew by every copy.
+ */
+struct softhca_cursor {
+	u8 *flat;
+	u32 flat_length;
+	const struct ib_sge *sge;
+	u32 num_sge;
+	u32 offset;		/* may lie past the current piece */
+
+	const struct ib_pd *pd;
+	u32 qpn;
+	u32 access;		/* that the keys must grant; 0 for a local read */
+	/* Set when a copy fails on this side. */
+	const char *fault;
+};
+
+static inline struct softhca_cursor softhca_cursor_flat(void *bytes, u32 length)
+{
+	return (struct softhca_cursor){ .flat = bytes, .flat_length = length };
+}
+
+/* The requester's own memory for @wr, from @offset on. */
+static inline struct softhca_cursor softhca_cursor_local(struct softhca_qp *qp,
+							 struct softhca_wr *wr, u32 offset,
+							 u32 access)
+{
+	return (struct softhca_cursor){
+		.flat = wr->payload,
+		.flat_length = wr->inline_length,
+		.sge = softhca_wr_sges(wr),
+		.num_sge = wr->num_sge,
+		.offset = offset,
+		.pd = qp->ib.pd,
+		.access = access,
+	};
+}
+
+/*
+ * Copies and advances both cursors. If this @ends the message, its last bytes land
+ * last. Bottom halves must be off. On failure, one cursor's @fault says why.
+ */
+bool softhca_copy(struct softhca_cursor *to, struct softhca_cursor *from, u32 length, bool ends);
+
+static inline bool softhca_is_atomic(enum ib_wr_opcode opcode)
+{
+	return opcode == IB_WR_ATOMIC_CMP_AND_SWP || opcode == IB_WR_ATOMIC_FETCH_AND_ADD;
+}
+
+/* Reads and atomics: the responder's answer carries data. */
+static inline bool softhca_fetches(enum ib_wr_opcode opcode)
+{
+	return opcode == IB_WR_RDMA_READ || opcode == IB_WR_RDMA_READ_WITH_INV ||
+	       softhca_is_atomic(opcode);
+}
+
+static inline bool softhca_is_reliable(enum ib_qp_type type)
+{
+	return type == IB_QPT_RC || type == IB_QPT_XRC_INI || type == IB_QPT_XRC_TGT;
+}
+
+static inline bool softhca_is_datagram(enum ib_qp_type type)
+{
+	return type == IB_QPT_UD || type == IB_QPT_GSI;
+}
+
+/* The PSNs that @length bytes use up. */
+static inline u32 softhca_packets(u32 length, u32 mtu)
+{
+	return length ? (length - 1) / mtu + 1 : 1;
+}
+
+struct softhca_fragment {
+	const struct softhca_request *request;
+	struct softhca_cursor *payload;
+	u32 length;		/* of the payload */
+	bool first;
+	bool last;
+
+	enum ib_qp_type type;	/* the sender's */
+	u32 mtu;		/* that it was cut into packets by */
+	u32 psn;		/* of the first of them */
+	u32 src_qpn;		/* only datagrams carry it */
+	u16 pkey;
+
+	/* The sender's view: av->dgid is the receiver's address. */
+	const struct softhca_av *av;
+	union ib_gid sgid;
+	u16 slid;
+
+	/* Set by the responder: why it did not accept, and how long an RNR NAK asks to wait. */
+	const char *why;
+	u8 rnr_timer;
+};
+
+enum softhca_verdict {
+	SOFTHCA_ACK,
+	SOFTHCA_DROP,
+	SOFTHCA_DUPLICATE,
+	SOFTHCA_NAK_SEQUENCE,
+	SOFTHCA_NAK_RNR,
+	/* The responder is now in ERR. */
+	SOFTHCA_NAK_INVALID,
+	SOFTHCA_NAK_ACCESS,
+	SOFTHCA_NAK_OPERATION,
+	/* The other cursor failed; the responder is unharmed. */
+	SOFTHCA_SENDER_FAULT,
+};
+
+/* Finds the QP that packets for @qpn on @port reach. Ends with softhca_entry_put(). */
+struct softhca_qp *softhca_port_get_qp(struct softhca_port *port, u32 qpn);
+
+/*
+ * Takes one fragment that arrived on @port. For a read or an atomic, an ACK grants the
+ * request, which then holds one of the responder's resources until it has been served.
+ */
+enum softhca_verdict softhca_respond(struct softhca_qp *qp, struct softhca_port *port,
+				     struct softhca_fragment *fragment);
+
+/* Copies @length bytes of a granted request's answer, from @offset on, to @sink. */
+enum softhca_verdict softhca_serve(struct softhca_qp *qp, const struct softhca_request *request,
+				   u32 offset, u32 length, struct softhca_cursor *sink,
+				   const char **why);
+
+/* Besides an ib_wc_status, a link's step can say: */
+#define SOFTHCA_MORE	(-EAGAIN)	/* call again for the rest */
+#define SOFTHCA_WAIT	(-EBUSY)	/* nothing to do until the QP is woken */
+
+/* Both steps are called by the send queue's owner, and move at most one fragment. */
+struct softhca_link {
+	/* Sends on from sq.issue_offset. Success means sent, and puts @wr in flight. */
+	int (*issue)(struct softhca_qp *qp, struct softhca_wr *wr);
+	/* For the oldest request in flight. A read's answer goes on from sq.retire_offset. */
+	int (*finish)(struct softhca_qp *qp, struct softhca_wr *wr);
+};
+
+/*
+ * What a reliable requester does about a verdict other than an ACK: returns the status
+ * to fail with, or SOFTHCA_WAIT after starting the timer that will retry.
+ */
+int softhca_sq_refused(struct softhca_qp *qp, enum softhca_verdict verdict, u8 rnr_timer,
+		       const char *why);
+
+#endif /* SOFTHCA_LINK_H */
