@@ -4,8 +4,9 @@
 #define SOFTHCA_MLX4_H
 
 #include <kunit/visibility.h>
-#include <linux/mlx4/srq.h>
 #include <softhca/mellanox.h>
+/* After the above, as it includes nothing by itself. */
+#include <linux/mlx4/srq.h>
 
 #define CX3_LOG_MAX_WQES	14
 #define CX3_LOG_MIN_SEND_STRIDE	6

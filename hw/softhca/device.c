@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The RDMA device that a card presents: its attributes, its tables and its verbs. */
+#include <linux/etherdevice.h>
 #include <net/addrconf.h>
 
 #include "internal.h"

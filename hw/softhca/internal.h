@@ -106,7 +106,7 @@ void softhca_table_remove(struct softhca_table *table, struct softhca_entry *ent
 /* cq.c */
 extern const struct ib_device_ops softhca_cq_ops, softhca_cq_resize_ops;
 void softhca_cq_complete(struct ib_cq *ibcq, struct softhca_wc *wc);
-void softhca_cq_forget(struct ib_cq *ibcq, struct ib_qp *qp, struct softhca_srq *srq);
+void softhca_cq_forget(struct ib_cq *ibcq, const struct ib_qp *qp, u32 srqn);
 
 /* srq.c */
 extern const struct ib_device_ops softhca_srq_ops;
@@ -121,7 +121,6 @@ enum {
 };
 
 extern const struct ib_device_ops softhca_qp_ops;
-struct softhca_qp *softhca_dev_get_qp(struct softhca_dev *dev, u32 qpn);
 void softhca_qp_raise(struct softhca_qp *qp, enum ib_event_type event);
 
 static inline void softhca_qp_wake(struct softhca_qp *qp)
@@ -141,7 +140,8 @@ int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		     struct ib_qp_init_attr *init);
 void softhca_qp_reset(struct softhca_qp *qp);
-void softhca_qp_fail(struct softhca_qp *qp, const char *what, const char *why);
+void softhca_qp_fail(struct softhca_qp *qp, enum ib_qp_state state, const char *what,
+		     const char *why);
 
 /* kernel_queue.c */
 extern const struct softhca_codec softhca_kernel_codec;
@@ -149,10 +149,14 @@ extern const struct ib_device_ops softhca_kernel_ops;
 int softhca_kernel_cq_setup(struct softhca_cq *cq, u32 cqe);
 int softhca_kernel_qp_setup(struct softhca_qp *qp, struct ib_qp_init_attr *init);
 int softhca_kernel_srq_setup(struct softhca_srq *srq, struct ib_srq_attr *attr);
-void softhca_kernel_cq_forget(struct softhca_cq *cq, struct ib_qp *qp);
+void softhca_kernel_cq_forget(struct softhca_cq *cq, const struct ib_qp *qp);
 
 /* requester.c */
-void softhca_sq_release(struct softhca_qp *qp);
+void softhca_sq_run_and_release(struct softhca_qp *qp);
+
+/* retry.c */
+void softhca_sq_timer_init(struct softhca_qp *qp);
+void softhca_sq_sleep(struct softhca_qp *qp, u64 ns);
 void softhca_sq_rearm_retries(struct softhca_qp *qp);
 
 /* receive.c: all under the QP's lock */
@@ -168,20 +172,18 @@ bool softhca_recv_claim(struct softhca_qp *qp, const struct softhca_target *targ
 void softhca_recv_complete(struct softhca_qp *qp, const struct softhca_target *target,
 			   const struct softhca_fragment *fragment, enum ib_wc_status status);
 bool softhca_recv_flush_one(struct softhca_qp *qp);
-void softhca_recv_network_header(struct softhca_qp *qp, const struct softhca_fragment *fragment,
-				 union rdma_network_hdr *header);
+u32 softhca_recv_network_header(struct softhca_qp *qp, const struct softhca_fragment *fragment,
+				union rdma_network_hdr *header);
+int softhca_recv_pkey_index(struct softhca_qp *qp, u16 pkey);
 
 /* switch.c */
 extern const struct softhca_link softhca_switch_link;
-void softhca_switch_deliver(struct softhca_port *port, u32 qpn, struct softhca_fragment *fragment);
+enum softhca_verdict softhca_switch_deliver(struct softhca_port *port, u32 qpn,
+					    struct softhca_fragment *fragment);
 
 /* multicast.c */
 extern const struct ib_device_ops softhca_multicast_ops;
-void softhca_multicast_deliver(struct softhca_port *port, struct softhca_fragment *fragment,
-			       struct softhca_qp *sender);
-
-/* subnet_admin.c */
-void softhca_sa_receive(struct softhca_port *from, struct softhca_fragment *fragment);
-void softhca_sa_port_gone(struct softhca_port *port);
+void softhca_multicast_deliver(struct softhca_port *port, const struct softhca_fragment *fragment,
+			       const struct softhca_qp *sender);
 
 #endif /* SOFTHCA_INTERNAL_H */

@@ -156,6 +156,7 @@ static int query_port(struct ib_device *device, u32 number, struct ib_port_attr 
 	attr->active_mtu = READ_ONCE(port->active_mtu);
 	attr->bad_pkey_cntr = softhca_counter_read(port, SOFTHCA_PKEY_VIOLATIONS);
 	attr->qkey_viol_cntr = softhca_counter_read(port, SOFTHCA_QKEY_VIOLATIONS);
+	attr->port_cap_flags = atomic_read(&port->cap_flags);
 	attr->ip_gids = port->dev->ethernet;
 	if (port->lid) {
 		attr->lid = port->lid;
@@ -163,6 +164,18 @@ static int query_port(struct ib_device *device, u32 number, struct ib_port_attr 
 		attr->subnet_prefix = SOFTHCA_SUBNET_PREFIX;
 		attr->subnet_timeout = SOFTHCA_SUBNET_TIMEOUT;
 	}
+	return 0;
+}
+
+static int modify_port(struct ib_device *device, u32 number, int mask,
+		       struct ib_port_modify *modify)
+{
+	struct softhca_port *port = port_of(device, number);
+
+	if (mask)
+		return -EOPNOTSUPP;
+	atomic_or(modify->set_port_cap_mask, &port->cap_flags);
+	atomic_andnot(modify->clr_port_cap_mask, &port->cap_flags);
 	return 0;
 }
 
@@ -187,6 +200,7 @@ static enum rdma_link_layer get_link_layer(struct ib_device *device, u32 number)
 
 const struct ib_device_ops softhca_port_ops = {
 	.query_port = query_port,
+	.modify_port = modify_port,
 	.query_gid = query_gid,
 	.query_pkey = query_pkey,
 	.add_gid = add_gid,
@@ -293,6 +307,7 @@ int softhca_ports_init(struct softhca_dev *dev)
 			return -ENOMEM;
 		port->dev = dev;
 		port->number = i + 1;
+		atomic_set(&port->cap_flags, dev->profile.port.port_cap_flags);
 		port->active_mtu = dev->profile.port.max_mtu;
 		err = dev->ethernet ? port_init_ethernet(port, dev->slot->netdevs[i]) :
 				      port_init_infiniband(port);
@@ -311,7 +326,6 @@ void softhca_ports_exit(struct softhca_dev *dev)
 		RCU_INIT_POINTER(softhca_all_ports[port_index(port)], NULL);
 		for (unsigned int i = 0; i < SOFTHCA_MAX_GIDS; i++)
 			port_set_gid(port, i, NULL);
-		softhca_sa_port_gone(port);
 		if (port->netdev) {
 			rtnl_lock();
 			list_del(&port->netdev_node);

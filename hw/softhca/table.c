@@ -79,7 +79,7 @@ EXPORT_SYMBOL_GPL(softhca_entry_put);
 void softhca_table_remove(struct softhca_table *table, struct softhca_entry *entry)
 {
 	/* The number stays taken until then, so that it cannot mean two objects. */
-	xa_store(&table->entries, entry->number, XA_ZERO_ENTRY, GFP_KERNEL);
+	xa_store(&table->entries, entry->number, NULL, GFP_KERNEL);
 	if (entry->object)
 		atomic_dec(&entry->users);
 	wait_var_event(&entry->users, !atomic_read_acquire(&entry->users));

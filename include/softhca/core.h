@@ -77,6 +77,8 @@ void ib_set_provider_id(struct ib_device *device, enum rdma_driver_id id);
 void ib_set_driver_methods(struct ib_device *device, const struct ib_driver_method *methods);
 /* Reads a constant, a handle or an input of at most 8 bytes. */
 int ib_method_get_u64(struct uverbs_attr_bundle *attrs, u16 attr_id, u64 *value);
+/* Looks up a PD by its handle, and holds it until the handler returns. May give an ERR_PTR(). */
+struct ib_pd *ib_method_get_pd(struct uverbs_attr_bundle *attrs, u16 attr_id);
 /* Returns the handle of an object that the driver keeps track of itself. */
 int ib_method_put_handle(struct uverbs_attr_bundle *attrs, u16 attr_id, u32 handle);
 

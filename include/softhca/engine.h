@@ -77,6 +77,7 @@ struct softhca_port {
 	u16 lid;			/* 0 on Ethernet */
 	bool active;
 	enum ib_mtu active_mtu;
+	atomic_t cap_flags;
 	struct net_device *netdev;	/* held by the slot */
 	struct list_head netdev_node;	/* under RTNL */
 	char netdev_name[IFNAMSIZ];	/* as linked in sysfs; under RTNL */
@@ -173,6 +174,7 @@ struct softhca_cq {
 	struct softhca_mem *ring;
 	u32 produced;
 	u32 last_solicited;	/* @produced just after the latest solicited entry */
+	u32 last_notified;	/* and at the latest event */
 	enum ib_cq_notify_flags armed;
 	bool overrun;
 	bool completion_due;
@@ -238,8 +240,10 @@ struct softhca_sq {
 		/* What the request at @issue fails with, once all before it have completed. */
 		enum ib_wc_status failure;
 		const char *why;
+		u16 rnr_streak;
 		u8 retries;
 		u8 rnr_retries;
+		bool started;		/* the request at @issue has been offered to the link */
 		bool notify_drained;
 	);
 };
@@ -255,11 +259,11 @@ struct softhca_rq {
 		u32 srqn;		/* that the claimed receive came from */
 		u32 psn;
 		u32 messages;
-		u8 reads;		/* granted and not yet served; atomics count too */
 		bool claimed;		/* @recv holds a request */
 		bool in_send;
 		bool in_write;
 		bool established;
+		bool sent_nak;		/* in ERR for that reason, so earlier reads are still answered */
 	);
 };
 
@@ -267,6 +271,7 @@ struct softhca_qp {
 	struct ib_qp ib;
 	const struct softhca_codec *codec;
 	const struct softhca_link *link;
+	void *link_state;
 	struct softhca_context *context;
 	struct softhca_entry *entry;
 	struct softhca_mem *ring;
@@ -277,6 +282,7 @@ struct softhca_qp {
 	struct ib_qp_cap cap;
 	u32 create_flags;
 	u32 user_index;
+	enum ib_sig_type sig_type;
 	bool signal_all;	/* a card whose provider applies this itself clears it */
 
 	unsigned long flags;

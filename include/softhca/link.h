@@ -96,7 +96,8 @@ struct softhca_fragment {
 	enum ib_qp_type type;	/* the sender's */
 	u32 mtu;		/* that it was cut into packets by */
 	u32 psn;		/* of the first of them */
-	u32 src_qpn;		/* only datagrams carry it */
+	u32 src_qpn;		/* checked by softhca_serve(), reported for datagrams */
+	u32 unanswered;		/* reads and atomics granted before it and not yet served */
 	u16 pkey;
 
 	/* The sender's view: av->dgid is the receiver's address. */
@@ -107,6 +108,7 @@ struct softhca_fragment {
 	/* Set by the responder: why it did not accept, and how long an RNR NAK asks to wait. */
 	const char *why;
 	u8 rnr_timer;
+	u32 reply_qpn;		/* where a reliable responder sends its verdict */
 };
 
 enum softhca_verdict {
@@ -133,10 +135,9 @@ struct softhca_qp *softhca_port_get_qp(struct softhca_port *port, u32 qpn);
 enum softhca_verdict softhca_respond(struct softhca_qp *qp, struct softhca_port *port,
 				     struct softhca_fragment *fragment);
 
-/* Copies @length bytes of a granted request's answer, from @offset on, to @sink. */
-enum softhca_verdict softhca_serve(struct softhca_qp *qp, const struct softhca_request *request,
-				   u32 offset, u32 length, struct softhca_cursor *sink,
-				   const char **why);
+/* Fills the fragment's payload with a granted request's answer, from @offset on. */
+enum softhca_verdict softhca_serve(struct softhca_qp *qp, struct softhca_port *port,
+				   struct softhca_fragment *fragment, u32 offset);
 
 /* Besides an ib_wc_status, a link's step can say: */
 #define SOFTHCA_MORE	(-EAGAIN)	/* call again for the rest */
@@ -151,10 +152,10 @@ struct softhca_link {
 };
 
 /*
- * What a reliable requester does about a verdict other than an ACK: returns the status
- * to fail with, or SOFTHCA_WAIT after starting the timer that will retry.
+ * What a reliable requester does about a verdict: returns success, the status to fail
+ * with, or SOFTHCA_WAIT after starting the timer that will retry.
  */
-int softhca_sq_refused(struct softhca_qp *qp, enum softhca_verdict verdict, u8 rnr_timer,
+int softhca_sq_verdict(struct softhca_qp *qp, enum softhca_verdict verdict, u8 rnr_timer,
 		       const char *why);
 
 #endif /* SOFTHCA_LINK_H */
