@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A context and its doorbell pages. Each store is trapped and names its queue, so all
+ * of a context's pages and registers are alike. BlueFlame is reported off.
+ */
+#include <linux/unaligned.h>
+
+#include "mlx5.h"
+
+#define MMAP_COMMAND		GENMASK(15, 8)
+/* For thread domains. */
+#define DYNAMIC_REGISTERS	1024
+
+void cx5_describe_context(struct cx5_context *context, struct mlx5_ib_alloc_ucontext_resp *reply)
+{
+	const struct softhca_dev *dev = softhca_dev_of(&context->base);
+
+	*reply = (struct mlx5_ib_alloc_ucontext_resp){
+		.qp_tab_size = dev->profile.attrs.max_qp,
+		.cache_line_size = cache_line_size(),
+		.max_sq_desc_sz = MLX5_SEND_WQE_MAX_SIZE,
+		.max_rq_desc_sz = CX5_MAX_RECV_WQE,
+		.max_send_wqebb = CX5_MAX_QUEUE,
+		.max_recv_wr = CX5_MAX_QUEUE,
+		.max_srq_recv_wr = CX5_MAX_QUEUE,
+		.num_ports = dev->ib.phys_port_cnt,
+		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_SQD2RTS,
+		.response_length = sizeof(*reply),
+		.cqe_version = context->cqe_version,
+		.cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
+		.log_uar_size = MLX5_ADAPTER_PAGE_SHIFT,
+		.num_uars_per_page = 1,
+		.num_dyn_bfregs = DYNAMIC_REGISTERS,
+	};
+}
+
+int cx5_setup_context(struct softhca_context *base, struct ib_udata *udata)
+{
+	struct cx5_context *context = to_cx5_context(base);
+	struct mlx5_ib_alloc_ucontext_req_v2 command;
+	struct mlx5_ib_alloc_ucontext_resp reply;
+	int err;
+
+	err = softhca_read_command(softhca_dev_of(base), "alloc_context", udata, &command,
+				   sizeof(command), sizeof(struct mlx5_ib_alloc_ucontext_req));
+	if (err)
+		return err;
+	/* Not logged: the provider asks for DEVX at every open, and then does without. */
+	if (command.flags || command.comp_mask)
+		return -EOPNOTSUPP;
+
+	context->cqe_version = min_t(u8, command.max_cqe_version, 1);
+	cx5_describe_context(context, &reply);
+	reply.tot_bfregs = MLX5_NON_FP_BFREGS_PER_UAR;
+	reply.response_length = min(sizeof(reply), udata->outlen);
+	return softhca_write_reply(udata, &reply, sizeof(reply));
+}
+
+int cx5_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
+{
+	switch (FIELD_GET(MMAP_COMMAND, vma->vm_pgoff)) {
+	case MLX5_IB_MMAP_REGULAR_PAGE:
+	case MLX5_IB_MMAP_NC_PAGE:
+	case MLX5_IB_MMAP_ALLOC_WC:
+		return softhca_map_doorbell(to_softhca_context(context), vma);
+	default:
+		return ib_refuse(context->device, -EOPNOTSUPP, "mmap",
+				 "page %#lx asked for, and the card has only doorbell pages",
+				 vma->vm_pgoff);
+	}
+}
+
+static void send_doorbell(struct softhca_context *context, u32 qpn_ds)
+{
+	struct softhca_qp *qp = softhca_context_get_qp(context, qpn_ds >> MLX5_WQE_CTRL_QPN_SHIFT);
+
+	if (!qp)
+		return;
+	softhca_qp_ring(qp);
+	softhca_put(qp);
+}
+
+static void arm_doorbell(struct softhca_context *context, u32 command, u32 cqn)
+{
+	struct softhca_cq *cq = softhca_context_get_cq(context, cqn & SOFTHCA_NUMBER_MASK);
+
+	if (!cq)
+		return;
+	softhca_cq_arm(cq, command & MLX5_CQ_DB_REQ_NOT_SOL, command & SOFTHCA_NUMBER_MASK);
+	softhca_put(cq);
+}
+
+void cx5_doorbell(struct softhca_context *context, u32 offset, const void *bytes, u32 size)
+{
+	if (size != sizeof(__be64))
+		return;
+	/* A send doorbell holds the first two words of a WQE. */
+	if (offset >= MLX5_BF_OFFSET)
+		send_doorbell(context, get_unaligned_be32(bytes + 4));
+	else if (offset == MLX5_CQ_DOORBELL)
+		arm_doorbell(context, get_unaligned_be32(bytes), get_unaligned_be32(bytes + 4));
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What ibv_import_device() and ibv_import_pd() ask. An imported context gets its doorbell
+ * pages as UAR objects, which need no state here because all pages are alike.
+ */
+#include <rdma/mlx5_user_ioctl_cmds.h>
+
+#include "mlx5.h"
+
+#define MMAP_COMMAND_SHIFT	8
+
+int cx5_query_context(struct ib_ucontext *context, struct uverbs_attr_bundle *attrs)
+{
+	struct mlx5_ib_alloc_ucontext_resp reply;
+
+	cx5_describe_context(to_cx5_context(to_softhca_context(context)), &reply);
+	return uverbs_copy_to(attrs, MLX5_IB_ATTR_QUERY_CONTEXT_RESP_UCTX, &reply, sizeof(reply));
+}
+
+static int query_pd(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_pd *pd = ib_method_get_pd(attrs, MLX5_IB_ATTR_QUERY_PD_HANDLE);
+
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	return uverbs_copy_to(attrs, MLX5_IB_ATTR_QUERY_PD_RESP_PDN, &to_softhca_pd(pd)->number,
+			      sizeof(u32));
+}
+
+static int alloc_uar(struct uverbs_attr_bundle *attrs)
+{
+	u64 offset = (u64)MLX5_IB_MMAP_NC_PAGE << MMAP_COMMAND_SHIFT << PAGE_SHIFT;
+	u32 length = PAGE_SIZE, page = 0;
+
+	return uverbs_copy_to(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, &offset,
+			      sizeof(offset)) ?:
+	       uverbs_copy_to(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH, &length,
+			      sizeof(length)) ?:
+	       uverbs_copy_to(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID, &page, sizeof(page)) ?:
+	       ib_method_put_handle(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE, page);
+}
+
+static int destroy_uar(struct uverbs_attr_bundle *attrs)
+{
+	return 0;
+}
+
+const struct ib_driver_method cx5_methods[] = {
+	{ UVERBS_OBJECT_PD, MLX5_IB_METHOD_PD_QUERY, query_pd },
+	{ MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC, alloc_uar },
+	{ MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY, destroy_uar },
+	{}
+};

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A ConnectX-5. Its objects are called cx5, as the kernel's headers have taken the mlx5 prefix. */
+#ifndef SOFTHCA_MLX5_H
+#define SOFTHCA_MLX5_H
+
+#include <kunit/visibility.h>
+#include <softhca/mellanox.h>
+/* After the above, as they need the verbs' types. */
+#include <linux/mlx5/cq.h>
+#include <linux/mlx5/qp.h>
+#include <rdma/mlx5-abi.h>
+
+/* What max_qp_wr really counts: blocks of a send queue, or WQEs of a receive queue. */
+#define CX5_MAX_QUEUE		32768
+#define CX5_MAX_RECV_WQE	512
+#define CX5_CLOCK_KHZ		156250
+
+struct cx5_context {
+	struct softhca_context base;
+	/* Version 1 of the CQE names a queue by the provider's index, not by its number. */
+	u8 cqe_version;
+};
+
+/* The ring holds the receive queue, and straight after it the send queue. */
+struct cx5_qp {
+	struct softhca_qp base;
+	u32 sq_blocks;
+	u32 rq_slots;
+	u8 rq_log_stride;
+	u16 receives_taken;
+};
+
+struct cx5_srq {
+	struct softhca_srq base;
+	u8 log_stride;
+	u16 head;
+	u16 taken;
+};
+
+struct cx5_cq {
+	struct softhca_cq base;
+	u32 cqe_size;
+	/* Resize markers that the provider has passed while its record still read @stale_record. */
+	u32 markers;
+	u32 stale_record;
+};
+
+#define to_cx5_context(context)	container_of(context, struct cx5_context, base)
+#define to_cx5_qp(qp)		container_of(qp, struct cx5_qp, base)
+#define to_cx5_srq(srq)		container_of(srq, struct cx5_srq, base)
+#define to_cx5_cq(cq)		container_of(cq, struct cx5_cq, base)
+
+extern const struct softhca_card_ops cx5_ops;
+extern const struct softhca_codec cx5_codec;
+
+/* main.c */
+void cx5_describe(struct softhca_profile *profile, bool ethernet);
+
+/* context.c */
+void cx5_describe_context(struct cx5_context *context, struct mlx5_ib_alloc_ucontext_resp *reply);
+int cx5_setup_context(struct softhca_context *context, struct ib_udata *udata);
+int cx5_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);
+void cx5_doorbell(struct softhca_context *context, u32 offset, const void *bytes, u32 size);
+
+/* import.c */
+extern const struct ib_driver_method cx5_methods[];
+int cx5_query_context(struct ib_ucontext *context, struct uverbs_attr_bundle *attrs);
+
+/* cqe.c */
+u32 cx5_cq_fill(struct softhca_cq *cq);
+bool cx5_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc);
+void cx5_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
+
+#endif /* SOFTHCA_MLX5_H */

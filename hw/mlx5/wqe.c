@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Work queues. Doorbell records count what is posted: 64-byte blocks of the send queue,
+ * of which a WQE takes up to 16, and WQEs of a receive queue. A send cursor is the running
+ * number of a block.
+ */
+#include "mlx5.h"
+
+#define WQE_UNITS	GENMASK(7, 0)
+#define WQE_FENCE_MODE	GENMASK(7, 5)
+#define AV_GLOBAL	BIT(30)
+#define AV_SGID_INDEX	GENMASK(27, 20)
+#define AV_SL		GENMASK(3, 0)
+#define KEY_TAG		GENMASK(7, 0)
+
+static void decode_datagram(struct softhca_qp *qp, struct mellanox_wqe *wqe, struct softhca_wr *wr)
+{
+	bool ethernet = softhca_dev_of(qp)->ethernet;
+	struct softhca_av *av = &wr->ud.av;
+	union {
+		struct mlx5_av vector;
+		u8 bytes[sizeof(struct mlx5_av)];
+	} ud = {};
+	u32 qpn, route;
+
+	/* The short form of the vector stops before the GRH's fields. */
+	if (!mellanox_wqe_take(wqe, wr, ud.bytes, sizeof(struct mlx5_base_av)))
+		return;
+	qpn = be32_to_cpu(ud.vector.dqp_dct);
+	if (qpn & MLX5_EXTENDED_UD_AV &&
+	    !mellanox_wqe_take(wqe, wr, ud.bytes + sizeof(struct mlx5_base_av),
+			       sizeof(ud) - sizeof(struct mlx5_base_av)))
+		return;
+
+	wr->ud.qpn = qpn & SOFTHCA_NUMBER_MASK;
+	wr->request.qkey = be32_to_cpu(ud.vector.key.qkey.qkey);
+	route = be32_to_cpu(ud.vector.grh_gid_fl);
+	/* Ethernet has priorities of three bits, at the top of the field. */
+	av->sl = FIELD_GET(AV_SL, ud.vector.stat_rate_sl) >> ethernet;
+	av->dlid = ethernet ? 0 : be16_to_cpu(ud.vector.rlid);
+	av->global = ethernet || route & AV_GLOBAL;
+	if (!av->global)
+		return;
+	av->sgid_index = FIELD_GET(AV_SGID_INDEX, route);
+	av->flow_label = FIELD_GET(MELLANOX_AV_FLOW_LABEL, route);
+	av->traffic_class = ud.vector.tclass;
+	av->hop_limit = ud.vector.hop_limit;
+	memcpy(av->dgid.raw, ud.vector.rgid, sizeof(av->dgid));
+}
+
+/* Binds and local invalidations are both written as changes to the context of @key. */
+static void decode_key_change(struct mellanox_wqe *wqe, struct softhca_wr *wr, u32 key)
+{
+	struct softhca_binding *bind = &wr->bind;
+	struct mlx5_wqe_umr_ctrl_seg control;
+	struct mlx5_mkey_seg context;
+	struct mlx5_klm region;
+
+	wr->request.opcode = IB_WR_BIND_MW;
+	if (!mellanox_wqe_take(wqe, wr, &control, sizeof(control)) ||
+	    !mellanox_wqe_take(wqe, wr, &context, sizeof(context)))
+		return;
+	bind->key = (key & ~KEY_TAG) | (be32_to_cpu(context.qpn_mkey7_0) & KEY_TAG);
+	bind->type = be64_to_cpu(control.mkey_mask) & MLX5_MKEY_MASK_QPN ? IB_MW_TYPE_2 :
+									    IB_MW_TYPE_1;
+	if (context.status & MLX5_MKEY_STATUS_FREE) {
+		if (bind->type == IB_MW_TYPE_2) {
+			wr->request.opcode = IB_WR_LOCAL_INV;
+			wr->request.invalidate_rkey = key;
+		}
+		return;
+	}
+
+	if (!mellanox_wqe_take(wqe, wr, &region, sizeof(region)))
+		return;
+	bind->iova = be64_to_cpu(context.start_addr);
+	bind->length = be64_to_cpu(context.len);
+	bind->region_lkey = be32_to_cpu(region.key);
+	bind->region_addr = be64_to_cpu(region.va);
+	bind->access = (context.flags & MLX5_PERM_REMOTE_READ ? IB_ACCESS_REMOTE_READ : 0) |
+		       (context.flags & MLX5_PERM_REMOTE_WRITE ? IB_ACCESS_REMOTE_WRITE : 0) |
+		       (context.flags & MLX5_PERM_ATOMIC ? IB_ACCESS_REMOTE_ATOMIC : 0);
+	if (bind->length > be32_to_cpu(region.bcount))
+		softhca_wr_reject(wr, IB_WC_MW_BIND_ERR, "the window is longer than its one entry");
+}
+
+/* @wqe is what follows the control segment. */
+static void decode_segments(struct softhca_qp *qp, struct mellanox_wqe *wqe, struct softhca_wr *wr,
+			    __be32 immediate)
+{
+	struct mlx5_wqe_xrc_seg xrc;
+
+	switch (wr->tag) {
+	case MLX5_OPCODE_NOP:
+		wr->request.opcode = SOFTHCA_WR_NOP;
+		return;
+	case MLX5_OPCODE_UMR:
+		decode_key_change(wqe, wr, be32_to_cpu(immediate));
+		return;
+	case MLX5_OPCODE_SEND_INVAL:
+		wr->request.opcode = IB_WR_SEND_WITH_INV;
+		wr->request.invalidate_rkey = be32_to_cpu(immediate);
+		break;
+	default:
+		mellanox_decode_opcode(wr, wr->tag);
+		wr->request.imm_data = immediate;
+	}
+
+	if (qp->ib.qp_type == IB_QPT_XRC_INI && mellanox_wqe_take(wqe, wr, &xrc, sizeof(xrc)))
+		wr->request.xrc_srqn = be32_to_cpu(xrc.xrc_srqn) & SOFTHCA_NUMBER_MASK;
+	if (qp->ib.qp_type == IB_QPT_UD)
+		decode_datagram(qp, wqe, wr);
+	else
+		mellanox_decode_remote(wqe, wr);
+	mellanox_decode_data(wqe, wr);
+}
+
+static const u8 *block_at(const struct cx5_qp *qp, u32 number)
+{
+	return softhca_mem_at(qp->base.ring, (qp->rq_slots << qp->rq_log_stride) +
+					     (number & (qp->sq_blocks - 1)) * MLX5_SEND_WQE_BB);
+}
+
+static void decode_wqe(struct cx5_qp *qp, const u8 *bytes, u32 size,
+		       const struct mlx5_wqe_ctrl_seg *control, struct softhca_wr *wr)
+{
+	struct mellanox_wqe wqe = { bytes + sizeof(*control), size - sizeof(*control) };
+
+	decode_segments(&qp->base, &wqe, wr, control->imm);
+}
+
+/* For a WQE that wraps around the ring or crosses into another page. */
+static noinline_for_stack void decode_split_wqe(struct cx5_qp *qp, u32 size,
+						const struct mlx5_wqe_ctrl_seg *control,
+						struct softhca_wr *wr)
+{
+	u8 blocks[MLX5_SEND_WQE_MAX_WQEBBS][MLX5_SEND_WQE_BB] __aligned(8);
+
+	for (u32 i = 0; i * MLX5_SEND_WQE_BB < size; i++)
+		memcpy(blocks[i], block_at(qp, wr->id + i), MLX5_SEND_WQE_BB);
+	decode_wqe(qp, (const u8 *)blocks, size, control, wr);
+}
+
+/* A count that claims more than the queue holds announces nothing. */
+static u32 waiting(const struct softhca_record *record, unsigned int word, u16 taken, u32 size)
+{
+	u16 count = size ? softhca_record_read(record, word) - taken : 0;
+
+	return count <= size ? count : 0;
+}
+
+static bool cx5_fetch_send(struct softhca_qp *base, u32 *cursor, struct softhca_wr *wr)
+{
+	struct cx5_qp *qp = to_cx5_qp(base);
+	u32 posted = waiting(&base->record, MLX5_SND_DBR, *cursor, qp->sq_blocks);
+	struct mlx5_wqe_ctrl_seg control;
+	u32 size, blocks;
+	const u8 *first;
+
+	if (!posted)
+		return false;
+	first = block_at(qp, *cursor);
+	memcpy(&control, first, sizeof(control));
+	/* Or the compiler could read the ring again in place of the copy. */
+	barrier();
+
+	wr->id = *cursor;
+	wr->tag = be32_to_cpu(control.opmod_idx_opcode) & MLX5_WQE_CTRL_OPCODE_MASK;
+	wr->signaled = control.fm_ce_se & MLX5_WQE_CTRL_CQ_UPDATE;
+	wr->fenced = (control.fm_ce_se & WQE_FENCE_MODE) > MLX5_FENCE_MODE_INITIATOR_SMALL;
+	wr->request.solicited = control.fm_ce_se & MLX5_WQE_CTRL_SOLICITED;
+
+	size = FIELD_GET(WQE_UNITS, be32_to_cpu(control.qpn_ds)) * MELLANOX_WQE_UNIT;
+	blocks = DIV_ROUND_UP(size, MLX5_SEND_WQE_BB);
+	if (!blocks || blocks > min_t(u32, posted, MLX5_SEND_WQE_MAX_WQEBBS)) {
+		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "the WQE's size is not what was posted");
+		blocks = 1;
+	} else if (blocks == 1 || (offset_in_page(first) + size <= PAGE_SIZE &&
+				   (*cursor & (qp->sq_blocks - 1)) + blocks <= qp->sq_blocks)) {
+		decode_wqe(qp, first, size, &control, wr);
+	} else {
+		decode_split_wqe(qp, size, &control, wr);
+	}
+	*cursor += blocks;
+	return true;
+}
+
+static bool cx5_take_recv(struct softhca_qp *base, struct softhca_recv *recv)
+{
+	struct cx5_qp *qp = to_cx5_qp(base);
+	u32 offset;
+
+	if (!waiting(&base->record, MLX5_RCV_DBR, qp->receives_taken, qp->rq_slots))
+		return false;
+	recv->id = qp->receives_taken++;
+	offset = (recv->id & (qp->rq_slots - 1)) << qp->rq_log_stride;
+	mellanox_decode_scatter(recv, softhca_mem_at(base->ring, offset),
+				BIT(qp->rq_log_stride) / MELLANOX_WQE_UNIT);
+	return true;
+}
+
+static u32 cx5_take_srq_recv(struct softhca_srq *base, struct softhca_recv *recv)
+{
+	struct cx5_srq *srq = to_cx5_srq(base);
+	u32 count = waiting(&base->record, 0, srq->taken, base->attr.max_wr + 1);
+	const struct mlx5_wqe_srq_next_seg *link;
+
+	if (!count)
+		return 0;
+	link = softhca_mem_at(base->ring, srq->head << srq->log_stride);
+	recv->id = srq->head;
+	mellanox_decode_scatter(recv, (const void *)(link + 1), base->attr.max_sge);
+	/* Now, because the provider reuses the link once it has seen the completion. */
+	srq->head = be16_to_cpu(READ_ONCE(link->next_wqe_index)) & base->attr.max_wr;
+	srq->taken++;
+	return count;
+}
+
+static void cx5_reset_qp(struct softhca_qp *qp)
+{
+	to_cx5_qp(qp)->receives_taken = 0;
+}
+
+const struct softhca_codec cx5_codec = {
+	.fetch_send = cx5_fetch_send,
+	.take_recv = cx5_take_recv,
+	.take_srq_recv = cx5_take_srq_recv,
+	.reset_qp = cx5_reset_qp,
+	.cq_fill = cx5_cq_fill,
+	.write_cqe = cx5_write_cqe,
+	.switch_cq = cx5_switch_cq,
+};
+EXPORT_SYMBOL_IF_KUNIT(cx5_codec);
