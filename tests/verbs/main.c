@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The command line, and the loop that forks each case and reports it as TAP. */
+#include "fixture.h"
+
+#include <err.h>
+#include <fnmatch.h>
+#include <getopt.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define EXIT_USAGE	2
+#define EXIT_SKIP	77
+#define MAX_PATTERNS	64
+#define WATCHDOG	6	/* times the patience, for a whole case */
+
+struct test_case {
+	char *name;
+	void (*plain)(void);
+	void (*body)(const void *row);
+	const void *row;
+};
+
+struct patterns {
+	const char *globs[MAX_PATTERNS];
+	unsigned int count;
+};
+
+struct options options = {
+	.near = { .port = 1, .gid_index = -1 },
+	.far = { .gid_index = -1 },
+	.seed = 1,
+	.scale = 1,
+	.patience = 30,
+};
+
+static struct test_case *cases;
+static size_t case_count;
+static struct patterns wanted, unwanted;
+static bool list_only;
+
+static const char usage[] =
+	"usage: verbs -d DEVICE [OPTION]... [PATTERN]...\n"
+	"Runs the cases whose names match a shell PATTERN (default: all), and prints TAP.\n"
+	"  -d, --device NAME         the requester's card\n"
+	"  -p, --port N              its port (1)\n"
+	"  -g, --gid-index N         its GID (0; on Ethernet, the last RoCE v2 entry)\n"
+	"  -D, --peer-device NAME    the responder's card (the requester's)\n"
+	"  -P, --peer-port N         its port (the requester's)\n"
+	"  -G, --peer-gid-index N    its GID (the requester's)\n"
+	"  -f, --defer MICROSECONDS  run the cards in deferred mode (0)\n"
+	"  -s, --seed N              for sizes, offsets, data and PSNs (1)\n"
+	"  -n, --scale N             run the seeded cases N times as long (1)\n"
+	"  -t, --patience SECONDS    how long to wait for what must happen (30)\n"
+	"  -x, --exclude PATTERN     leave these cases out\n"
+	"  -l, --list                print the names and run nothing\n";
+
+void add_case(const char *group, const char *name, void (*plain)(void),
+	      void (*body)(const void *row), const void *row)
+{
+	char *full;
+
+	cases = reallocarray(cases, case_count + 1, sizeof(*cases));
+	if (!cases || asprintf(&full, "%s/%s", group, name) < 0)
+		err(EXIT_FAILURE, "%s", name);
+	for (char *c = full; (c = strchr(c, '_'));)
+		*c = '-';
+	cases[case_count++] = (struct test_case){ full, plain, body, row };
+}
+
+void need(bool present, const char *feature)
+{
+	if (present)
+		return;
+	printf("needs %s\n", feature);
+	_exit(EXIT_SKIP);
+}
+
+pid_t spawn(void (*body)(void *arg), void *arg)
+{
+	uint64_t seed = random_u64();
+	pid_t child = fork();
+
+	CHECK(child >= 0);
+	if (child)
+		return child;
+	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+	random_seed(seed);
+	fixture_disown();
+	body(arg);
+	fixture_finish();
+	_exit(EXIT_SUCCESS);
+}
+
+int wait_status(pid_t child)
+{
+	int status;
+
+	EQUAL(waitpid(child, &status, 0), child);
+	return status;
+}
+
+void join(pid_t child)
+{
+	int status = wait_status(child);
+
+	if (status)
+		fail("a child process ended with wait status %#x", status);
+}
+
+struct run {
+	const struct test_case *test;
+	int output;
+};
+
+static void case_process(void *arg)
+{
+	const struct run *run = arg;
+	const struct test_case *test = run->test;
+	uint64_t seed = options.seed;
+
+	dup2(run->output, STDOUT_FILENO);
+	dup2(run->output, STDERR_FILENO);
+	alarm(WATCHDOG * options.patience * options.scale);
+
+	/* A case behaves the same whichever others run with it. */
+	for (const char *c = test->name; *c; c++)
+		seed = seed * 131 + *c;
+	random_seed(seed);
+
+	if (test->plain)
+		test->plain();
+	else
+		test->body(test->row);
+}
+
+/* Returns false if the case failed. Its output is shown only then. */
+static bool run_case(const struct test_case *test, unsigned int number)
+{
+	struct run run = { test, memfd_create("output", 0) };
+	FILE *output = MADE(fdopen(run.output, "r"));
+	int status = wait_status(spawn(case_process, &run));
+	bool skipped = WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SKIP;
+	char line[1024];
+
+	rewind(output);
+	if (!status) {
+		printf("ok %u - %s\n", number, test->name);
+	} else if (skipped) {
+		printf("ok %u - %s # SKIP %s", number, test->name,
+		       MADE(fgets(line, sizeof(line), output)));
+	} else {
+		printf("not ok %u - %s\n", number, test->name);
+		while (fgets(line, sizeof(line), output))
+			printf("# %s", line);
+		if (WIFSIGNALED(status))
+			printf("# %s\n", WTERMSIG(status) == SIGALRM ? "stopped by the watchdog" :
+					 strsignal(WTERMSIG(status)));
+	}
+	fclose(output);
+	return !status || skipped;
+}
+
+static void add_pattern(struct patterns *patterns, const char *glob)
+{
+	size_t i = 0;
+
+	while (i < case_count && fnmatch(glob, cases[i].name, 0))
+		i++;
+	if (i == case_count)
+		errx(EXIT_USAGE, "no case matches '%s'; --list shows their names", glob);
+	if (patterns->count == MAX_PATTERNS)
+		errx(EXIT_USAGE, "more than %d patterns", MAX_PATTERNS);
+	patterns->globs[patterns->count++] = glob;
+}
+
+static bool matches(const struct patterns *patterns, const char *name)
+{
+	for (unsigned int i = 0; i < patterns->count; i++)
+		if (!fnmatch(patterns->globs[i], name, 0))
+			return true;
+	return false;
+}
+
+static void drop_unselected_cases(void)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < case_count; i++)
+		if ((!wanted.count || matches(&wanted, cases[i].name)) &&
+		    !matches(&unwanted, cases[i].name))
+			cases[kept++] = cases[i];
+	case_count = kept;
+}
+
+static uint64_t number_argument(int option, uint64_t least, uint64_t most)
+{
+	uint64_t value;
+	char *end;
+
+	errno = 0;
+	value = strtoull(optarg, &end, 0);
+	if (errno || end == optarg || *end || *optarg == '-' || value < least || value > most)
+		errx(EXIT_USAGE, "-%c takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+		     option, least, most, optarg);
+	return value;
+}
+
+static void take_option(int option)
+{
+	struct site *site = strchr("DPG", option) ? &options.far : &options.near;
+
+	switch (option) {
+	case 'd':
+	case 'D':
+		site->device = optarg;
+		break;
+	case 'p':
+	case 'P':
+		site->port = number_argument(option, 1, UINT8_MAX);
+		break;
+	case 'g':
+	case 'G':
+		site->gid_index = number_argument(option, 0, UINT8_MAX);
+		break;
+	case 'f':
+		options.defer_us = number_argument(option, 0, SEC);
+		break;
+	case 's':
+		options.seed = number_argument(option, 0, UINT64_MAX);
+		break;
+	case 'n':
+		options.scale = number_argument(option, 1, 10000);
+		break;
+	case 't':
+		options.patience = number_argument(option, 1, 3600);
+		break;
+	case 'x':
+		add_pattern(&unwanted, optarg);
+		break;
+	case 'l':
+		list_only = true;
+		break;
+	default:
+		fputs(usage, option == 'h' ? stdout : stderr);
+		exit(option == 'h' ? EXIT_SUCCESS : EXIT_USAGE);
+	}
+}
+
+static void parse_arguments(int argc, char **argv)
+{
+	static const struct option names[] = {
+		{ "device", required_argument, NULL, 'd' },
+		{ "port", required_argument, NULL, 'p' },
+		{ "gid-index", required_argument, NULL, 'g' },
+		{ "peer-device", required_argument, NULL, 'D' },
+		{ "peer-port", required_argument, NULL, 'P' },
+		{ "peer-gid-index", required_argument, NULL, 'G' },
+		{ "defer", required_argument, NULL, 'f' },
+		{ "seed", required_argument, NULL, 's' },
+		{ "scale", required_argument, NULL, 'n' },
+		{ "patience", required_argument, NULL, 't' },
+		{ "exclude", required_argument, NULL, 'x' },
+		{ "list", no_argument, NULL, 'l' },
+		{ "help", no_argument, NULL, 'h' },
+		{}
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "d:p:g:D:P:G:f:s:n:t:x:lh", names, NULL)) != -1)
+		take_option(option);
+	while (optind < argc)
+		add_pattern(&wanted, argv[optind++]);
+
+	options.far.device = options.far.device ?: options.near.device;
+	options.far.port = options.far.port ?: options.near.port;
+	if (options.far.gid_index < 0)
+		options.far.gid_index = options.near.gid_index;
+}
+
+int main(int argc, char **argv)
+{
+	bool passed = true;
+
+	setlinebuf(stdout);
+	parse_arguments(argc, argv);
+	drop_unselected_cases();
+	if (list_only) {
+		for (size_t i = 0; i < case_count; i++)
+			puts(cases[i].name);
+		return EXIT_SUCCESS;
+	}
+	if (!options.near.device)
+		errx(EXIT_USAGE, "name a card with -d; ibv_devices lists them");
+	site_resolve(&options.near);
+	site_resolve(&options.far);
+	if (options.defer_us && !is_softhca(&options.near))
+		errx(EXIT_USAGE, "%s has no deferred mode", options.near.device);
+
+	printf("1..%zu\n# seed %" PRIu64 "\n", case_count, options.seed);
+	for (size_t i = 0; i < case_count; i++) {
+		set_deferral(options.defer_us);
+		passed &= run_case(&cases[i], i + 1);
+	}
+	set_deferral(0);
+	return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the cases learn and set outside libibverbs: sysfs and the kernel log. */
+#include "runner.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+
+#define LOG_RECORD_MAX	8192
+
+#define FORMAT_PATH(path, fmt) do {			\
+	va_list args;					\
+							\
+	va_start(args, fmt);				\
+	vsnprintf(path, PATH_MAX, fmt, args);		\
+	va_end(args);					\
+} while (0)
+
+bool file_exists(const char *path_fmt, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, path_fmt);
+	return !access(path, F_OK);
+}
+
+/* Also reads a boolean module parameter. */
+uint64_t read_number(const char *path_fmt, ...)
+{
+	char path[PATH_MAX], text[32];
+	FILE *file;
+
+	FORMAT_PATH(path, path_fmt);
+	file = fopen(path, "r");
+	if (!file || !fgets(text, sizeof(text), file))
+		fail("cannot read %s: %s", path, strerror(errno));
+	fclose(file);
+	return *text == 'Y' ? 1 : strtoull(text, NULL, 0);
+}
+
+void write_number(uint64_t value, const char *path_fmt, ...)
+{
+	char path[PATH_MAX];
+	int fd;
+
+	FORMAT_PATH(path, path_fmt);
+	fd = open(path, O_WRONLY);
+	if (fd < 0 || dprintf(fd, "%" PRIu64 "\n", value) < 0)
+		fail("cannot write %s: %s", path, strerror(errno));
+	close(fd);
+}
+
+bool is_softhca(const struct site *site)
+{
+	return file_exists(DEVICE_DIR "defer_us", site->device);
+}
+
+bool has_softhca_core(void)
+{
+	return file_exists(XRC_TGT_STRICT);
+}
+
+void set_deferral(unsigned int delay_us)
+{
+	if (is_softhca(&options.near))
+		write_number(delay_us, DEVICE_DIR "defer_us", options.near.device);
+	if (strcmp(options.far.device, options.near.device) && is_softhca(&options.far))
+		write_number(delay_us, DEVICE_DIR "defer_us", options.far.device);
+}
+
+int log_open(void)
+{
+	int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK);
+
+	need(log >= 0, "the right to read the kernel log");
+	lseek(log, 0, SEEK_END);
+	return log;
+}
+
+static bool log_next(int log, char *record)
+{
+	ssize_t length;
+
+	do
+		length = read(log, record, LOG_RECORD_MAX - 1);
+	while (length < 0 && errno == EPIPE);	/* overwritten records */
+	record[MAX(length, 0)] = '\0';
+	return length > 0;
+}
+
+bool log_find(int log, const char *start, const char *const *words)
+{
+	char record[LOG_RECORD_MAX];
+
+	while (log_next(log, record)) {
+		const char *line = strstr(record, start);
+
+		if (!line)
+			continue;
+		for (; *words; words++)
+			if (!strcasestr(line, *words))
+				fail("the kernel does not mention '%s' in: %s", *words, line);
+		return true;
+	}
+	return false;
+}
+
+void expect_quiet_kernel(int log)
+{
+	static const char *const alarms[] = { "BUG:", "WARNING:", "UBSAN:", "Call Trace:" };
+	char record[LOG_RECORD_MAX];
+
+	while (log_next(log, record))
+		for (size_t i = 0; i < ARRAY_SIZE(alarms); i++)
+			if (strstr(record, alarms[i]))
+				fail("the kernel logged: %s", record);
+}
