@@ -94,7 +94,7 @@ void bring_up(struct end *end, enum ibv_qp_state to)
 {
 	for (enum ibv_qp_state next = end->qp->state + 1; next <= to; next++)
 		move_with(end, next, required_mask(end->shape.type, next));
-	if (end->shape.type == IBV_QPT_UD && to == IBV_QPS_RTS)
+	if (end->shape.type == IBV_QPT_UD && to == IBV_QPS_RTS && !end->ah)
 		end->ah = OWN(AH, ibv_create_ah(end->pd, &end->attr.ah_attr));
 }
 

@@ -9,10 +9,10 @@
 #define MAX_GAP		48
 #define OVERHEAD	(2 * (MAX_SGE + 1) * (MAX_GAP + 8) + GRH_SIZE)	/* per message */
 
-#define SENDS		(BIT(IBV_WR_SEND) | BIT(IBV_WR_SEND_WITH_IMM))
-#define WRITES		(BIT(IBV_WR_RDMA_WRITE) | BIT(IBV_WR_RDMA_WRITE_WITH_IMM))
-#define READS		BIT(IBV_WR_RDMA_READ)
-#define ATOMICS		(BIT(IBV_WR_ATOMIC_CMP_AND_SWP) | BIT(IBV_WR_ATOMIC_FETCH_AND_ADD))
+#define SENDS		(BIT(SEND) | BIT(IBV_WR_SEND_WITH_IMM))
+#define WRITES		(BIT(WRITE) | BIT(WRITE_IMM))
+#define READS		BIT(READ)
+#define ATOMICS		(BIT(SWAP) | BIT(ADD))
 #define EVERYTHING	(SENDS | WRITES | READS | ATOMICS)
 
 struct traffic {
@@ -87,17 +87,12 @@ static void scatter(struct end *end, const struct ibv_sge *sge, const uint8_t *f
 		memcpy(in_model(end, sge->addr), flat + done, MIN(sge->length, length - done));
 }
 
-static uint32_t header_size(const struct end *end)
-{
-	return end->shape.type == IBV_QPT_UD ? GRH_SIZE : 0;
-}
-
 static enum ibv_wr_opcode random_opcode(unsigned long opcodes)
 {
 	enum ibv_wr_opcode opcode;
 
 	do
-		opcode = random_below(IBV_WR_ATOMIC_FETCH_AND_ADD + 1);
+		opcode = random_below(ADD + 1);
 	while (!(opcodes & BIT(opcode)));
 	return opcode;
 }
@@ -183,8 +178,8 @@ static void plan_batch(struct batch *batch)
 		last = batch->count + 1 == count ||
 		       MAX(batch->a_used, batch->b_used) + traffic->most + OVERHEAD > limit;
 		/* Without acknowledgements, only a receive shows that all before it has landed. */
-		if (last && shape->type == IBV_QPT_UC)
-			opcodes &= ~BIT(IBV_WR_RDMA_WRITE);
+		if (last && shape->type == UC)
+			opcodes &= ~BIT(WRITE);
 		opcode = random_opcode(opcodes);
 		plan_message(batch, opcode, random_length(batch, opcode));
 	} while (!last);
@@ -260,9 +255,9 @@ static void model_message(struct batch *batch, const struct ibv_send_wr *wr, str
 	}
 	scatter(batch->a, wr->sg_list, remote, target->length);
 	word = (uint64_t *)remote;
-	if (wr->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+	if (wr->opcode == ADD)
 		*word += wr->wr.atomic.compare_add;
-	else if (wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP && *word == wr->wr.atomic.compare_add)
+	else if (wr->opcode == SWAP && *word == wr->wr.atomic.compare_add)
 		*word = wr->wr.atomic.swap;
 }
 
@@ -279,9 +274,32 @@ static void check_batch(struct batch *batch)
 	refill(batch->a, 0, batch->a_used);
 }
 
-static void run_traffic(const struct traffic *traffic)
+static void run_batches(struct end *a, const struct traffic *traffic)
 {
 	struct batch *batch = MADE(calloc(1, sizeof(*batch)));
+
+	batch->traffic = traffic;
+	batch->a = a;
+	batch->b = a->peer;
+	batch->next_id = random_u64();
+	batch->flat = MADE(malloc(GRH_SIZE + traffic->most));
+	for (uint32_t sent = 0; sent < traffic->messages * options.scale; sent += batch->count) {
+		plan_batch(batch);
+		post_batch(batch);
+		check_batch(batch);
+	}
+	free(batch->flat);
+	free(batch);
+}
+
+void stream(struct end *a, uint32_t messages)
+{
+	run_batches(a, &(struct traffic){ .opcodes = EVERYTHING, .messages = messages,
+					  .most = 20 * KIB });
+}
+
+static void run_traffic(const struct traffic *traffic)
+{
 	struct shape shape = traffic->shape;
 	struct end *a, *b;
 
@@ -292,28 +310,15 @@ static void run_traffic(const struct traffic *traffic)
 	a = pair_in_reset(&shape);
 	b = a->peer;
 	if (traffic->opcodes & ATOMICS)
-		need_opcode(a, IBV_WR_ATOMIC_FETCH_AND_ADD);
+		need_opcode(a, ADD);
 	if (traffic->mtu) {
 		a->attr.path_mtu = traffic->mtu;
 		b->attr.path_mtu = traffic->mtu;
 	}
 	connect_pair(a);
-
-	batch->traffic = traffic;
-	batch->a = a;
-	batch->b = b;
-	batch->next_id = random_u64();
-	batch->flat = MADE(malloc(GRH_SIZE + traffic->most));
-	for (uint32_t sent = 0; sent < traffic->messages * options.scale; sent += batch->count) {
-		plan_batch(batch);
-		post_batch(batch);
-		check_batch(batch);
-	}
+	run_batches(a, traffic);
 }
 
-#define UC	.type = IBV_QPT_UC
-#define UD	.type = IBV_QPT_UD
-#define XRC	.type = IBV_QPT_XRC_SEND
 #define TRAFFIC(name_, opcodes_, messages_, most_, ...) \
 	{ .name = name_, .opcodes = opcodes_, .messages = messages_, .most = most_, __VA_ARGS__ }
 
@@ -331,13 +336,13 @@ static const struct traffic mixes[] = {
 	TRAFFIC("rc-grh", EVERYTHING, 60, 10000, .shape = { .global = true }),
 	TRAFFIC("rc-srq", SENDS | WRITES, 200, 10000, .shape = { .srq = true }),
 	TRAFFIC("rc-wr-api", EVERYTHING, 200, 5000, .shape = { .wr_api = true, .inline_size = 100 }),
-	TRAFFIC("uc", SENDS | WRITES, 200, 20 * KIB, .shape = { UC, .inline_size = 64 }),
-	TRAFFIC("uc-wr-api", SENDS | WRITES, 80, 5000, .shape = { UC, .wr_api = true }),
-	TRAFFIC("ud", SENDS, 200, PAGE, .shape = { UD, .inline_size = 100 }),
-	TRAFFIC("ud-grh-srq", SENDS, 100, PAGE, .shape = { UD, .global = true, .srq = true }),
-	TRAFFIC("ud-wr-api", SENDS, 80, PAGE, .shape = { UD, .wr_api = true, .inline_size = 64 }),
-	TRAFFIC("xrc", EVERYTHING, 200, 20 * KIB, .shape = { XRC, .inline_size = 64 }),
-	TRAFFIC("xrc-wr-api", EVERYTHING, 80, 5000, .shape = { XRC, .wr_api = true }),
+	TRAFFIC("uc", SENDS | WRITES, 200, 20 * KIB, .shape = { .type = UC, .inline_size = 64 }),
+	TRAFFIC("uc-wr-api", SENDS | WRITES, 80, 5000, .shape = { .type = UC, .wr_api = true }),
+	TRAFFIC("ud", SENDS, 200, PAGE, .shape = { .type = UD, .inline_size = 100 }),
+	TRAFFIC("ud-grh-srq", SENDS, 100, PAGE, .shape = { .type = UD, .global = true, .srq = true }),
+	TRAFFIC("ud-wr-api", SENDS, 80, PAGE, .shape = { .type = UD, .wr_api = true, .inline_size = 64 }),
+	TRAFFIC("xrc", EVERYTHING, 200, 20 * KIB, .shape = { .type = XRC, .inline_size = 64 }),
+	TRAFFIC("xrc-wr-api", EVERYTHING, 80, 5000, .shape = { .type = XRC, .wr_api = true }),
 };
 
 CASES(data, mixes, run_traffic)
@@ -347,7 +352,7 @@ static const struct traffic bulk[] = {
 	TRAFFIC("rc-send", SENDS, 2, 3 * MIB, .least = 2 * MIB),
 	TRAFFIC("rc-write", WRITES, 2, 3 * MIB, .least = 2 * MIB),
 	TRAFFIC("rc-read", READS, 2, 3 * MIB, .least = 2 * MIB),
-	TRAFFIC("uc", SENDS | WRITES, 3, 2 * MIB, .least = MIB, .shape = { UC }),
+	TRAFFIC("uc", SENDS | WRITES, 3, 2 * MIB, .least = MIB, .shape = { .type = UC }),
 	TRAFFIC("counter-wrap", SENDS, 66000, 16, .shape = { .depth = 250, .sges = 1 },
 		.long_chains = true),
 	TRAFFIC("counter-wrap-srq", SENDS, 66000, 16,

@@ -10,23 +10,12 @@
 #define RNR_TIMER	22
 #define RNR_TIMER_US	20480
 
-#define FULL_MEMBER	0x8000
-#define OTHER_PARTITION	0x0001
-
 struct obstacle {
 	const char *name;
 	void (*raise)(struct end *a, struct end *b);
 	enum ibv_qp_state responder;
 	unsigned int timeouts;		/* the fewest that use up the retries */
 };
-
-static uint16_t pkey_index(const struct end *end, uint16_t pkey)
-{
-	int index = ibv_get_pkey_index(end->context, end->site->port, htobe16(pkey));
-
-	need(index >= 0, "the P_Keys 0x8001 and 0x0001");
-	return index;
-}
 
 static void wrong_psn(struct end *a, struct end *b)
 {
@@ -71,7 +60,7 @@ static void limited_members(struct end *a, struct end *b)
 static void wrong_transport(struct end *a, struct end *b)
 {
 	release(b->qp);
-	b->shape.type = a->shape.type == IBV_QPT_UC ? IBV_QPT_RC : IBV_QPT_UC;
+	b->shape.type = a->shape.type == UC ? RC : UC;
 	introduce(a, b);
 }
 
@@ -105,11 +94,11 @@ static void expect_no_sooner(uint64_t start, uint64_t least_us)
 
 static void run_retry_exceeded(const struct obstacle *obstacle)
 {
-	struct end *a = pair_behind(obstacle, IBV_QPT_RC);
+	struct end *a = pair_behind(obstacle, RC);
 	uint64_t start = now_us();
 
-	post(a, IBV_WR_SEND, 0, LENGTH);
-	post(a, IBV_WR_RDMA_WRITE, SECOND, LENGTH);
+	post(a, SEND, 0, LENGTH);
+	post(a, WRITE, SECOND, LENGTH);
 	expect_send(a, 0, IBV_WC_RETRY_EXC_ERR);
 	AT(expect_no_sooner(start, obstacle->timeouts * ACK_TIMEOUT_US));
 	expect_send(a, SECOND, IBV_WC_WR_FLUSH_ERR);
@@ -135,10 +124,10 @@ CASES(retry, rc_obstacles, run_retry_exceeded)
 
 static void run_loss(const struct obstacle *obstacle)
 {
-	struct end *a = pair_behind(obstacle, strncmp(obstacle->name, "uc", 2) ? IBV_QPT_UD :
-										  IBV_QPT_UC);
+	struct end *a = pair_behind(obstacle, strncmp(obstacle->name, "uc", 2) ? UD :
+										  UC);
 
-	post(a, IBV_WR_SEND, 0, LENGTH);
+	post(a, SEND, 0, LENGTH);
 	expect_send(a, 0, IBV_WC_SUCCESS);
 	expect_nothing(a->peer);
 	expect_state(a, IBV_QPS_RTS);
@@ -173,43 +162,43 @@ static void lose_for_want_of_a_receive(enum ibv_qp_type type)
 {
 	struct end *a = pair_open(SHAPE(.type = type));
 
-	post(a, IBV_WR_SEND, SECOND, LENGTH);
+	post(a, SEND, SECOND, LENGTH);
 	expect_send(a, SECOND, IBV_WC_SUCCESS);
 	expect_nothing(a->peer);
-	transfer(a, IBV_WR_SEND, 0, LENGTH / 2);
+	transfer(a, SEND, 0, LENGTH / 2);
 }
 
 CASE(drop, uc_no_receive)
 {
-	lose_for_want_of_a_receive(IBV_QPT_UC);
+	lose_for_want_of_a_receive(UC);
 }
 
 CASE(drop, ud_no_receive)
 {
-	lose_for_want_of_a_receive(IBV_QPT_UD);
+	lose_for_want_of_a_receive(UD);
 }
 
 CASE(drop, uc_wrong_rkey)
 {
-	struct end *a = pair_open(SHAPE(.type = IBV_QPT_UC)), *b = a->peer;
+	struct end *a = pair_open(SHAPE(.type = UC)), *b = a->peer;
 	struct request request;
 
-	prepare(&request, a, IBV_WR_RDMA_WRITE, SECOND, 2 * PAGE);
+	prepare(&request, a, WRITE, SECOND, 2 * PAGE);
 	request.wr.wr.rdma.rkey = ~b->mr->rkey;
 	submit(a, &request, 1);
 	expect_send(a, SECOND, IBV_WC_SUCCESS);
-	transfer(a, IBV_WR_SEND, 0, LENGTH);
+	transfer(a, SEND, 0, LENGTH);
 	expect_state(b, IBV_QPS_RTS);
 }
 
 /* A UC responder takes the first packet of any message as the new start of the sequence. */
 CASE(drop, uc_follows_any_psn)
 {
-	struct end *a = pair_in_reset(SHAPE(.type = IBV_QPT_UC));
+	struct end *a = pair_in_reset(SHAPE(.type = UC));
 
 	wrong_psn(a, a->peer);
 	connect_pair(a);
-	transfer(a, IBV_WR_SEND, 0, 2 * PAGE);
+	transfer(a, SEND, 0, 2 * PAGE);
 }
 
 CASE(retry, limited_and_full_member)
@@ -219,8 +208,8 @@ CASE(retry, limited_and_full_member)
 	a->attr.pkey_index = pkey_index(a, OTHER_PARTITION);
 	b->attr.pkey_index = pkey_index(b, FULL_MEMBER | OTHER_PARTITION);
 	connect_pair(a);
-	transfer(a, IBV_WR_SEND, 0, LENGTH);
-	transfer(b, IBV_WR_RDMA_READ, 0, LENGTH);
+	transfer(a, SEND, 0, LENGTH);
+	transfer(b, READ, 0, LENGTH);
 }
 
 CASE(retry, peer_becomes_ready)
@@ -231,7 +220,7 @@ CASE(retry, peer_becomes_ready)
 	bring_up(b, IBV_QPS_INIT);
 	receive(b, 0, LENGTH);
 	bring_up(a, IBV_QPS_RTS);
-	post(a, IBV_WR_SEND, 0, LENGTH);
+	post(a, SEND, 0, LENGTH);
 	expect_nothing(a);
 	bring_up(b, IBV_QPS_RTR);
 	expect_send(a, 0, IBV_WC_SUCCESS);
@@ -247,7 +236,7 @@ CASE(retry, timeout_zero_waits_for_ever)
 	a->attr.timeout = 0;
 	a->attr.retry_cnt = 0;
 	bring_up(a, IBV_QPS_RTS);
-	post(a, IBV_WR_SEND, 0, LENGTH);
+	post(a, SEND, 0, LENGTH);
 	usleep(30 * MSEC);
 	expect_nothing(a);
 	move(a, IBV_QPS_ERR);
@@ -260,7 +249,7 @@ CASE(retry, destroy_with_timer_running)
 
 	a->attr.timeout = ACK_TIMEOUT;
 	bring_up(a, IBV_QPS_RTS);
-	post(a, IBV_WR_SEND, 0, LENGTH);
+	post(a, SEND, 0, LENGTH);
 	release(a->qp);
 	usleep(2 * ACK_TIMEOUT_US);
 }
@@ -283,7 +272,7 @@ static void run_rnr_exceeded(const struct unready *row)
 	connect_pair(a);
 	start = now_us();
 	post(a, row->opcode, 0, LENGTH);
-	post(a, IBV_WR_RDMA_WRITE, SECOND, LENGTH);
+	post(a, WRITE, SECOND, LENGTH);
 	expect_send(a, 0, IBV_WC_RNR_RETRY_EXC_ERR);
 	AT(expect_no_sooner(start, row->retries * RNR_TIMER_US));
 	expect_send(a, SECOND, IBV_WC_WR_FLUSH_ERR);
@@ -292,11 +281,11 @@ static void run_rnr_exceeded(const struct unready *row)
 }
 
 static const struct unready unready_receivers[] = {
-	{ "rnr-send", IBV_WR_SEND, RETRIES, {} },
-	{ "rnr-no-retries", IBV_WR_SEND, 0, {} },
-	{ "rnr-write-imm", IBV_WR_RDMA_WRITE_WITH_IMM, RETRIES, {} },
-	{ "rnr-empty-srq", IBV_WR_SEND, RETRIES, { .srq = true } },
-	{ "rnr-empty-xrc-srq", IBV_WR_SEND, RETRIES, { .type = IBV_QPT_XRC_SEND } },
+	{ "rnr-send", SEND, RETRIES, {} },
+	{ "rnr-no-retries", SEND, 0, {} },
+	{ "rnr-write-imm", WRITE_IMM, RETRIES, {} },
+	{ "rnr-empty-srq", SEND, RETRIES, { .srq = true } },
+	{ "rnr-empty-xrc-srq", SEND, RETRIES, { .type = XRC } },
 };
 
 CASES(retry, unready_receivers, run_rnr_exceeded)
@@ -309,7 +298,7 @@ static void receive_late(enum ibv_wr_opcode opcode)
 	a->attr.timeout = 22;
 	connect_pair(a);
 	post(a, opcode, 0, 3 * PAGE);
-	post(a, IBV_WR_RDMA_WRITE, 4 * PAGE, LENGTH);
+	post(a, WRITE, 4 * PAGE, LENGTH);
 	usleep(40 * MSEC);		/* far more than seven RNR timers */
 	expect_nothing(a);
 	AT(check_memory(b, 4 * PAGE, LENGTH));
@@ -323,10 +312,10 @@ static void receive_late(enum ibv_wr_opcode opcode)
 
 CASE(retry, send_waits_for_a_receive)
 {
-	receive_late(IBV_WR_SEND);
+	receive_late(SEND);
 }
 
 CASE(retry, write_imm_waits_for_a_receive)
 {
-	receive_late(IBV_WR_RDMA_WRITE_WITH_IMM);
+	receive_late(WRITE_IMM);
 }

@@ -128,7 +128,7 @@ static int right_needed(const struct scene *s)
 {
 	if (is_atomic(s->request->wr.opcode))
 		return IBV_ACCESS_REMOTE_ATOMIC;
-	return s->request->wr.opcode == IBV_WR_RDMA_READ ? IBV_ACCESS_REMOTE_READ :
+	return s->request->wr.opcode == READ ? IBV_ACCESS_REMOTE_READ :
 							   IBV_ACCESS_REMOTE_WRITE;
 }
 
@@ -224,7 +224,7 @@ static void accept_partial_message(const struct fault *fault, struct scene *s)
 
 static void check_requester(const struct fault *fault, struct end *a)
 {
-	bool reliable = fault->type == IBV_QPT_RC || fault->type == IBV_QPT_XRC_SEND;
+	bool reliable = fault->type == RC || fault->type == XRC;
 
 	expect_send(a, BEFORE, IBV_WC_SUCCESS);
 	expect_send(a, FAULTY, fault->status);
@@ -236,7 +236,7 @@ static void check_requester(const struct fault *fault, struct end *a)
 	expect_send(a, AFTER, IBV_WC_WR_FLUSH_ERR);
 	expect_send(a, LAST, IBV_WC_WR_FLUSH_ERR);
 	expect_state(a, reliable ? IBV_QPS_ERR : IBV_QPS_SQE);
-	if (fault->type == IBV_QPT_RC) {
+	if (fault->type == RC) {
 		expect_receive(a, AFTER, IBV_WC_WR_FLUSH_ERR);
 		expect_receive(a, LAST, IBV_WC_WR_FLUSH_ERR);
 	}
@@ -269,7 +269,7 @@ static void check_responder(const struct fault *fault, struct end *b, uint32_t h
 
 static void run_fault_on(const struct fault *fault, const struct shape *shape)
 {
-	uint32_t header = fault->type == IBV_QPT_UD ? GRH_SIZE : 0;
+	uint32_t header = fault->type == UD ? GRH_SIZE : 0;
 	struct end *a = pair_in_reset(shape), *b = a->peer;
 	struct request chain[4];
 	struct scene scene = {
@@ -277,17 +277,17 @@ static void run_fault_on(const struct fault *fault, const struct shape *shape)
 	};
 
 	need_opcode(a, fault->opcode);
-	if (fault->type == IBV_QPT_UD)
+	if (fault->type == UD)
 		bring_up(a, IBV_QPS_RTS);	/* for its address handle */
-	prepare(&chain[0], a, IBV_WR_SEND, BEFORE, SMALL);
+	prepare(&chain[0], a, SEND, BEFORE, SMALL);
 	prepare(&chain[1], a, fault->opcode, FAULTY, fault->length);
-	prepare(&chain[2], a, IBV_WR_SEND, AFTER, SMALL);
-	prepare(&chain[3], a, IBV_WR_SEND, LAST, SMALL);
+	prepare(&chain[2], a, SEND, AFTER, SMALL);
+	prepare(&chain[3], a, SEND, LAST, SMALL);
 	/* An error completes a request that asked for no completion. */
 	if (fault->status)
 		chain[1].wr.send_flags = 0;
 	/* A read fails locally only once it is answered, by when an unfenced send has left. */
-	chain[2].wr.send_flags = fault->opcode == IBV_WR_RDMA_READ && !responder_fails(fault) ?
+	chain[2].wr.send_flags = fault->opcode == READ && !responder_fails(fault) ?
 				 IBV_SEND_FENCE : 0;
 	fault->spoil(&scene);
 	connect_pair(a);
@@ -295,7 +295,7 @@ static void run_fault_on(const struct fault *fault, const struct shape *shape)
 	receive(b, BEFORE, header + SMALL);
 	submit_receive(b, &(struct ibv_recv_wr){ FAULTY, NULL, &scene.receive, 1 });
 	receive(b, LAST, header + SMALL);
-	if (fault->type != IBV_QPT_XRC_SEND) {
+	if (fault->type != XRC) {
 		receive(a, AFTER, SMALL);
 		receive(a, LAST, SMALL);
 	}
@@ -315,19 +315,6 @@ static void run_fault_with_srq(const struct fault *fault)
 {
 	run_fault_on(fault, SHAPE(.type = fault->type, .srq = true));
 }
-
-#define RC		IBV_QPT_RC
-#define UC		IBV_QPT_UC
-#define UD		IBV_QPT_UD
-#define XRC		IBV_QPT_XRC_SEND
-
-#define SEND		IBV_WR_SEND
-#define SEND_INV	IBV_WR_SEND_WITH_INV
-#define WRITE		IBV_WR_RDMA_WRITE
-#define WRITE_IMM	IBV_WR_RDMA_WRITE_WITH_IMM
-#define READ		IBV_WR_RDMA_READ
-#define ADD		IBV_WR_ATOMIC_FETCH_AND_ADD
-#define SWAP		IBV_WR_ATOMIC_CMP_AND_SWP
 
 /* The last two columns: the requester's status, and the responder's reaction. */
 #define LOCAL(error)		.status = IBV_WC_##error

@@ -57,20 +57,43 @@ static struct ibv_async_event take_event(struct end *end)
 	return event;
 }
 
-/* @object is the QP, CQ or SRQ concerned, or NULL for an event of the device. */
-void await_event(struct end *end, enum ibv_event_type type, const void *object)
+static struct ibv_async_event next_event(struct end *end, enum ibv_event_type hoped_for)
 {
-	struct wait wait = { .what = ibv_event_type_str(type) };
-	struct ibv_async_event event;
+	struct wait wait = { .what = ibv_event_type_str(hoped_for) };
 
 	while (!is_readable(end->context->async_fd))
 		keep_waiting(&wait);
-	event = take_event(end);
+	return take_event(end);
+}
+
+static void check_event(struct end *end, struct ibv_async_event event, enum ibv_event_type type,
+			const void *object)
+{
 	if (event.event_type != type)
 		fail("%s got the event '%s', not '%s'", end->name,
-		     ibv_event_type_str(event.event_type), wait.what);
+		     ibv_event_type_str(event.event_type), ibv_event_type_str(type));
 	if (object && event.element.qp != object)
-		fail("%s got '%s' for another object", end->name, wait.what);
+		fail("%s got '%s' for another object", end->name, ibv_event_type_str(type));
+}
+
+/* @object is the QP, CQ or SRQ concerned, or NULL for an event of the device. */
+void await_event(struct end *end, enum ibv_event_type type, const void *object)
+{
+	check_event(end, next_event(end, type), type, object);
+}
+
+void await_events(struct end *end, enum ibv_event_type one, const void *its_object,
+		  enum ibv_event_type other, const void *other_object)
+{
+	struct ibv_async_event first = next_event(end, one);
+
+	if (first.event_type == other) {
+		check_event(end, first, other, other_object);
+		await_event(end, one, its_object);
+	} else {
+		check_event(end, first, one, its_object);
+		await_event(end, other, other_object);
+	}
 }
 
 /* A completion may be visible just before the change to an error state that follows from it. */
@@ -144,7 +167,7 @@ void refill(struct end *end, uint32_t offset, uint32_t length)
 
 void run_transfer(struct end *a, enum ibv_wr_opcode opcode, uint32_t offset, uint32_t length)
 {
-	uint32_t header = a->shape.type == IBV_QPT_UD ? GRH_SIZE : 0;
+	uint32_t header = header_size(a);
 	struct end *b = a->peer;
 	struct end *from = opcode == IBV_WR_RDMA_READ ? b : a;
 
@@ -157,4 +180,20 @@ void run_transfer(struct end *a, enum ibv_wr_opcode opcode, uint32_t offset, uin
 		EQUAL(await_receive(b, offset, IBV_WC_SUCCESS).byte_len, header + length);
 	accept_memory(b, offset, header);
 	check_copy(from->peer, offset + header, from, offset, length);
+}
+
+void run_denied(struct end *a, enum ibv_wr_opcode opcode, uint64_t address, uint32_t length,
+		uint32_t rkey)
+{
+	struct end *b = a->peer;
+	struct request request;
+
+	prepare(&request, a, opcode, 0, length);
+	aim(&request, address, rkey);
+	submit(a, &request, 1);
+	await_send(a, 0, IBV_WC_REM_ACCESS_ERR);
+	await_event(b, IBV_EVENT_QP_ACCESS_ERR, b->qp);
+	await_state(a, IBV_QPS_ERR);
+	await_state(b, IBV_QPS_ERR);
+	reconnect(a);
 }

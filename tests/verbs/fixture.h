@@ -23,10 +23,26 @@
 #define PSN_MASK	0xffffff
 #define QKEY		0x11223344
 #define IMMEDIATE	0xa1b2c3d4
+#define FULL_MEMBER	0x8000
+#define OTHER_PARTITION	0x0001
 #define RETRY_FOREVER	7	/* as rnr_retry */
 
 #define REMOTE_ACCESS	(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
 #define FULL_ACCESS	(IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS)
+
+/* Short names, for tables */
+#define RC		IBV_QPT_RC
+#define UC		IBV_QPT_UC
+#define UD		IBV_QPT_UD
+#define XRC		IBV_QPT_XRC_SEND
+
+#define SEND		IBV_WR_SEND
+#define SEND_INV	IBV_WR_SEND_WITH_INV
+#define WRITE		IBV_WR_RDMA_WRITE
+#define WRITE_IMM	IBV_WR_RDMA_WRITE_WITH_IMM
+#define READ		IBV_WR_RDMA_READ
+#define ADD		IBV_WR_ATOMIC_FETCH_AND_ADD
+#define SWAP		IBV_WR_ATOMIC_CMP_AND_SWP
 
 /* What to build. A field left zero gets a default. */
 struct shape {
@@ -87,6 +103,8 @@ void release_object(void *object);
 struct end *end_open(const char *name, const struct site *site, const struct shape *shape);
 /* Another end that shares all of @end but its QP. */
 struct end *end_sibling(const struct end *end);
+/* Another end that shares all of @end but its buffer. */
+struct end *end_view(const struct end *end);
 struct ibv_mr *new_mr(struct end *end, struct ibv_pd *pd, uint32_t offset, uint32_t length,
 		      int access);
 struct ibv_cq *new_cq(struct end *end, int entries);
@@ -97,6 +115,11 @@ void add_qp(struct end *end);
 
 bool is_ethernet(const struct end *end);
 bool is_mlx5(const struct end *end);
+/* The bytes that precede a message in a receive buffer. */
+uint32_t header_size(const struct end *end);
+/* @name is relative to the port's folder in sysfs. */
+uint64_t port_counter(const struct end *end, const char *name);
+uint16_t pkey_index(const struct end *end, uint16_t pkey);
 void need_cap(const struct end *end, unsigned int flag, const char *feature);
 void need_opcode(const struct end *a, enum ibv_wr_opcode opcode);
 
@@ -134,6 +157,7 @@ bool has_immediate(enum ibv_wr_opcode opcode);
 bool takes_receive(enum ibv_wr_opcode opcode);
 enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode);
 
+uint64_t address_of(const struct end *end, uint32_t offset);
 struct ibv_sge sge_at(const struct end *end, uint32_t offset, uint32_t length);
 /* A signalled request, aimed at the same offset of the peer's buffer. */
 void prepare(struct request *request, const struct end *end, enum ibv_wr_opcode opcode,
@@ -151,6 +175,9 @@ struct ibv_wc await_send(struct end *end, uint64_t id, enum ibv_wc_status status
 struct ibv_wc await_receive(struct end *end, uint64_t id, enum ibv_wc_status status);
 void await_event(struct end *end, enum ibv_event_type type, const void *object);
 void await_state(struct end *end, enum ibv_qp_state state);
+/* Two events that may come in either order. */
+void await_events(struct end *end, enum ibv_event_type one, const void *its_object,
+		  enum ibv_event_type other, const void *other_object);
 bool is_readable(int fd);
 /* No completion and no event is waiting. */
 void check_idle(struct end *end);
@@ -160,6 +187,9 @@ void check_copy(struct end *to, uint32_t to_offset, const struct end *from, uint
 		uint32_t length);
 /* Carries out one request of any kind but atomic, and checks both ends. */
 void run_transfer(struct end *a, enum ibv_wr_opcode opcode, uint32_t offset, uint32_t length);
+/* Makes an RDMA request that the responder must deny, checks both ends, and reconnects them. */
+void run_denied(struct end *a, enum ibv_wr_opcode opcode, uint64_t address, uint32_t length,
+		uint32_t rkey);
 /* Accepts whatever these bytes hold now. */
 void accept_memory(struct end *end, uint32_t offset, uint32_t length);
 void refill(struct end *end, uint32_t offset, uint32_t length);
@@ -169,9 +199,15 @@ void check_nothing(struct end *end);
 #define expect_send(...)	AT(await_send(__VA_ARGS__))
 #define expect_receive(...)	AT(await_receive(__VA_ARGS__))
 #define expect_event(...)	AT(await_event(__VA_ARGS__))
+#define expect_events(...)	AT(await_events(__VA_ARGS__))
+#define expect_denied(...)	AT(run_denied(__VA_ARGS__))
 #define expect_state(...)	AT(await_state(__VA_ARGS__))
 #define expect_copy(...)	AT(check_copy(__VA_ARGS__))
 #define expect_nothing(...)	AT(check_nothing(__VA_ARGS__))
 #define transfer(...)		AT(run_transfer(__VA_ARGS__))
+
+/* data.c: seeded RC traffic of every kind from @a to its peer, which any thread may run. */
+#define STREAM_SHAPE	SHAPE(.sges = 4, .inline_size = 64, .buffer_size = 96 * KIB)
+void stream(struct end *a, uint32_t messages);
 
 #endif /* FIXTURE_H */

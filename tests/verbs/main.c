@@ -281,6 +281,7 @@ static void parse_arguments(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	bool strict = has_softhca_core() && read_number(XRC_TGT_STRICT);
 	bool passed = true;
 
 	setlinebuf(stdout);
@@ -302,6 +303,8 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < case_count; i++) {
 		set_deferral(options.defer_us);
 		passed &= run_case(&cases[i], i + 1);
+		if (has_softhca_core())
+			write_number(strict, XRC_TGT_STRICT);
 	}
 	set_deferral(0);
 	return passed ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -131,6 +131,25 @@ bool is_mlx5(const struct end *end)
 	return mlx5dv_is_supported(end->context->device);
 }
 
+uint32_t header_size(const struct end *end)
+{
+	return end->shape.type == IBV_QPT_UD ? GRH_SIZE : 0;
+}
+
+uint64_t port_counter(const struct end *end, const char *name)
+{
+	need(is_softhca(end->site), "softhca's counters");
+	return read_number(DEVICE_DIR "ports/%d/%s", end->site->device, end->site->port, name);
+}
+
+uint16_t pkey_index(const struct end *end, uint16_t pkey)
+{
+	int index = ibv_get_pkey_index(end->context, end->site->port, htobe16(pkey));
+
+	need(index >= 0, "the P_Keys 0x8001 and 0x0001");
+	return index;
+}
+
 void need_cap(const struct end *end, unsigned int flag, const char *feature)
 {
 	need(end->device.device_cap_flags & flag, feature);
@@ -263,6 +282,9 @@ static void add_buffer(struct end *end)
 	end->buffer = memory + GUARD;
 	end->model = end->buffer + size;
 	end->mr = new_mr(end, end->pd, 0, end->shape.buffer_size, FULL_ACCESS);
+
+	CHECK(end_count < MAX_ENDS);
+	ends[end_count++] = end;
 }
 
 struct end *end_open(const char *name, const struct site *site, const struct shape *shape)
@@ -290,9 +312,6 @@ struct end *end_open(const char *name, const struct site *site, const struct sha
 		end->channel = OWN(CHANNEL, ibv_create_comp_channel(end->context));
 	end->send_cq = new_cq(end, 2 * end->shape.depth);
 	end->recv_cq = new_cq(end, 2 * end->shape.depth);
-
-	CHECK(end_count < MAX_ENDS);
-	ends[end_count++] = end;
 	return end;
 }
 
@@ -304,4 +323,13 @@ struct end *end_sibling(const struct end *end)
 	sibling->qp = NULL;
 	sibling->ah = NULL;
 	return sibling;
+}
+
+struct end *end_view(const struct end *end)
+{
+	struct end *view = MADE(malloc(sizeof(*view)));
+
+	*view = *end;
+	add_buffer(view);
+	return view;
 }

@@ -38,9 +38,14 @@ enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
 	return is_send(opcode) ? IBV_WC_SEND : opcodes[opcode];
 }
 
+uint64_t address_of(const struct end *end, uint32_t offset)
+{
+	return (uintptr_t)end->buffer + offset;
+}
+
 struct ibv_sge sge_at(const struct end *end, uint32_t offset, uint32_t length)
 {
-	return (struct ibv_sge){ (uintptr_t)end->buffer + offset, length, end->mr->lkey };
+	return (struct ibv_sge){ address_of(end, offset), length, end->mr->lkey };
 }
 
 void aim(struct request *request, uint64_t address, uint32_t rkey)
@@ -77,7 +82,7 @@ void prepare(struct request *request, const struct end *end, enum ibv_wr_opcode 
 		wr->wr.ud.remote_qkey = QKEY;
 		return;
 	}
-	aim(request, (uintptr_t)peer->buffer + offset, peer->mr->rkey);
+	aim(request, address_of(peer, offset), peer->mr->rkey);
 	if (is_atomic(opcode))
 		wr->wr.atomic.compare_add = 1;
 	if (end->shape.type == IBV_QPT_XRC_SEND && peer->srq)

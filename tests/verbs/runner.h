@@ -123,10 +123,20 @@ bool has_softhca_core(void);
 /* Sets both cards' execution mode, until the next case. */
 void set_deferral(unsigned int delay_us);
 
+/* The sum over all of the card's pools. 0 on the distribution's core, which has none. */
+uint64_t resources_in_use(const struct site *site);
+
+struct doorbells {
+	void *pages[32];
+	unsigned int count;
+};
+
+/* Every doorbell page that this process has mapped. */
+struct doorbells find_doorbells(void);
+
 /* Returns a descriptor that reads what the kernel logs from now on. */
 int log_open(void);
 /* Consumes the log up to a line that holds @start and each of the NULL-terminated @words. */
 bool log_find(int log, const char *start, const char *const *words);
-void expect_quiet_kernel(int log);
 
 #endif /* RUNNER_H */

@@ -3,6 +3,7 @@
 #include "runner.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <stdarg.h>
 
 #define LOG_RECORD_MAX	8192
@@ -67,6 +68,38 @@ void set_deferral(unsigned int delay_us)
 		write_number(delay_us, DEVICE_DIR "defer_us", options.far.device);
 }
 
+uint64_t resources_in_use(const struct site *site)
+{
+	char pattern[PATH_MAX];
+	uint64_t sum = 0;
+	glob_t files;
+
+	snprintf(pattern, sizeof(pattern), DEVICE_DIR "resources/*/used", site->device);
+	if (glob(pattern, 0, NULL, &files))
+		return 0;
+	for (size_t i = 0; i < files.gl_pathc; i++)
+		sum += read_number("%s", files.gl_pathv[i]);
+	globfree(&files);
+	return sum;
+}
+
+struct doorbells find_doorbells(void)
+{
+	FILE *maps = MADE(fopen("/proc/self/maps", "r"));
+	struct doorbells found = {};
+	char line[PATH_MAX];
+
+	while (fgets(line, sizeof(line), maps)) {
+		if (!strstr(line, " -w-s ") || !strstr(line, "/uverbs"))
+			continue;
+		CHECK(found.count < ARRAY_SIZE(found.pages));
+		found.pages[found.count++] = (void *)strtoul(line, NULL, 16);
+	}
+	fclose(maps);
+	CHECK(found.count);
+	return found;
+}
+
 int log_open(void)
 {
 	int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK);
@@ -102,15 +135,4 @@ bool log_find(int log, const char *start, const char *const *words)
 		return true;
 	}
 	return false;
-}
-
-void expect_quiet_kernel(int log)
-{
-	static const char *const alarms[] = { "BUG:", "WARNING:", "UBSAN:", "Call Trace:" };
-	char record[LOG_RECORD_MAX];
-
-	while (log_next(log, record))
-		for (size_t i = 0; i < ARRAY_SIZE(alarms); i++)
-			if (strstr(record, alarms[i]))
-				fail("the kernel logged: %s", record);
 }

@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The rules of ibv_modify_qp(): what it demands, what it refuses, and what it says about it. */
+#include "fixture.h"
+
+#include <stddef.h>
+
+#define WORDS(...)	((const char *const []){ __VA_ARGS__, NULL })
+
+static void check_refused(struct end *end, enum ibv_qp_state to, int mask)
+{
+	struct ibv_qp_attr before = query(end), after;
+	int error = try_move(end, to, mask);
+
+	if (error != EINVAL)
+		fail("%s went from state %d to %d with mask %#x: %s", end->name, before.qp_state,
+		     to, mask, strerror(error));
+	after = query(end);
+	if (memcmp(&before, &after, sizeof(before)))
+		fail("a refused change with mask %#x altered %s", mask, end->name);
+}
+
+/* The log is rate-limited, so this repeats the call until its line gets through. */
+static void check_explained(struct end *end, enum ibv_qp_state to, int mask,
+			    const char *const *words)
+{
+	struct wait wait = { .what = "the reason in the kernel log" };
+	int log = log_open();
+	char start[32];
+
+	need(has_softhca_core(), "softhca's core");
+	snprintf(start, sizeof(start), "[%d]", getpid());
+	for (;;) {
+		check_refused(end, to, mask);
+		if (log_find(log, start, words))
+			return;
+		usleep(100 * MSEC);
+		keep_waiting(&wait);
+	}
+}
+
+CASE(explain, wrong_attributes)
+{
+	struct end *a = pair_in_reset(SHAPE());
+	int mask = required_mask(RC, IBV_QPS_RTS) ^ IBV_QP_MAX_QP_RD_ATOMIC ^ IBV_QP_PORT;
+
+	bring_up(a, IBV_QPS_RTR);
+	AT(check_explained(a, IBV_QPS_RTS, mask, WORDS("PORT", "MAX_QP_RD_ATOMIC")));
+}
+
+CASE(explain, ethernet_needs_a_grh)
+{
+	struct end *a = pair_in_reset(SHAPE());
+
+	need(is_ethernet(a), "Ethernet");
+	bring_up(a, IBV_QPS_INIT);
+	a->attr.ah_attr.is_global = 0;
+	AT(check_explained(a, IBV_QPS_RTR, required_mask(RC, IBV_QPS_RTR), WORDS("GRH")));
+}
+
+CASE(explain, retry_count)
+{
+	struct end *a = pair_in_reset(SHAPE());
+
+	bring_up(a, IBV_QPS_RTR);
+	a->attr.retry_cnt = 20;
+	AT(check_explained(a, IBV_QPS_RTS, required_mask(RC, IBV_QPS_RTS),
+			   WORDS("retry_cnt", " 20", " 7")));
+}
+
+CASE(explain, read_depth)
+{
+	struct end *a = pair_in_reset(SHAPE());
+	char limit[16];
+
+	bring_up(a, IBV_QPS_RTR);
+	a->attr.max_rd_atomic = 200;
+	snprintf(limit, sizeof(limit), " %d", a->device.max_qp_init_rd_atom);
+	AT(check_explained(a, IBV_QPS_RTS, required_mask(RC, IBV_QPS_RTS),
+			   WORDS("max_rd_atomic", " 200", limit)));
+}
+
+struct bad_value {
+	enum ibv_qp_state to;
+	size_t offset, size;
+	uint32_t value;
+};
+
+#define BAD(to, field, value)						\
+	{ IBV_QPS_##to, offsetof(struct ibv_qp_attr, field),		\
+	  sizeof(((struct ibv_qp_attr *)NULL)->field), value }
+
+CASE(modify, values_out_of_range)
+{
+	struct end *a = pair_in_reset(SHAPE(.global = true));
+	const struct ibv_qp_attr good = a->attr;
+	const struct bad_value values[] = {
+		BAD(INIT, port_num, 0),
+		BAD(INIT, port_num, a->device.phys_port_cnt + 1),
+		BAD(INIT, pkey_index, a->port.pkey_tbl_len),
+		BAD(RTR, path_mtu, 0),
+		BAD(RTR, path_mtu, IBV_MTU_4096 + 1),
+		BAD(RTR, dest_qp_num, PSN_MASK + 1),
+		BAD(RTR, min_rnr_timer, 32),
+		BAD(RTR, max_dest_rd_atomic, a->device.max_qp_rd_atom + 1),
+		BAD(RTR, ah_attr.port_num, a->device.phys_port_cnt + 1),
+		BAD(RTR, ah_attr.grh.sgid_index, MIN(a->port.gid_tbl_len, UINT8_MAX)),
+		BAD(RTS, timeout, 32),
+		BAD(RTS, retry_cnt, 8),
+		BAD(RTS, rnr_retry, 8),
+		BAD(RTS, max_rd_atomic, a->device.max_qp_init_rd_atom + 1),
+	};
+
+	need(has_softhca_core(), "softhca's core");
+	for (const struct bad_value *bad = values; bad < values + ARRAY_SIZE(values); bad++) {
+		printf("row %td\n", bad - values);
+		bring_up(a, bad->to - 1);
+		memcpy((void *)&a->attr + bad->offset, &bad->value, bad->size);
+		AT(check_refused(a, bad->to, required_mask(RC, bad->to)));
+		a->attr = good;
+	}
+	connect_pair(a);
+	transfer(a, SEND, 0, PAGE);
+}
+
+CASE(modify, ethernet_needs_a_grh)
+{
+	struct end *a = pair_in_reset(SHAPE());
+
+	need(is_ethernet(a), "Ethernet");
+	bring_up(a, IBV_QPS_INIT);
+	a->attr.ah_attr.is_global = 0;
+	AT(check_refused(a, IBV_QPS_RTR, required_mask(RC, IBV_QPS_RTR)));
+	CHECK(!ibv_create_ah(a->pd, &a->attr.ah_attr));
+}
+
+struct ladder {
+	const char *name;
+	enum ibv_qp_type type;
+	int foreign;		/* an attribute that this transport lacks */
+};
+
+static void climb(const struct ladder *ladder)
+{
+	struct end *a = pair_in_reset(SHAPE(.type = ladder->type));
+
+	for (enum ibv_qp_state to = IBV_QPS_INIT; to <= IBV_QPS_RTS; to++) {
+		int mask = required_mask(ladder->type, to);
+
+		for (int rest = mask; rest; rest &= rest - 1)
+			AT(check_refused(a, to, mask & ~(rest & -rest)));
+		AT(check_refused(a, to, mask | ladder->foreign));
+		for (enum ibv_qp_state beyond = to + 1; beyond <= IBV_QPS_RTS; beyond++)
+			AT(check_refused(a, beyond, required_mask(ladder->type, beyond)));
+		AT(check_refused(a, IBV_QPS_SQD, 0));
+		bring_up(a, to);
+	}
+	AT(check_refused(a, IBV_QPS_SQE, 0));
+	AT(check_refused(a, IBV_QPS_RTR, required_mask(ladder->type, IBV_QPS_RTR)));
+	bring_up(a->peer, IBV_QPS_RTS);
+	transfer(a, SEND, 0, 100);
+	move(a, IBV_QPS_ERR);
+	AT(check_refused(a, IBV_QPS_RTS, 0));
+}
+
+static const struct ladder ladders[] = {
+	{ "rc-required-attributes", RC, IBV_QP_QKEY },
+	{ "uc-required-attributes", UC, IBV_QP_RETRY_CNT },
+	{ "ud-required-attributes", UD, IBV_QP_DEST_QPN },
+	{ "xrc-required-attributes", XRC, IBV_QP_QKEY },
+};
+
+CASES(modify, ladders, climb)
+
+#define SAME(field)	EQUAL(got.field, a->attr.field)
+
+CASE(modify, query_returns_what_was_set)
+{
+	struct end *a = pair_in_reset(SHAPE(.global = true));
+	struct ibv_qp_attr got;
+
+	a->attr.path_mtu = IBV_MTU_512;
+	a->attr.qp_access_flags = IBV_ACCESS_REMOTE_READ;
+	a->attr.max_rd_atomic = 2;
+	a->attr.max_dest_rd_atomic = 4;
+	a->attr.retry_cnt = 3;
+	a->attr.rnr_retry = 5;
+	a->attr.ah_attr.sl = 6;
+	a->attr.ah_attr.grh.traffic_class = 0x28;
+	a->attr.ah_attr.grh.flow_label = 0x12345;
+	bring_up(a, IBV_QPS_RTS);
+
+	got = query(a);
+	SAME(qp_state);
+	SAME(port_num);
+	SAME(pkey_index);
+	SAME(qp_access_flags);
+	SAME(path_mtu);
+	SAME(dest_qp_num);
+	SAME(sq_psn);
+	SAME(rq_psn);
+	SAME(max_rd_atomic);
+	SAME(max_dest_rd_atomic);
+	SAME(min_rnr_timer);
+	SAME(timeout);
+	SAME(retry_cnt);
+	SAME(rnr_retry);
+	SAME(ah_attr.dlid);
+	SAME(ah_attr.sl);
+	SAME(ah_attr.is_global);
+	SAME(ah_attr.grh.sgid_index);
+	SAME(ah_attr.grh.traffic_class);
+	SAME(ah_attr.grh.flow_label);
+	SAME(ah_attr.grh.dgid.global.interface_id);
+}
+
+CASE(modify, psns_advance_by_packet)
+{
+	struct end *a = pair_open(SHAPE()), *b = a->peer;
+	uint32_t mtu = mtu_bytes(a), psn = (a->attr.sq_psn + 1 + 1 + 2 + 3) & PSN_MASK;
+
+	transfer(a, SEND, 0, 0);
+	transfer(a, WRITE, 0, mtu);
+	transfer(a, SEND, 0, mtu + 1);
+	transfer(a, READ, 0, 3 * mtu);
+	EQUAL(query(a).sq_psn, psn);
+	EQUAL(query(b).rq_psn, psn);
+}
+
+/* An XRC target has no send queue, so it has no use for a timeout or a send PSN. */
+static struct end *target_in_rtr(bool strict)
+{
+	struct end *a = pair_in_reset(SHAPE(.type = XRC));
+
+	need(has_softhca_core(), "softhca's core");
+	write_number(strict, XRC_TGT_STRICT);
+	bring_up(a, IBV_QPS_RTS);
+	bring_up(a->peer, IBV_QPS_RTR);
+	return a->peer;
+}
+
+CASE(modify, xrc_target_needs_no_send_attributes)
+{
+	static const int masks[] = { 0, IBV_QP_TIMEOUT, IBV_QP_SQ_PSN,
+				     IBV_QP_TIMEOUT | IBV_QP_SQ_PSN };
+	struct end *b = target_in_rtr(false);
+
+	for (size_t i = 0; i < ARRAY_SIZE(masks); i++) {
+		AT(check_refused(b, IBV_QPS_RTS, masks[i] | IBV_QP_RETRY_CNT));
+		OK(try_move(b, IBV_QPS_RTS, masks[i]));
+		transfer(b->peer, SEND, 0, 100);
+
+		move(b->peer, IBV_QPS_RESET);
+		move(b, IBV_QPS_RESET);
+		bring_up(b->peer, IBV_QPS_RTS);
+		bring_up(b, IBV_QPS_RTR);
+	}
+}
+
+CASE(modify, strict_xrc_target_demands_them)
+{
+	struct end *b = target_in_rtr(true);
+
+	AT(check_refused(b, IBV_QPS_RTS, 0));
+	AT(check_refused(b, IBV_QPS_RTS, IBV_QP_TIMEOUT));
+	AT(check_refused(b, IBV_QPS_RTS, IBV_QP_SQ_PSN));
+	OK(try_move(b, IBV_QPS_RTS, IBV_QP_TIMEOUT | IBV_QP_SQ_PSN));
+	transfer(b->peer, SEND, 0, 100);
+}
