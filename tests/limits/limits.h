@@ -16,7 +16,7 @@ const char *text_setting(const char *name, const char *otherwise);
 uint64_t setting(const char *name, uint64_t otherwise);
 
 /* Prints "refused: ERRNO", and returns the program's exit status. */
-int refused(int error);
+int say_refusal(int error);
 /* For the steps that lead up to the one under test. */
 void *must(void *object, const char *what);
 

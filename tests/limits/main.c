@@ -52,7 +52,7 @@ uint64_t setting(const char *name, uint64_t otherwise)
 	return value;
 }
 
-int refused(int error)
+int say_refusal(int error)
 {
 	printf("refused: %s\n", error ? strerrorname_np(error) : "no errno");
 	return 1;

@@ -46,7 +46,7 @@ int ask_qps(struct card *card)
 			int error = errno;
 
 			printf("created %" PRIu64 "\n", made);
-			return refused(error);
+			return say_refusal(error);
 		}
 	}
 	printf("created %" PRIu64 "\n", made);
@@ -65,10 +65,10 @@ int ask_cq(struct card *card)
 	else
 		cq = ibv_create_cq(card->context, attr.cqe, NULL, NULL, 0);
 	if (!cq)
-		return refused(errno);
+		return say_refusal(errno);
 	if (setting("resize", 0))
 		error = ibv_resize_cq(cq, setting("resize", 0));
-	return error ? refused(error) : 0;
+	return error ? say_refusal(error) : 0;
 }
 
 int ask_srq(struct card *card)
@@ -76,5 +76,5 @@ int ask_srq(struct card *card)
 	struct ibv_srq_init_attr attr = { .attr = { setting("receives", 1), setting("sge", 1) } };
 
 	errno = 0;
-	return ibv_create_srq(card->pd, &attr) ? 0 : refused(errno);
+	return ibv_create_srq(card->pd, &attr) ? 0 : say_refusal(errno);
 }

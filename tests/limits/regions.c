@@ -34,7 +34,7 @@ int ask_regions(struct card *card)
 		made++;
 	error = errno;
 	printf("registered %" PRIu64 "\n", made);
-	return made == count ? 0 : refused(error);
+	return made == count ? 0 : say_refusal(error);
 }
 
 /* Three pages, of which the last is read-only, or with hole=1 not there. */
@@ -46,7 +46,7 @@ int ask_bad_region(struct card *card)
 		munmap(start + 2 * PAGE, PAGE);
 	else
 		mprotect(start + 2 * PAGE, PAGE, PROT_READ);
-	return region(card, start, 3 * PAGE) ? 0 : refused(errno);
+	return region(card, start, 3 * PAGE) ? 0 : say_refusal(errno);
 }
 
 /* Fills the card with regions of one size, frees every other one, and asks for twice the size. */
@@ -62,7 +62,7 @@ int ask_after_fragmenting(struct card *card)
 	for (int i = 0; i < made; i += 2)
 		ibv_dereg_mr(regions[i]);
 	free(regions);
-	return region(card, start, 2 * size) ? 0 : refused(errno);
+	return region(card, start, 2 * size) ? 0 : say_refusal(errno);
 }
 
 static int by_value(const void *a, const void *b)
@@ -116,7 +116,8 @@ int time_regions(struct card *card)
 		must(region(card, start, PAGE), "a region");
 	}
 	late_time = best_region_time(card, start);
-	printf("region %" PRIu64 ": %" PRId64 " ns; region %" PRIu64 ": %" PRId64 " ns; percent: %" PRId64 "\n",
-	       early, early_time, late, late_time, 100 * late_time / early_time);
+	printf("region %" PRIu64 ": %" PRId64 " ns\n", early, early_time);
+	printf("region %" PRIu64 ": %" PRId64 " ns\n", late, late_time);
+	printf("percent: %" PRId64 "\n", 100 * late_time / early_time);
 	return 0;
 }

@@ -38,7 +38,7 @@ static void advance(struct ibv_qp *qp, struct ibv_qp_attr attr, enum ibv_qp_stat
 			errx(2, "cannot reach state %d", attr.qp_state);
 }
 
-static struct ibv_qp_attr query(struct ibv_qp *qp)
+static struct ibv_qp_attr attributes_of(struct ibv_qp *qp)
 {
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
@@ -64,16 +64,16 @@ int ask_transition(struct card *card)
 	attr.max_rd_atomic = setting("max_rd_atomic", attr.max_rd_atomic);
 	attr.ah_attr.is_global = setting("is_global", attr.ah_attr.is_global);
 
-	before = query(qp);
+	before = attributes_of(qp);
 	error = ibv_modify_qp(qp, &attr, (masks[to] | setting("add", 0)) & ~setting("drop", 0));
 	if (!error)
 		return 0;
-	after = query(qp);
+	after = attributes_of(qp);
 	if (!memcmp(&before, &after, sizeof(before)))
 		puts("the QP is unchanged");
 	advance(qp, good, IBV_QPS_RTS);
 	puts("the right call then passes");
-	return refused(error);
+	return say_refusal(error);
 }
 
 /* Sizes a connection by the device's attributes alone, as DAPL does, and reads through it. */
@@ -104,7 +104,8 @@ int use_read_depths(struct card *card)
 		struct ibv_sge sge = { (uintptr_t)&bytes[depth + i], 1, mr->lkey };
 		struct ibv_send_wr *bad, wr = {
 			.sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_RDMA_READ,
-			.send_flags = IBV_SEND_SIGNALED, .wr.rdma = { (uintptr_t)&bytes[i], mr->rkey },
+			.send_flags = IBV_SEND_SIGNALED,
+			.wr.rdma = { (uintptr_t)&bytes[i], mr->rkey },
 		};
 
 		bytes[i] = i + 1;

@@ -23,6 +23,6 @@ void show(struct device *device, const struct options *options, struct json *jso
 /* Returns whether the workload fits. */
 bool plan(struct device *device, const struct workload *workload, const struct options *options,
 	  struct json *json);
-void run(char **command, const struct options *options) __attribute__((noreturn));
+void run_program(char **command, const struct options *options) __attribute__((noreturn));
 
 #endif

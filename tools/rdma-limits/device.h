@@ -87,11 +87,16 @@ static inline bool pool_exists(const struct pool *pool)
 	return pool->limit && pool->limit != UNKNOWN;
 }
 
-/* Where use is not known, this is the most that can be free. */
+/*
+ * Where use is not known, this is the most that can be free. An advertised limit leaves out the
+ * firmware's share; one that we worked out from a parameter does not, so it is never all free.
+ */
 static inline uint64_t pool_free(const struct pool *pool)
 {
-	if (pool->limit == UNKNOWN || pool->used == UNKNOWN)
-		return pool->limit;
+	if (pool->limit == UNKNOWN)
+		return UNKNOWN;
+	if (pool->used == UNKNOWN)
+		return pool->attribute ? pool->limit : pool->limit - 1;
 	return saturating_sub(pool->limit, pool->used);
 }
 

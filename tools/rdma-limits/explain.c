@@ -54,7 +54,8 @@ static void blame_mtt(struct report *report, const char *cost)
 {
 	const struct pool *pools = report->device.pools;
 
-	report_finding(report, "mtt", "the MTT table binds, not max_mr (%s MPT entries are free); %s",
+	report_finding(report, "mtt",
+		       "the MTT table binds, not max_mr (%s MPT entries are free); %s",
 		       number_text(pool_free(&pools[POOL_MPT])), cost);
 	advise_raising(report, &pools[POOL_MTT]);
 }
@@ -99,26 +100,16 @@ static void find_send_queue_rule(struct report *report)
 
 	if (depth != UNKNOWN && !strncmp(report->device.module, "mlx5_", strlen("mlx5_")))
 		report_finding(report, "send_queue_blocks",
-			       "max_qp_wr %" PRIu64 " counts 64-byte blocks, and each send WQE of this QP takes %" PRIu64,
-			       limit, limit / depth);
+			       "max_qp_wr %s counts 64-byte blocks, and each send WQE of this QP takes %s",
+			       number_text(limit), number_text(limit / depth));
 	else if (depth != UNKNOWN && lowered_to(report, RECV_WR) != UNKNOWN)
 		report_finding(report, "work_queue",
 			       "the send and receive queues share one budget, which max_qp_wr does not show");
 
 	if (inline_data != UNKNOWN)
 		report_finding(report, "max_inline_data",
-			       "no attribute advertises the inline size; this %s QP has room for %" PRIu64 " bytes",
-			       request->type, inline_data);
-}
-
-/* Without the kernel's word: could rings of this size have needed more than is left? */
-static bool memlock_could_bind(const struct request *request)
-{
-	uint64_t bytes = 2 * PAGE_BYTES;
-
-	for (unsigned int i = 0; i < request->count; i++)
-		bytes += 2 * request->fields[i].asked * request->fields[i].unit_bytes;
-	return bytes > memlock_room();
+			       "no attribute advertises the inline size; this %s QP has room for %s bytes",
+			       request->type, number_text(inline_data));
 }
 
 /* Returns whether a smaller queue could pass. */
@@ -132,7 +123,7 @@ static bool find_queue_shortage(struct report *report)
 	if (kernel_says(report, "MTT table"))
 		blame_mtt(report, "rings take entries too");
 	else if (*report->kernel.reason ? kernel_says(report, "RLIMIT_MEMLOCK") :
-					  memlock_could_bind(&report->request))
+					  ring_bytes_at_most(&report->request) > memlock_room())
 		blame_memlock(report, "rings count against it");
 	return true;
 }
@@ -163,8 +154,9 @@ void explain_queue(struct report *report)
 		report_finding(report, "cqe", "a CQ needs at least one entry");
 	if (request->pool == POOL_CQ &&
 	    request->cq.comp_vector >= (uint32_t)report->device.context->num_comp_vectors)
-		report_finding(report, "num_comp_vectors", "comp_vector %d is out of range (0 to %d)",
-			       request->cq.comp_vector, report->device.context->num_comp_vectors - 1);
+		report_finding(report, "num_comp_vectors",
+			       "comp_vector %d is out of range (0 to %d)", request->cq.comp_vector,
+			       report->device.context->num_comp_vectors - 1);
 	/* Some drivers answer EINVAL for a full table. */
 	if (is_shortage(report->error) ? !find_queue_shortage(report) :
 					 find_full_pool(report, request->pool))
@@ -194,17 +186,20 @@ static void find_bad_page(struct report *report, const struct region *region)
 	       from <= good) {
 		if (to <= good)
 			continue;
-		if (rights[0] != 'r' || (region->access & writing && rights[1] != 'w')) {
-			problem = rights[0] != 'r' ? "is not readable" :
-						     "is read-only, and the access flags allow writing";
+		if (rights[0] != 'r') {
+			problem = "is not readable";
+			break;
+		}
+		if (rights[1] != 'w' && region->access & writing) {
+			problem = "is read-only, and the access flags allow writing";
 			break;
 		}
 		good = to;
 	}
 	fclose(maps);
 	if (good - start < region->length)
-		report_finding(report, "mapping", "the page at %#" PRIx64 ", %" PRIu64 " bytes in, %s",
-			       good, good - start, problem);
+		report_finding(report, "mapping", "the page at %#" PRIx64 ", %s bytes in, %s", good,
+			       number_text(good - start), problem);
 }
 
 static void find_region_shortage(struct report *report, const struct region *region)

@@ -23,11 +23,7 @@
 struct provider {
 	struct provider *next;
 	const struct ibv_device *device;
-	typeof(((struct verbs_context *)0)->create_qp_ex) create_qp_ex;
-	typeof(((struct verbs_context *)0)->create_cq_ex) create_cq_ex;
-	typeof(((struct verbs_context *)0)->create_srq_ex) create_srq_ex;
-	typeof(((struct verbs_context *)0)->open_xrcd) open_xrcd;
-	typeof(((struct ibv_context_ops *)0)->alloc_mw) alloc_mw;
+	struct verbs_context verbs;	/* the pointers as they were */
 };
 
 static struct provider *providers;
@@ -44,6 +40,18 @@ struct call {
 };
 
 static void hook_context(struct ibv_context *context);
+
+/* A child of a threaded program must not inherit a lock that nobody will release. */
+static void forget_locks(void)
+{
+	pthread_mutex_init(&providers_lock, NULL);
+	pthread_mutex_init(&report_lock, NULL);
+}
+
+static void __attribute__((constructor)) library_init(void)
+{
+	pthread_atfork(NULL, NULL, forget_locks);
+}
 
 static struct call call_begin(const char *name, struct ibv_context *context)
 {
@@ -185,7 +193,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 {
 	struct call call = call_begin("ibv_create_qp_ex", context);
 	struct ibv_qp_init_attr_ex asked = *attr;
-	struct ibv_qp *qp = provider_of(context)->create_qp_ex(context, attr);
+	struct ibv_qp *qp = provider_of(context)->verbs.create_qp_ex(context, attr);
 
 	end_qp(&call, qp, &asked, true);
 	return qp;
@@ -195,7 +203,7 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 {
 	struct call call = call_begin("ibv_create_cq_ex", context);
 	struct ibv_cq_init_attr_ex asked = *attr;
-	struct ibv_cq_ex *cq = provider_of(context)->create_cq_ex(context, attr);
+	struct ibv_cq_ex *cq = provider_of(context)->verbs.create_cq_ex(context, attr);
 
 	end_cq(&call, call_report(&call, !cq, errno), &asked, true);
 	return cq;
@@ -205,7 +213,7 @@ static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq
 {
 	struct call call = call_begin("ibv_create_srq_ex", context);
 	struct ibv_srq_init_attr_ex asked = *attr;
-	struct ibv_srq *srq = provider_of(context)->create_srq_ex(context, attr);
+	struct ibv_srq *srq = provider_of(context)->verbs.create_srq_ex(context, attr);
 
 	end_srq(&call, call_report(&call, !srq, errno), &asked, true);
 	return srq;
@@ -214,7 +222,7 @@ static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq
 static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
 {
 	struct call call = call_begin("ibv_open_xrcd", context);
-	struct ibv_xrcd *xrcd = provider_of(context)->open_xrcd(context, attr);
+	struct ibv_xrcd *xrcd = provider_of(context)->verbs.open_xrcd(context, attr);
 
 	end_object(&call, xrcd, NO_POOL);
 	return xrcd;
@@ -223,44 +231,44 @@ static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_i
 static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
 	struct call call = call_begin("ibv_alloc_mw", pd->context);
-	struct ibv_mw *mw = provider_of(pd->context)->alloc_mw(pd, type);
+	struct ibv_mw *mw = provider_of(pd->context)->verbs.context.ops.alloc_mw(pd, type);
 
 	end_object(&call, mw, POOL_MPT);
 	return mw;
 }
 
-#define divert(provider, ops, verb)					\
-	do {								\
-		typeof(verb) **slot = &(ops)->verb;			\
-									\
-		if (*slot && *slot != (verb)) {				\
-			(provider)->verb = *slot;			\
-			__atomic_store_n(slot, verb, __ATOMIC_RELEASE);	\
-		}							\
-	} while (0)
+static bool remember_verbs(const struct verbs_context *verbs)
+{
+	struct provider *provider = provider_of(&verbs->context);
 
+	if (!provider) {
+		provider = calloc(1, sizeof(*provider));
+		if (!provider)
+			return false;
+		provider->next = providers;
+		provider->device = verbs->context.device;
+		__atomic_store_n(&providers, provider, __ATOMIC_RELEASE);
+	}
+	provider->verbs.create_qp_ex = verbs->create_qp_ex;
+	provider->verbs.create_cq_ex = verbs->create_cq_ex;
+	provider->verbs.create_srq_ex = verbs->create_srq_ex;
+	provider->verbs.open_xrcd = verbs->open_xrcd;
+	provider->verbs.context.ops.alloc_mw = verbs->context.ops.alloc_mw;
+	return true;
+}
+
+/* libibverbs fills all five pointers, with a stub where the provider has nothing. */
 static void hook_context(struct ibv_context *context)
 {
-	struct verbs_context *extended = verbs_get_ctx_op(context, create_cq_ex);
-	struct provider *provider;
+	struct verbs_context *verbs = verbs_get_ctx_op(context, create_cq_ex);
 
-	if (!extended || extended->create_cq_ex == create_cq_ex)
-		return;
 	pthread_mutex_lock(&providers_lock);
-	provider = provider_of(context);
-	if (!provider) {
-		provider = malloc(sizeof(*provider));
-		if (provider) {
-			*provider = (struct provider){ .next = providers, .device = context->device };
-			__atomic_store_n(&providers, provider, __ATOMIC_RELEASE);
-		}
-	}
-	if (provider) {
-		divert(provider, extended, create_qp_ex);
-		divert(provider, extended, create_srq_ex);
-		divert(provider, extended, open_xrcd);
-		divert(provider, &context->ops, alloc_mw);
-		divert(provider, extended, create_cq_ex);
+	if (verbs && verbs->create_cq_ex != create_cq_ex && remember_verbs(verbs)) {
+		verbs->create_qp_ex = create_qp_ex;
+		verbs->create_cq_ex = create_cq_ex;
+		verbs->create_srq_ex = create_srq_ex;
+		verbs->open_xrcd = open_xrcd;
+		context->ops.alloc_mw = alloc_mw;
 	}
 	pthread_mutex_unlock(&providers_lock);
 }

@@ -171,7 +171,7 @@ int main(int argc, char **argv)
 		reject(options.unaligned, "--unaligned", command);
 		if (!argv[optind])
 			errx(EXIT_TROUBLE, "run needs a program to run");
-		run(argv + optind, &options);
+		run_program(argv + optind, &options);
 	}
 	if (strcmp(command, "show") && strcmp(command, "plan"))
 		errx(EXIT_TROUBLE, "unknown command '%s'; choose from: show plan run", command);

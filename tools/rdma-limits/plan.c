@@ -81,7 +81,8 @@ static void cost_region(struct plan *plan, const struct item *item, struct cost 
 		note(plan, "A region of %s exceeds max_mr_size, %s.", size_text(item->size),
 		     size_text(device->attr.max_mr_size));
 	} else if (cost->of[POOL_MTT] && cost->of[POOL_MTT] < region_block(plan, item, true)) {
-		note(plan, "A region of %s that is not page-aligned takes twice the MTT entries; --unaligned plans for that.",
+		note(plan,
+		     "A region of %s that is not page-aligned takes twice the MTT entries; --unaligned plans for that.",
 		     size_text(item->size));
 	}
 }
@@ -144,18 +145,36 @@ static void explain_depth(struct plan *plan, const struct item *item, const stru
 	depth = remedies->sizes.of[0];
 	rule_out(plan, request->fields[0].name);
 	if (item->kind == POOL_QP)
-		note(plan, "The card refuses an RC QP of depth %" PRIu64 "; max_send_wr %" PRIu64 " with max_recv_wr %" PRIu64 " passes.",
-		     item->size, depth, remedies->sizes.of[RECV_WR]);
+		note(plan,
+		     "The card refuses an RC QP of depth %s; max_send_wr %s with max_recv_wr %s passes.",
+		     number_text(item->size), number_text(depth),
+		     number_text(remedies->sizes.of[RECV_WR]));
 	else
 		note(plan, "The card refuses a depth of %" PRIu64 "; %" PRIu64 " passes.",
 		     item->size, depth);
 }
 
-/* Whether the kernel refused for want of something that this plan accounts for. */
-static bool ran_short(const struct plan *plan, const struct softhca_refusal *refusal)
+/* For a queue that was refused for want of something that this plan accounts for. */
+static bool estimate(struct plan *plan, const struct item *item, const struct request *request,
+		     struct cost *cost)
 {
-	return strstr(refusal->reason, "exhausted") || strstr(refusal->reason, "MTT table") ||
-	       (errno == ENOMEM && plan->free.of[MEMLOCK] != UNKNOWN);
+	bool may_be_memlock = errno == ENOMEM && plan->free.of[MEMLOCK] != UNKNOWN;
+	const struct device *device = plan->device;
+	struct softhca_refusal refusal;
+
+	take_refusal(device->context, &refusal);
+	if (!may_be_memlock && pool_free(&device->pools[item->kind]) &&
+	    !strstr(refusal.reason, "exhausted") && !strstr(refusal.reason, "MTT table"))
+		return false;
+
+	cost->of[MEMLOCK] = ring_bytes_at_most(request);
+	if (pool_exists(&device->pools[POOL_MTT]))
+		cost->of[POOL_MTT] = mtt_block(device, cost->of[MEMLOCK] / PAGE_BYTES);
+	/* Some providers register each ring as a region. */
+	cost->of[POOL_MPT] = !strcmp(refusal.call, "reg_mr");
+	note(plan, "There is no room for a trial, so the rings of %s are a generous estimate.",
+	     item->text);
+	return true;
 }
 
 static void cost_queue(struct plan *plan, const struct bench *bench, const struct item *item,
@@ -165,8 +184,6 @@ static void cost_queue(struct plan *plan, const struct bench *bench, const struc
 				 item->kind == POOL_CQ ? bench_cq(bench, item->size) :
 							 bench_srq(bench, item->size);
 	const struct field *depth = &request.fields[0];
-	struct softhca_refusal refusal;
-	int error;
 
 	if (depth->asked > depth->limit) {
 		rule_out(plan, depth->limit_name);
@@ -178,19 +195,8 @@ static void cost_queue(struct plan *plan, const struct bench *bench, const struc
 		note(plan, "The rings of %s were not tried, and are not counted.", item->text);
 		return;
 	}
-	if (measure(plan->device, &request, cost))
-		return;
-
-	error = errno;
-	take_refusal(plan->device->context, &refusal);
-	errno = error;
-	if (!ran_short(plan, &refusal)) {
+	if (!measure(plan->device, &request, cost) && !estimate(plan, item, &request, cost))
 		explain_depth(plan, item, &request);
-		return;
-	}
-	rule_out(plan, "rings");
-	note(plan, "Not one of %s can be created now, so their rings cannot be measured: %s.",
-	     item->text, *refusal.reason ? refusal.reason : "raise ulimit -l");
 }
 
 static void add_up(struct plan *plan)
@@ -210,9 +216,11 @@ static void add_up(struct plan *plan)
 				bench = bench_open(plan->device);
 			cost_queue(plan, &bench, item, each);
 		}
-		for (unsigned int r = 0; r < RESOURCES; r++)
-			plan->needed.of[r] = saturating_add(plan->needed.of[r],
-							    saturating_mul(item->count, each->of[r]));
+		for (unsigned int r = 0; r < RESOURCES; r++) {
+			uint64_t all = saturating_mul(item->count, each->of[r]);
+
+			plan->needed.of[r] = saturating_add(plan->needed.of[r], all);
+		}
 	}
 	bench_close(&bench);
 }
@@ -260,6 +268,9 @@ static void size_table(struct plan *plan, unsigned int resource)
 	unsigned int order = table_order(pool);
 	uint64_t taken = saturating_sub(table_size(device, pool, order), plan->free.of[resource]);
 
+	/* A margin for the firmware and the kernel's own queues. */
+	if (pool->used == UNKNOWN)
+		taken += plan->needed.of[resource] / 16;
 	while (table_size(device, pool, order) < saturating_add(taken, plan->needed.of[resource])) {
 		if (order++ < pool->sizing->max_order)
 			continue;
@@ -287,7 +298,7 @@ static void find_settings(struct plan *plan)
 			size_table(plan, r);
 		} else if (is_short(plan, r)) {
 			plan->hopeless = true;
-			note(plan, "No module parameter is known to raise the %s pool.", pool->name);
+			note(plan, "No module parameter raises the %s pool.", pool->name);
 		}
 	}
 	if (!reload || plan->hopeless)
@@ -299,9 +310,11 @@ static void find_settings(struct plan *plan)
 static void add_caveats(struct plan *plan)
 {
 	if (plan->needed.of[POOL_MTT] && plan->device->pools[POOL_MTT].used == UNKNOWN)
-		note(plan, "This kernel does not tell how many MTT entries are taken; leave room.");
+		note(plan,
+		     "The kernel does not tell how many MTT entries are taken, so fewer are free.");
 	if (plan->needed.of[MEMLOCK] > memory_total())
-		note(plan, "This pins %s and the machine has %s, which is enough only if regions overlap.",
+		note(plan,
+		     "This pins %s and the machine has %s, which is enough only if regions overlap.",
 		     size_text(plan->needed.of[MEMLOCK]), size_text(memory_total()));
 }
 
@@ -347,10 +360,12 @@ static void print_text(const struct plan *plan)
 	for (unsigned int i = 0; i < plan->note_count; i++)
 		printf("  %s\n", plan->notes[i]);
 	if (*plan->modprobe_options)
-		printf("  Put this in /etc/modprobe.d/%s.conf, and reload the module:\n    options %s %s\n",
+		printf("  Put this in /etc/modprobe.d/%s.conf, and reload the module:\n"
+		       "    options %s %s\n",
 		       device->module, device->module, plan->modprobe_options);
 	if (plan->memlock_kib)
-		printf("  Raise the limit on locked memory to at least:\n    ulimit -l %" PRIu64 "\n",
+		printf("  Raise the limit on locked memory to at least:\n"
+		       "    ulimit -l %" PRIu64 "\n",
 		       plan->memlock_kib);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <softhca/qp_rules.h>
 
+#include "memory.h"
 #include "request.h"
 
 #define WQE_BYTES	1024
@@ -61,8 +62,10 @@ struct request qp_request(const struct device *device, const struct ibv_qp_init_
 		  WQE_BYTES);
 	add_field(&request, "max_recv_wr", cap.max_recv_wr, "max_qp_wr", limits->max_qp_wr,
 		  WQE_BYTES);
-	add_field(&request, "max_send_sge", cap.max_send_sge, "max_sge", limits->max_sge, SGE_BYTES);
-	add_field(&request, "max_recv_sge", cap.max_recv_sge, "max_sge", limits->max_sge, SGE_BYTES);
+	add_field(&request, "max_send_sge", cap.max_send_sge, "max_sge", limits->max_sge,
+		  SGE_BYTES);
+	add_field(&request, "max_recv_sge", cap.max_recv_sge, "max_sge", limits->max_sge,
+		  SGE_BYTES);
 	add_field(&request, "max_inline_data", cap.max_inline_data, NULL, UNKNOWN, 1);
 	request.fields[INLINE_DATA].least = 0;
 	request.fields[INLINE_DATA].most = INLINE_MOST;
@@ -153,6 +156,16 @@ struct request region_request(const struct device *device, const struct region *
 	add_field(&request, "length", region->length, "max_mr_size", device->attr.max_mr_size, 1);
 	request.fields[0].most = longest_region(device, (uintptr_t)region->start, &limit);
 	return request;
+}
+
+/* Rings are rounded up to a power of two, and a doorbell record may take a page of its own. */
+uint64_t ring_bytes_at_most(const struct request *request)
+{
+	uint64_t bytes = PAGE_BYTES;
+
+	for (unsigned int i = 0; i < request->count; i++)
+		bytes += 2 * request->fields[i].asked * request->fields[i].unit_bytes;
+	return roundup(bytes, PAGE_BYTES);
 }
 
 struct bench bench_open(const struct device *device)

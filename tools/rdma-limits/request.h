@@ -57,6 +57,8 @@ struct request cq_request(const struct device *device, const struct ibv_cq_init_
 struct request srq_request(const struct device *device, const struct ibv_srq_init_attr_ex *attr,
 			   bool extended);
 struct request region_request(const struct device *device, const struct region *region);
+/* For a queue that cannot be created and measured. */
+uint64_t ring_bytes_at_most(const struct request *request);
 
 /* What the tool's own requests are made on. Any member is NULL if the device refused it. */
 struct bench {

@@ -15,7 +15,7 @@
 #define EXIT_CANNOT_EXECUTE	126
 #define EXIT_NOT_FOUND		127
 
-static void set(const char *name, const char *value)
+static void set_variable(const char *name, const char *value)
 {
 	if (value ? setenv(name, value, 1) : unsetenv(name))
 		err(EXIT_CANNOT_START, "cannot set %s", name);
@@ -45,7 +45,7 @@ static void preload_library(void)
 	/* Last, because a sanitizer's runtime insists on being first. */
 	if (asprintf(&list, "%s%s%s", others, *others ? ":" : "", library) < 0)
 		err(EXIT_CANNOT_START, NULL);
-	set("LD_PRELOAD", list);
+	set_variable("LD_PRELOAD", list);
 }
 
 /* Each report opens the file anew, since the program may close descriptors or change folder. */
@@ -61,12 +61,12 @@ static char *prepare_output(const char *path)
 	return whole;
 }
 
-void run(char **command, const struct options *options)
+void run_program(char **command, const struct options *options)
 {
 	preload_library();
-	set(SETTING_JSON, options->json ? "1" : NULL);
-	set(SETTING_NO_PROBE, options->no_probe ? "1" : NULL);
-	set(SETTING_OUTPUT, options->output ? prepare_output(options->output) : NULL);
+	set_variable(SETTING_JSON, options->json ? "1" : NULL);
+	set_variable(SETTING_NO_PROBE, options->no_probe ? "1" : NULL);
+	set_variable(SETTING_OUTPUT, options->output ? prepare_output(options->output) : NULL);
 	execvp(*command, command);
 	err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE, "cannot run %s", *command);
 }

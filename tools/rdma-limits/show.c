@@ -12,7 +12,10 @@ static const struct {
 	const char *name;
 	enum ibv_qp_type type;
 } qp_types[] = {
-	{ "RC", IBV_QPT_RC }, { "UC", IBV_QPT_UC }, { "UD", IBV_QPT_UD }, { "XRC", IBV_QPT_XRC_SEND },
+	{ "RC", IBV_QPT_RC },
+	{ "UC", IBV_QPT_UC },
+	{ "UD", IBV_QPT_UD },
+	{ "XRC", IBV_QPT_XRC_SEND },
 };
 
 static const uint64_t region_sizes[] = { 4 << 10, 100 << 10, 1 << 20, 1 << 30 };
@@ -189,8 +192,9 @@ static void print_qps(const struct survey *survey)
 	printf("  %-18s max_qp_rd_atom %d\n", "max_dest_rd_atomic", attr->max_qp_rd_atom);
 	if (!survey->shared_work_queue)
 		return;
-	printf("  Sends and receives share one budget: %" PRIu64 " with %" PRIu64 " fit, or %" PRIu64 " with %" PRIu64 ".\n",
-	       survey->sends[0], survey->receives[0], survey->sends[1], survey->receives[1]);
+	printf("  Sends and receives share one budget: %s with %s fit, or %s with %s.\n",
+	       number_text(survey->sends[0]), number_text(survey->receives[0]),
+	       number_text(survey->sends[1]), number_text(survey->receives[1]));
 	if (*survey->sharing.reason)
 		printf("  Of both at their deepest, the kernel says: %s\n", survey->sharing.reason);
 }

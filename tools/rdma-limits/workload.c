@@ -79,8 +79,8 @@ static int unit_shift(const char *unit)
 
 static uint64_t read_amount(struct reader *reader, const char *what, uint64_t most)
 {
-	struct reader number = *reader;
 	long double value;
+	struct reader number = *reader;
 	char *unit;
 	int shift;
 
@@ -131,7 +131,9 @@ static enum pool_id read_kind(struct reader *reader)
 
 static void describe(struct item *item)
 {
-	static const char *const nouns[] = { [POOL_QP] = "QP", [POOL_CQ] = "CQ", [POOL_SRQ] = "SRQ" };
+	static const char *const nouns[] = {
+		[POOL_QP] = "QP", [POOL_CQ] = "CQ", [POOL_SRQ] = "SRQ",
+	};
 	const char *plural = item->count == 1 ? "" : "s";
 
 	if (item->kind == POOL_MPT)
