@@ -25,6 +25,13 @@ static const struct rdma_stat_desc transport_names[SOFTHCA_TRANSPORT_COUNTERS] =
 	[SOFTHCA_RESP_LENGTH_ERRORS].name	= "resp_local_length_error",
 	[SOFTHCA_RESP_ACCESS_ERRORS].name	= "resp_remote_access_errors",
 	[SOFTHCA_QKEY_VIOLATIONS].name		= "qkey_violations",
+	[SOFTHCA_IMPLIED_NAKS].name		= "implied_nak_seq_err",
+	[SOFTHCA_RETRANSMISSIONS].name		= "retransmitted_packets",
+	[SOFTHCA_RX_BAD_CRC].name		= "rx_crc_errors",
+	[SOFTHCA_RX_MALFORMED].name		= "rx_malformed_packets",
+	[SOFTHCA_RX_UNMATCHED].name		= "rx_unmatched_packets",
+	[SOFTHCA_RX_STALE_RESPONSES].name	= "rx_stale_responses",
+	[SOFTHCA_RX_CNPS].name			= "rp_cnp_ignored",
 };
 
 u64 softhca_counter_read(const struct softhca_port *port, enum softhca_counter counter)

@@ -28,6 +28,9 @@ void softhca_qp_reset(struct softhca_qp *qp)
 {
 	u8 port = qp->ib.qp_type == IB_QPT_GSI ? qp->attrs.port : 1;
 
+	if (qp->link->detach)
+		qp->link->detach(qp);
+	qp->link = &softhca_switch_link;
 	hrtimer_cancel(&qp->timer);
 	scoped_guard(spinlock_bh, &qp->lock) {
 		qp_set_state(qp, IB_QPS_RESET);

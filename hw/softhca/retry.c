@@ -22,12 +22,40 @@ void softhca_sq_timer_init(struct softhca_qp *qp)
 	qp->timer.function = timer_expired;
 }
 
-/* Issues nothing for at least @ns. The slack lets many QPs share one interrupt. */
+/* The slack lets many QPs share one interrupt. */
 void softhca_sq_sleep(struct softhca_qp *qp, u64 ns)
 {
 	set_bit(SOFTHCA_QP_ASLEEP, &qp->flags);
 	hrtimer_start_range_ns(&qp->timer, ns, ns / 16, HRTIMER_MODE_REL);
 }
+EXPORT_SYMBOL_GPL(softhca_sq_sleep);
+
+bool softhca_sq_asleep(const struct softhca_qp *qp)
+{
+	return test_bit(SOFTHCA_QP_ASLEEP, &qp->flags);
+}
+EXPORT_SYMBOL_GPL(softhca_sq_asleep);
+
+void softhca_sq_wake(struct softhca_qp *qp)
+{
+	softhca_qp_wake(qp);
+}
+EXPORT_SYMBOL_GPL(softhca_sq_wake);
+
+u64 softhca_sq_timeout_ns(const struct softhca_qp *qp)
+{
+	return qp->attrs.timeout ? ACK_TIMEOUT_UNIT_NS << qp->attrs.timeout : 0;
+}
+EXPORT_SYMBOL_GPL(softhca_sq_timeout_ns);
+
+bool softhca_sq_spend_retry(struct softhca_qp *qp)
+{
+	if (!qp->sq.retries)
+		return false;
+	qp->sq.retries--;
+	return true;
+}
+EXPORT_SYMBOL_GPL(softhca_sq_spend_retry);
 
 void softhca_sq_rearm_retries(struct softhca_qp *qp)
 {
@@ -67,7 +95,7 @@ static int wait_for_timeout(struct softhca_qp *qp)
 {
 	struct softhca_sq *sq = &qp->sq;
 
-	if (test_bit(SOFTHCA_QP_ASLEEP, &qp->flags))
+	if (softhca_sq_asleep(qp))
 		return SOFTHCA_WAIT;
 	if (sq->failure == IB_WC_RETRY_EXC_ERR)
 		return IB_WC_RETRY_EXC_ERR;
@@ -77,11 +105,9 @@ static int wait_for_timeout(struct softhca_qp *qp)
 	}
 
 	softhca_count(softhca_qp_port(qp), SOFTHCA_ACK_TIMEOUTS);
-	if (sq->retries)
-		sq->retries--;
-	else
+	if (!softhca_sq_spend_retry(qp))
 		sq->failure = IB_WC_RETRY_EXC_ERR;
-	softhca_sq_sleep(qp, ACK_TIMEOUT_UNIT_NS << qp->attrs.timeout);
+	softhca_sq_sleep(qp, softhca_sq_timeout_ns(qp));
 	return SOFTHCA_WAIT;
 }
 

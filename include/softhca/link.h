@@ -99,6 +99,7 @@ struct softhca_fragment {
 	u32 src_qpn;		/* checked by softhca_serve(), reported for datagrams */
 	u32 unanswered;		/* reads and atomics granted before it and not yet served */
 	u16 pkey;
+	bool repeated;		/* a read that is asked for again; failing it harms nobody */
 
 	/* The sender's view: av->dgid is the receiver's address. */
 	const struct softhca_av *av;
@@ -149,6 +150,12 @@ struct softhca_link {
 	int (*issue)(struct softhca_qp *qp, struct softhca_wr *wr);
 	/* For the oldest request in flight. A read's answer goes on from sq.retire_offset. */
 	int (*finish)(struct softhca_qp *qp, struct softhca_wr *wr);
+	/*
+	 * Optional: the QP is about to move to RESET, or to be destroyed. Called with the owner
+	 * held and the attributes still in place; may sleep. The link frees qp->link_state and
+	 * touches the QP no more. The engine then puts the QP back on the in-host switch.
+	 */
+	void (*detach)(struct softhca_qp *qp);
 };
 
 /*
@@ -157,5 +164,14 @@ struct softhca_link {
  */
 int softhca_sq_verdict(struct softhca_qp *qp, enum softhca_verdict verdict, u8 rnr_timer,
 		       const char *why);
+/* For a link that times its own packets: uses up one of retry_cnt, or returns false. */
+bool softhca_sq_spend_retry(struct softhca_qp *qp);
+/* How long an acknowledgement may take; 0 is for ever. */
+u64 softhca_sq_timeout_ns(const struct softhca_qp *qp);
+/* The owner issues nothing for at least @ns, and is then woken. */
+void softhca_sq_sleep(struct softhca_qp *qp, u64 ns);
+bool softhca_sq_asleep(const struct softhca_qp *qp);
+/* Has a worker run the send queue. Any context. */
+void softhca_sq_wake(struct softhca_qp *qp);
 
 #endif /* SOFTHCA_LINK_H */
