@@ -56,21 +56,19 @@ inline_by_type_mthca() {
 shared_work_queue_cxgb3() {
 	check "cxgb3: 16384 sends fit with 1023 receives" "$ask" cxgb3_0 qp sends=16384 receives=1023
 	explained cxgb3_0 qp sends=16384 receives=1024
-	has "one more receive meets the budget that both share" "refused: E" \
-		"send and receive queues share one budget" "or with: +max_recv_wr 1023$"
+	has "one more receive meets the budget that both share" "refused: ENOMEM" \
+		"send and receive queues share one budget" "kernel: .* raise iw_cxgb3.wq_slots" \
+		"passes: +max_send_wr 8192$" "or with: +max_recv_wr 1023$"
 	capture rdma-limits show cxgb3_0
 	has "show tells of that budget, and of the inline size" \
 		"share one budget: 16384 with 1023 fit, or 16 with [0-9]{4,}" "max_inline_data +- +64 "
 }
 
-# every_card CARD MAX_CQE
-every_card() {
+# large_cqs CARD MAX_CQE
+large_cqs() {
 	local device
 
 	device=$(device_of "$1")
-	check_output "$1: a connection sized by max_cqe and the read depths works" "^[0-9]+ reads" \
-		"$ask" "$device" read-depths
-
 	capture rdma-limits run --no-probe -- "$ask" "$device" cq cqe=$(($2 + 1))
 	has "$1: a CQ past max_cqe is refused" "refused: EINVAL" \
 		"limit: +cqe $(($2 + 1)) exceeds max_cqe $2$"
@@ -80,16 +78,22 @@ every_card() {
 		"limit: +ulimit -l is 64 KiB, .* rings count against it" "advice: +raise ulimit -l"
 	check "$1: the CQ that is suggested fits in it" \
 		with_memlock 64 "$ask" "$device" cq "cqe=$(found 'passes: +cqe ([0-9]+)')"
+	! our_core || check_logged "$1: the kernel's log names that limit too" \
+		"$device: limits\[[0-9]+\]: .* refused: .*RLIMIT_MEMLOCK"
+}
+
+connections() {
+	local device
+
+	device=$(device_of "$1")
+	check_output "$1: a connection sized by max_cqe and the read depths works" "^[0-9]+ reads" \
+		"$ask" "$device" read-depths
 
 	explained "$device" transition add=$IBV_QP_PORT drop=$IBV_QP_MAX_QP_RD_ATOMIC
 	has "$1: a wrong mask is refused, and both bits are named" "refused: EINVAL" \
 		"asked: +RC QP 0x[0-9a-f]+, RTR to RTS$" "missing: +IBV_QP_MAX_QP_RD_ATOMIC$" \
 		"forbidden: +IBV_QP_PORT$" "the QP is unchanged" "the right call then passes"
-
-	our_core || return 0
-	capture dmesg
-	has "$1: the kernel's log names the limits too" \
-		"$device: limits\[[0-9]+\]: .* refused: .*RLIMIT_MEMLOCK" \
+	! our_core || check_logged "$1: the kernel's log names them too" \
 		"$device: .* modify_qp refused: .*missing IB_QP_MAX_QP_RD_ATOMIC; forbidden IB_QP_PORT"
 }
 
@@ -98,18 +102,22 @@ for card in $(cards); do
 	mlx5)
 		deep_pingpong_mlx5
 		send_blocks_mlx5
-		every_card mlx5 4194303
+		large_cqs mlx5 4194303
+		connections mlx5
 		;;
 	mlx4)
-		every_card mlx4 4194303
+		large_cqs mlx4 4194303
+		connections mlx4
 		;;
 	mthca)
 		deep_pingpong_mthca
 		inline_by_type_mthca
-		every_card mthca 131071
+		large_cqs mthca 131071
+		connections mthca
 		;;
 	cxgb3)
 		shared_work_queue_cxgb3
+		large_cqs cxgb3 16777215
 		;;
 	esac
 done

@@ -155,8 +155,8 @@ static void explain_depth(struct plan *plan, const struct item *item, const stru
 }
 
 /* For a queue that was refused for want of something that this plan accounts for. */
-static bool estimate(struct plan *plan, const struct item *item, const struct request *request,
-		     struct cost *cost)
+static bool guess_cost(struct plan *plan, const struct item *item, const struct request *request,
+		       struct cost *cost)
 {
 	bool may_be_memlock = errno == ENOMEM && plan->free.of[MEMLOCK] != UNKNOWN;
 	const struct device *device = plan->device;
@@ -195,7 +195,7 @@ static void cost_queue(struct plan *plan, const struct bench *bench, const struc
 		note(plan, "The rings of %s were not tried, and are not counted.", item->text);
 		return;
 	}
-	if (!measure(plan->device, &request, cost) && !estimate(plan, item, &request, cost))
+	if (!measure(plan->device, &request, cost) && !guess_cost(plan, item, &request, cost))
 		explain_depth(plan, item, &request);
 }
 
