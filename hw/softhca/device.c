@@ -119,6 +119,8 @@ static void set_ops(struct softhca_dev *dev)
 		{ &softhca_cq_ops, true },
 		{ &softhca_qp_ops, true },
 		{ &softhca_kernel_ops, true },
+		/* The stock core would put counters of its own in the place of ours. */
+		{ &softhca_subnet_ops, IS_ENABLED(CONFIG_SOFTHCA_CORE) },
 		{ &softhca_cq_resize_ops, dev->card->ops->map_resized_cq },
 		{ &softhca_srq_ops, attrs->max_srq },
 		{ &softhca_mw_ops, attrs->max_mw },

@@ -186,4 +186,10 @@ extern const struct ib_device_ops softhca_multicast_ops;
 void softhca_multicast_deliver(struct softhca_port *port, const struct softhca_fragment *fragment,
 			       const struct softhca_qp *sender);
 
+/* subnet/ */
+extern const struct ib_device_ops softhca_subnet_ops;
+bool softhca_subnet_takes(struct softhca_port *from, u32 qpn,
+			  const struct softhca_fragment *fragment);
+void softhca_subnet_port_gone(const struct softhca_port *port);
+
 #endif /* SOFTHCA_INTERNAL_H */

@@ -326,6 +326,7 @@ void softhca_ports_exit(struct softhca_dev *dev)
 		RCU_INIT_POINTER(softhca_all_ports[port_index(port)], NULL);
 		for (unsigned int i = 0; i < SOFTHCA_MAX_GIDS; i++)
 			port_set_gid(port, i, NULL);
+		softhca_subnet_port_gone(port);
 		if (port->netdev) {
 			rtnl_lock();
 			list_del(&port->netdev_node);

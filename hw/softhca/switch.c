@@ -134,6 +134,8 @@ static enum softhca_verdict transmit(struct softhca_qp *qp, struct softhca_wr *w
 				flood(qp, fragment);
 			return SOFTHCA_DROP;
 		}
+		if (softhca_subnet_takes(from, qpn, fragment))
+			return SOFTHCA_ACK;
 	}
 	to = route(from, fragment);
 	return to ? softhca_switch_deliver(to, qpn, fragment) : SOFTHCA_DROP;

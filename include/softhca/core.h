@@ -67,6 +67,11 @@ void ib_pool_uncharge(struct ib_pool *pool, u64 units);
 /* For a refusal that the driver decides and explains itself. */
 void ib_pool_count_refusal(struct ib_pool *pool);
 
+/*
+ * There is no QP0. ops.process_mad gets each subnet management packet that a program sends,
+ * with its destination LID in in_wc->slid, and replies for whichever node that reaches.
+ */
+
 /* Shows userspace @id in place of ops.driver_id, to pick another driver's provider. */
 void ib_set_provider_id(struct ib_device *device, enum rdma_driver_id id);
 
