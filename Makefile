@@ -75,7 +75,8 @@ check:
 	@tests/run $(SUITE)
 
 soak:
-	@scripts/setup test
+	@scripts/setup soak
+	@$(MAKE) -s build/unpacked
 	@tests/run $(patsubst %,tests/soak/%.sh,$(or $(SUITE),*))
 
 lint:
@@ -100,7 +101,22 @@ test-objects := $(patsubst %.c,build/obj/%.o,$(wildcard tests/*/*.c))
 test-cflags := -std=gnu11 -D_GNU_SOURCE= -pthread -Wall -Wextra -Wno-unused-parameter -Werror \
 	       -Iuapi -Itests
 
-programs: $(test-programs) tools
+programs: $(test-programs) tools build/pyverbs
+
+# Debian ships rdma-core's tests compressed. Compiling them here saves each guest the time.
+build/pyverbs: $(wildcard /usr/share/doc/rdma-core/tests)
+	rm -rf $@ $@.new && mkdir -p $@.new
+	cp -r /usr/share/doc/rdma-core/tests $@.new
+	gunzip $@.new/tests/*.gz
+	/usr/bin/python3 -m compileall -q $@.new
+	mv $@.new $@
+
+# Installed, these would start servers and hook into this machine's kernel upgrades.
+build/unpacked:
+	rm -rf $@.new && mkdir -p $@.new
+	cd $@.new && apt-get -qq download dkms nfs-kernel-server
+	dpkg -x $@.new/nfs-kernel-server_*.deb $@.new
+	mv $@.new $@
 
 tools:
 	@for tool in $(dir $(wildcard tools/*/Makefile)); do \

@@ -49,7 +49,7 @@ check_equal "vm keeps standard error apart" complaint "$(<stderr)"
 check_output "vm keeps the kernel's log apart" reboot cat log
 check_equal "the caller's folder is writable" written "$(<file)"
 check_output "the host's other files are not" "Read-only" cat refusal
-check_equal "the guest has no network device" lo "$(grep -v sit0 interfaces)"
+check_equal "the guest has no network device" lo "$(grep -Ev "sit0|dummy0" interfaces)"
 
 cat >program <<'END'
 #!/bin/bash
