@@ -132,11 +132,6 @@ static int cx5_setup_qp(struct softhca_qp *base, struct ib_qp_init_attr *init,
 	struct mlx5_ib_create_qp command;
 	int err;
 
-	if (init->qp_type == IB_QPT_XRC_TGT) {
-		init->cap = (struct ib_qp_cap){};
-		return softhca_write_reply(udata, &reply, sizeof(reply));
-	}
-
 	err = softhca_read_command(dev, "create_qp", udata, &command, sizeof(command),
 				   offsetofend(typeof(command), flags));
 	if (err)

@@ -63,8 +63,9 @@ static bool card_has_type(const struct softhca_dev *dev, enum ib_qp_type type, b
 	case IB_QPT_GSI:
 		return !user;
 	case IB_QPT_XRC_INI:
-	case IB_QPT_XRC_TGT:
 		return user && dev->profile.attrs.device_cap_flags & IB_DEVICE_XRC;
+	case IB_QPT_XRC_TGT:
+		return dev->profile.attrs.device_cap_flags & IB_DEVICE_XRC;
 	default:
 		return false;
 	}
@@ -105,6 +106,23 @@ static int qp_alloc_recv(struct softhca_qp *qp, const struct ib_qp_init_attr *in
 	return 0;
 }
 
+static int qp_setup_queues(struct softhca_qp *qp, struct ib_qp_init_attr *init,
+			   struct ib_udata *udata)
+{
+	static const struct softhca_codec no_queues;
+	const struct softhca_card *card = softhca_dev_of(qp)->card;
+
+	/* A target has no rings, and belongs to its domain: it may outlive the context. */
+	if (init->qp_type == IB_QPT_XRC_TGT) {
+		qp->codec = &no_queues;
+		init->cap = (struct ib_qp_cap){};
+		return 0;
+	}
+	qp->context = softhca_context_of(udata);
+	qp->codec = udata ? card->codec : &softhca_kernel_codec;
+	return udata ? card->ops->setup_qp(qp, init, udata) : softhca_kernel_qp_setup(qp, init);
+}
+
 static void qp_free_queues(struct softhca_qp *qp)
 {
 	struct softhca_dev *dev = softhca_dev_of(qp);
@@ -133,8 +151,6 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 				 "flags %#x, and the card has only %#x", init->create_flags,
 				 dev->profile.qp_create_flags);
 
-	qp->context = softhca_context_of(udata);
-	qp->codec = udata ? dev->card->codec : &softhca_kernel_codec;
 	qp->link = &softhca_switch_link;
 	qp->create_flags = init->create_flags;
 	qp->sig_type = init->sq_sig_type;
@@ -147,9 +163,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	err = qp_number(qp, init);
 	if (err)
 		return err;
-	err = udata ? dev->card->ops->setup_qp(qp, init, udata) : softhca_kernel_qp_setup(qp, init);
-	if (!err)
-		err = qp_alloc_recv(qp, init);
+	err = qp_setup_queues(qp, init, udata) ?: qp_alloc_recv(qp, init);
 	if (err) {
 		softhca_table_remove(&dev->qps, qp->entry);
 		qp_free_queues(qp);
@@ -157,9 +171,6 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	}
 
 	qp->cap = init->cap;
-	/* A target belongs to its domain, and may outlive the context that made it. */
-	if (init->qp_type == IB_QPT_XRC_TGT)
-		qp->context = NULL;
 	softhca_entry_publish(qp->entry, qp);
 	return 0;
 }

@@ -22,7 +22,7 @@
 static bool fetch(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr)
 {
 	memset(wr, 0, offsetof(struct softhca_wr, payload));
-	return qp->ib.qp_type != IB_QPT_XRC_TGT && qp->codec->fetch_send(qp, cursor, wr);
+	return qp->codec->fetch_send && qp->codec->fetch_send(qp, cursor, wr);
 }
 
 static bool is_local(enum ib_wr_opcode opcode)
