@@ -77,6 +77,8 @@ struct softhca_card_ops {
 			 struct ib_udata *udata);
 	/* Optional: frees what setup_qp allocated besides. Also called if that failed. */
 	void (*release_qp)(struct softhca_qp *qp);
+	/* Likewise for setup_cq. */
+	void (*release_cq)(struct softhca_cq *cq);
 
 	/*
 	 * A kernel consumer's QP uses the engine's rings under the card's limits. Rounds
@@ -97,6 +99,9 @@ struct softhca_card {
 	u16 pci_device;
 	u8 pci_revision;
 	u16 pci_class;			/* on InfiniBand */
+	bool iwarp;			/* on Ethernet, in place of RoCE */
+	/* Set if the card speaks another driver's provider ABI, which rings by system call. */
+	enum rdma_driver_id provider_id;
 
 	/*
 	 * Owner, driver id, ABI version, mmap, and the sizes of the card's context, CQ, QP
