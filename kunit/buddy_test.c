@@ -66,7 +66,8 @@ static void random_use_agrees_with_the_model(struct kunit *test)
 		refused += !!err;
 		if (err)
 			continue;
-		KUNIT_ASSERT_TRUE(test, block->start < UNITS && IS_ALIGNED(block->start, BIT(block->order)));
+		KUNIT_ASSERT_LT(test, block->start, UNITS);
+		KUNIT_ASSERT_EQ(test, block->start % BIT(block->order), 0);
 		KUNIT_ASSERT_TRUE(test, is_free(used, block->start, block->order));
 		KUNIT_ASSERT_EQ(test, merged_order(used, block->start, block->order), best);
 		bitmap_set(used, block->start, BIT(block->order));
@@ -87,7 +88,8 @@ static void the_largest_table_has_its_whole_range(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, softhca_buddy_alloc(&buddy, 0, &small), 0);
 	KUNIT_ASSERT_EQ(test, softhca_buddy_alloc(&buddy, SOFTHCA_BUDDY_MAX_ORDER - 1, &half), 0);
 	KUNIT_EXPECT_EQ(test, half, BIT(SOFTHCA_BUDDY_MAX_ORDER - 1));
-	KUNIT_EXPECT_EQ(test, softhca_buddy_alloc(&buddy, SOFTHCA_BUDDY_MAX_ORDER - 1, &none), -ENOSPC);
+	KUNIT_EXPECT_EQ(test, softhca_buddy_alloc(&buddy, SOFTHCA_BUDDY_MAX_ORDER - 1, &none),
+			-ENOSPC);
 	softhca_buddy_free(&buddy, 0, small);
 	softhca_buddy_free(&buddy, SOFTHCA_BUDDY_MAX_ORDER - 1, half);
 	KUNIT_EXPECT_EQ(test, buddy.root.free_orders, BIT(SOFTHCA_BUDDY_MAX_ORDER));

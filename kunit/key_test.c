@@ -42,8 +42,9 @@ static void the_edges_of_the_range(struct kunit *test)
 /* Near 0, near 2^32 or near the end of the address space, where sums wrap. */
 static u64 awkward(struct rnd_state *random)
 {
-	return (u64[]){ 32, BIT_ULL(32), -32ULL }[seeded_below(random, 3)] +
-	       seeded_below(random, 64) - 32;
+	static const u64 bases[] = { 0, BIT_ULL(32) - 32, -64ULL };
+
+	return bases[seeded_below(random, ARRAY_SIZE(bases))] + seeded_below(random, 64);
 }
 
 static void ranges_agree_with_wide_arithmetic(struct kunit *test)

@@ -67,8 +67,9 @@ static void put_words(struct bench *b, u32 offset, const u32 *words, u32 count)
 		put_unaligned_be32(words[i], softhca_mem_at(b->ring, offset + 4 * i));
 }
 
-#define PUT(b, offset, ...) \
-	put_words(b, offset, (const u32[]){ __VA_ARGS__ }, ARRAY_SIZE(((const u32[]){ __VA_ARGS__ })))
+#define PUT(b, offset, ...)                                \
+	put_words(b, offset, (const u32[]){ __VA_ARGS__ }, \
+		  ARRAY_SIZE(((const u32[]){ __VA_ARGS__ })))
 
 static u32 word_at(struct bench *b, u32 offset)
 {
@@ -219,7 +220,8 @@ static void inline_data_wraps_anywhere(struct kunit *test)
 		KUNIT_ASSERT_EQ(test, wr->status, IB_WC_SUCCESS);
 		KUNIT_ASSERT_EQ(test, wr->inline_length, 4 * count);
 		for (u32 i = 0; i < count; i++)
-			KUNIT_ASSERT_EQ(test, get_unaligned_be32(&wr->payload[4 * i]), words[5 + i]);
+			KUNIT_ASSERT_EQ(test, get_unaligned_be32(&wr->payload[4 * i]),
+					words[5 + i]);
 	}
 }
 
@@ -254,7 +256,8 @@ static void random_rings_stay_in_bounds(struct kunit *test)
 			PUT(b, at, prandom_u32_state(&random) & (round % 2 ? U32_MAX : 0x800000ff));
 		b->qp.base.ib.qp_type = types[round % ARRAY_SIZE(types)];
 		for (u32 block = 0; block < SQ_BLOCKS; block++) {
-			PUT(b, RQ_BYTES + 64 * block, opcodes[seeded_below(&random, ARRAY_SIZE(opcodes))],
+			PUT(b, RQ_BYTES + 64 * block,
+			    opcodes[seeded_below(&random, ARRAY_SIZE(opcodes))],
 			    seeded_below(&random, 70));
 			b->cursor = block;
 			b->record[1] = cpu_to_be32(block + SQ_BLOCKS);
@@ -302,9 +305,17 @@ static void an_srq_is_a_linked_list(struct kunit *test)
 static void completions_and_their_owner_bit(struct kunit *test)
 {
 	struct softhca_wc wc = {
-		.ib = { .wr_id = 0x10007, .byte_len = 96, .opcode = IB_WC_RECV, .src_qp = 0x55, .sl = 3,
-			.wc_flags = IB_WC_WITH_IMM | IB_WC_GRH, .ex.imm_data = cpu_to_be32(0xfeed) },
-		.qpn = 0x81, .srqn = 9, .user_index = 4, .timestamp_ns = 3200,
+		.ib = { .wr_id = 0x10007,
+			.byte_len = 96,
+			.opcode = IB_WC_RECV,
+			.src_qp = 0x55,
+			.sl = 3,
+			.wc_flags = IB_WC_WITH_IMM | IB_WC_GRH,
+			.ex.imm_data = cpu_to_be32(0xfeed) },
+		.qpn = 0x81,
+		.srqn = 9,
+		.user_index = 4,
+		.timestamp_ns = 3200,
 	};
 	struct bench *b = test->priv;
 
@@ -362,7 +373,9 @@ static struct kunit_case mlx5_cases[] = {
 	{}
 };
 
-static struct kunit_suite mlx5_suite = { .name = "mlx5", .init = bench_init, .test_cases = mlx5_cases };
+static struct kunit_suite mlx5_suite = { .name = "mlx5",
+					 .init = bench_init,
+					 .test_cases = mlx5_cases };
 kunit_test_suite(mlx5_suite);
 
 MODULE_DESCRIPTION("Tests of the ConnectX-5's codec");

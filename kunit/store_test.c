@@ -6,16 +6,16 @@
 #include "hw/softhca/store.h"
 #include "seeded.h"
 
-#define ENCODE(instruction)							\
+#define ENCODE(...)								\
 ({										\
 	const u8 *at;								\
 										\
 	asm (".pushsection .rodata\n"						\
 	     "1: .byte 3f - 2f\n"						\
-	     "2: " instruction "\n"						\
+	     "2: " __VA_ARGS__ "\n"						\
 	     "3: .popsection\n"							\
 	     "lea 1b(%%rip), %0" : "=r" (at));					\
-	(struct encoding){ instruction, at + 1, *at };				\
+	(struct encoding){ __VA_ARGS__, at + 1, *at };				\
 })
 
 struct encoding {
@@ -33,13 +33,14 @@ static const struct pt_regs regs = {
 static void expect_store(struct kunit *test, struct encoding form, u8 size, u64 value)
 {
 	struct softhca_store store;
+	u64 stored;
 
 	KUNIT_ASSERT_TRUE_MSG(test, softhca_decode_store(form.code, form.length, &regs, &store),
 			      "%s", form.text);
 	KUNIT_EXPECT_EQ_MSG(test, store.instruction_length, form.length, "%s", form.text);
 	KUNIT_EXPECT_EQ_MSG(test, store.size, size, "%s", form.text);
-	KUNIT_EXPECT_EQ_MSG(test, size == 8 ? get_unaligned_le64(store.bytes) :
-					      get_unaligned_le32(store.bytes), value, "%s", form.text);
+	stored = size == 8 ? get_unaligned_le64(store.bytes) : get_unaligned_le32(store.bytes);
+	KUNIT_EXPECT_EQ_MSG(test, stored, value, "%s", form.text);
 	for (u8 cut = 0; cut < form.length; cut++)
 		KUNIT_EXPECT_FALSE_MSG(test, softhca_decode_store(form.code, cut, &regs, &store),
 				       "%u bytes of %s", cut, form.text);
@@ -112,9 +113,11 @@ static void other_instructions_are_refused(struct kunit *test)
 	};
 	struct softhca_store store;
 
-	for (unsigned int i = 0; i < ARRAY_SIZE(forms); i++)
-		KUNIT_EXPECT_FALSE_MSG(test, softhca_decode_store(forms[i].code, forms[i].length,
-								  &regs, &store), "%s", forms[i].text);
+	for (unsigned int i = 0; i < ARRAY_SIZE(forms); i++) {
+		bool taken = softhca_decode_store(forms[i].code, forms[i].length, &regs, &store);
+
+		KUNIT_EXPECT_FALSE_MSG(test, taken, "%s", forms[i].text);
+	}
 }
 
 /* Each buffer ends where its allocation does, so KASAN sees any read past it. */

@@ -29,7 +29,8 @@ static void publish(struct softhca_cq *cq, struct mlx5_cqe64 *cqe, u8 opcode)
 {
 	u64 end = ((cq->produced & cq->ib.cqe) + 1ULL) * to_cx5_cq(cq)->cqe_size;
 
-	cqe->op_own = FIELD_PREP(CQE_OPCODE, opcode) | !!(cq->produced & (cq->ib.cqe + 1));
+	cqe->op_own = FIELD_PREP(CQE_OPCODE, opcode) |
+		      (cq->produced & (cq->ib.cqe + 1) ? MLX5_CQE_OWNER_MASK : 0);
 	mellanox_publish_cqe(softhca_mem_at(cq->ring, end - sizeof(*cqe)), cqe, sizeof(*cqe));
 }
 

@@ -26,7 +26,8 @@ static bool cq_try_write(struct softhca_cq *cq, const struct softhca_wc *wc)
 {
 	bool solicited = wc->solicited || wc->ib.status != IB_WC_SUCCESS;
 
-	if (!(cq->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN) && cq->codec->cq_fill(cq) >= cq->ib.cqe)
+	if (!(cq->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN) &&
+	    cq->codec->cq_fill(cq) >= cq->ib.cqe)
 		return false;
 	if (!cq->codec->write_cqe(cq, wc))
 		return true;

@@ -125,9 +125,10 @@ static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
 {
 	struct softhca_mr *mr;
 
+	/* It reaches all of kernel memory. */
 	if (access & ~IB_ACCESS_LOCAL_WRITE & ~IB_ACCESS_OPTIONAL)
 		return ERR_PTR(ib_refuse(pd->device, -EOPNOTSUPP, "get_dma_mr",
-					 "a DMA key reaches all kernel memory, so it gets no remote access"));
+					 "a DMA key gets no remote access"));
 	mr = mr_create(pd, "get_dma_mr", SOFTHCA_KEY_DMA, 0);
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);

@@ -36,8 +36,8 @@ void softhca_qp_reset(struct softhca_qp *qp)
 		qp_set_state(qp, IB_QPS_RESET);
 		/* The port is read without a lock, so it is never 0. */
 		qp->attrs = (struct softhca_qp_attrs){ .port = port };
-		memset(&qp->sq.progress, 0, sizeof(qp->sq.progress));
-		memset(&qp->rq.progress, 0, sizeof(qp->rq.progress));
+		memset_after(&qp->sq, 0, owner);
+		memset_after(&qp->rq, 0, recv);
 		softhca_cq_forget(qp->ib.send_cq, &qp->ib, 0);
 		softhca_cq_forget(qp->ib.recv_cq, &qp->ib, 0);
 		if (qp->codec->reset_qp)

@@ -57,11 +57,11 @@ static void check_request(struct softhca_qp *qp, struct softhca_wr *wr, u32 done
 	else if (softhca_fetches(request->opcode) && wr->inline_length)
 		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "a read or an atomic cannot be inline");
 	else if (softhca_is_atomic(request->opcode) && request->length != sizeof(u64))
-		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR, "an atomic's result takes exactly 8 bytes");
+		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR, "an atomic's result takes 8 bytes");
 	else if (request->length > softhca_dev_of(qp)->profile.port.max_msg_sz)
 		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR, "the message is longer than max_msg_sz");
 	else if (softhca_is_datagram(qp->ib.qp_type) && request->length > softhca_qp_mtu(qp))
-		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR, "the datagram is longer than the port's MTU");
+		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR, "the datagram exceeds the port's MTU");
 	else if (done && done >= request->length)
 		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "the WQE changed while it was in use");
 }
@@ -145,6 +145,14 @@ static void sq_rewind(struct softhca_sq *sq)
 	sq->started = false;
 }
 
+/* An unreliable QP goes on receiving. */
+static void fail_request(struct softhca_qp *qp, const struct softhca_wr *wr)
+{
+	guard(spinlock_bh)(&qp->lock);
+	softhca_qp_fail(qp, softhca_is_reliable(qp->ib.qp_type) ? IB_QPS_ERR : IB_QPS_SQE,
+			ib_wc_status_msg(wr->status), wr->why);
+}
+
 /* Ends the oldest request with wr->status. @next is the cursor after it. */
 static void complete_request(struct softhca_qp *qp, const struct softhca_wr *wr, u32 next)
 {
@@ -154,11 +162,8 @@ static void complete_request(struct softhca_qp *qp, const struct softhca_wr *wr,
 	if (unlikely(wr->status)) {
 		sq_rewind(&qp->sq);
 		count_error(softhca_qp_port(qp), wr->status);
-		if (wr->status != IB_WC_WR_FLUSH_ERR) {
-			guard(spinlock_bh)(&qp->lock);
-			softhca_qp_fail(qp, softhca_is_reliable(qp->ib.qp_type) ? IB_QPS_ERR : IB_QPS_SQE,
-					ib_wc_status_msg(wr->status), wr->why);
-		}
+		if (wr->status != IB_WC_WR_FLUSH_ERR)
+			fail_request(qp, wr);
 	}
 	if (qp->codec->retire_send)
 		qp->codec->retire_send(qp, next);
@@ -335,7 +340,8 @@ static u32 flush_step(struct softhca_qp *qp, struct softhca_wr *wr)
 
 	if (fetch(qp, &next, wr)) {
 		/* A QP that is its own peer fails as the responder before it has heard the NAK. */
-		bool heard = sq->failure && !sq->in_flight && !test_bit(SOFTHCA_QP_ASLEEP, &qp->flags);
+		bool heard =
+			sq->failure && !sq->in_flight && !test_bit(SOFTHCA_QP_ASLEEP, &qp->flags);
 
 		wr->status = heard ? sq->failure : IB_WC_WR_FLUSH_ERR;
 		wr->why = sq->why;

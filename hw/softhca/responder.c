@@ -144,7 +144,8 @@ static enum softhca_verdict check_sequence(struct arrival *in)
 /* No packet may exceed the path MTU, and only a message's last may fall short of it. */
 static bool fits_mtu(const struct softhca_fragment *fragment, u32 mtu)
 {
-	return fragment->mtu == mtu || (fragment->last && fragment->length <= min(fragment->mtu, mtu));
+	return fragment->mtu == mtu ||
+	       (fragment->last && fragment->length <= min(fragment->mtu, mtu));
 }
 
 static struct softhca_cursor remote_cursor(const struct arrival *in, const struct ib_sge *sge,
@@ -259,7 +260,8 @@ static enum softhca_verdict take_write(struct arrival *in)
 	sink = remote_cursor(in, &range, rq->received, IB_ACCESS_REMOTE_WRITE);
 	if (notifies) {
 		/* The key is in the first packet, and only the last one takes a receive. */
-		const char *why = fragment->length > fragment->mtu ? softhca_cursor_check(&sink) : NULL;
+		bool several = fragment->length > fragment->mtu;
+		const char *why = several ? softhca_cursor_check(&sink) : NULL;
 
 		if (why)
 			return nak_access(in, why);
@@ -293,8 +295,9 @@ static enum softhca_verdict check_fetch(struct arrival *in, struct ib_sge *range
 	u32 access = atomic ? IB_ACCESS_REMOTE_ATOMIC : IB_ACCESS_REMOTE_READ;
 
 	if (!softhca_is_reliable(in->qp->ib.qp_type) || !(in->qp->attrs.access & access))
-		return nak_invalid(in, atomic ? "the responder's qp_access_flags lack REMOTE_ATOMIC" :
-						"the responder's qp_access_flags lack REMOTE_READ");
+		return nak_invalid(in, atomic ?
+				   "the responder's qp_access_flags lack REMOTE_ATOMIC" :
+				   "the responder's qp_access_flags lack REMOTE_READ");
 	if (atomic && !IS_ALIGNED(request->remote_addr, sizeof(u64)))
 		return nak(in, SOFTHCA_NAK_INVALID, IB_EVENT_QP_ACCESS_ERR,
 			   "the atomic's address is not a multiple of 8");

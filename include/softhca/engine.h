@@ -227,44 +227,42 @@ struct softhca_qp_attrs {
  */
 struct softhca_sq {
 	struct mutex owner;	/* held by whoever is doing the queue's work */
-	struct_group(progress,
-		u32 issue;
-		u32 issue_offset;
-		u32 retire;
-		u32 retire_offset;
-		u32 in_flight;
-		u32 reads;		/* of those in flight; atomics count too */
-		u32 psn;
-		u32 ripe;		/* requests that have served the deferred mode's delay */
-		u32 poll_ms;		/* between looks at the receive queue in ERR */
-		/* What the request at @issue fails with, once all before it have completed. */
-		enum ib_wc_status failure;
-		const char *why;
-		u16 rnr_streak;
-		u8 retries;
-		u8 rnr_retries;
-		bool started;		/* the request at @issue has been offered to the link */
-		bool notify_drained;
-	);
+	/* RESET zeroes the rest. */
+	u32 issue;
+	u32 issue_offset;
+	u32 retire;
+	u32 retire_offset;
+	u32 in_flight;
+	u32 reads;		/* of those in flight; atomics count too */
+	u32 psn;
+	u32 ripe;		/* requests that have served the deferred mode's delay */
+	u32 poll_ms;		/* between looks at the receive queue in ERR */
+	/* What the request at @issue fails with, once all before it have completed. */
+	enum ib_wc_status failure;
+	const char *why;
+	u16 rnr_streak;
+	u8 retries;
+	u8 rnr_retries;
+	bool started;		/* the request at @issue has been offered to the link */
+	bool notify_drained;
 };
 
 /* The responder, under the QP's lock. */
 struct softhca_rq {
 	struct softhca_recv *recv;
-	struct_group(progress,
-		u64 write_addr;
-		u32 write_rkey;
-		u32 write_length;
-		u32 received;		/* of the open message */
-		u32 srqn;		/* that the claimed receive came from */
-		u32 psn;
-		u32 messages;
-		bool claimed;		/* @recv holds a request */
-		bool in_send;
-		bool in_write;
-		bool established;
-		bool sent_nak;		/* in ERR for that reason, so earlier reads are still answered */
-	);
+	/* RESET zeroes the rest. */
+	u64 write_addr;
+	u32 write_rkey;
+	u32 write_length;
+	u32 received;		/* of the open message */
+	u32 srqn;		/* that the claimed receive came from */
+	u32 psn;
+	u32 messages;
+	bool claimed;		/* @recv holds a request */
+	bool in_send;
+	bool in_write;
+	bool established;
+	bool sent_nak;		/* reads granted before it are still answered */
 };
 
 struct softhca_qp {

@@ -111,7 +111,7 @@ static inline void *softhca_wr_add_inline(struct softhca_wr *wr, u32 length)
 	void *at = &wr->payload[wr->inline_length];
 
 	if (length && (wr->num_sge || length > SOFTHCA_WR_PAYLOAD - wr->inline_length)) {
-		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "inline data is too long or follows an SGE");
+		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "inline data is too long or misplaced");
 		return NULL;
 	}
 	wr->inline_length += length;

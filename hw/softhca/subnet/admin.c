@@ -60,7 +60,8 @@ void sa_table_add(struct sa_table *table, const void *record)
 		if (table->filled == IB_MGMT_SA_DATA)
 			send_segment(table, false);
 		run = min_t(u32, left, IB_MGMT_SA_DATA - table->filled);
-		memcpy(table->segment.data + table->filled, record + table->record_size - left, run);
+		memcpy(table->segment.data + table->filled, record + table->record_size - left,
+		       run);
 		table->filled += run;
 		left -= run;
 	}
@@ -71,7 +72,7 @@ static void list_nodes(struct sa_table *table, const void *data, ib_sa_comp_mask
 	const struct node_record *wanted = data;
 	struct softhca_port *port;
 
-	for_each_lid(lid, port) {
+	for (u16 lid = 0; subnet_next(&lid, &port);) {
 		struct node_record node = { .lid = cpu_to_be16(lid) };
 
 		subnet_node_info(port, 0, &node.info);
@@ -127,11 +128,11 @@ static void list_paths(struct sa_table *table, const void *data, ib_sa_comp_mask
 		.packet_life = sa_selected(IB_SA_EQ, SUBNET_DELAY),
 	};
 
-	for_each_lid(from, source) {
+	for (u16 from = 0; subnet_next(&from, &source);) {
 		if (!is_path_end(source, from, mask & IB_SA_PATH_REC_SLID ? &slid : NULL,
 				 mask & IB_SA_PATH_REC_SGID ? &sgid : NULL))
 			continue;
-		for_each_lid(to, destination) {
+		for (u16 to = 0; subnet_next(&to, &destination);) {
 			if (!is_path_end(destination, to, mask & IB_SA_PATH_REC_DLID ? &dlid : NULL,
 					 mask & IB_SA_PATH_REC_DGID ? &dgid : NULL))
 				continue;
@@ -139,7 +140,8 @@ static void list_paths(struct sa_table *table, const void *data, ib_sa_comp_mask
 			path.dlid = cpu_to_be16(to);
 			path.sgid = subnet_gid(source);
 			path.dgid = subnet_gid(destination);
-			path.mtu = sa_selected(IB_SA_EQ, min(port_mtu(source), port_mtu(destination)));
+			path.mtu =
+				sa_selected(IB_SA_EQ, min(port_mtu(source), port_mtu(destination)));
 			path.rate = sa_selected(IB_SA_EQ, path_rate(source, destination));
 			sa_table_add(table, &path);
 		}

@@ -26,7 +26,8 @@ void subnet_answer(const struct subnet_request *request, void *mad, __be16 statu
 	struct ib_mad_hdr *header = mad;
 	u8 method = request->mad.mad_hdr.method;
 
-	header->method = IB_MGMT_METHOD_RESP | (method == IB_MGMT_METHOD_SET ? IB_MGMT_METHOD_GET : method);
+	header->method =
+		IB_MGMT_METHOD_RESP | (method == IB_MGMT_METHOD_SET ? IB_MGMT_METHOD_GET : method);
 	header->status = status;
 	softhca_switch_deliver(request->from, request->qpn, &fragment);
 }
@@ -34,7 +35,9 @@ void subnet_answer(const struct subnet_request *request, void *mad, __be16 statu
 static noinline_for_stack bool take_request(struct softhca_port *from,
 					    const struct softhca_fragment *fragment)
 {
-	struct subnet_request request = { .from = from, .qpn = fragment->src_qpn, .pkey = fragment->pkey };
+	struct subnet_request request = { .from = from,
+					  .qpn = fragment->src_qpn,
+					  .pkey = fragment->pkey };
 	struct softhca_cursor sink = softhca_cursor_flat(&request.mad, sizeof(request.mad));
 	const struct ib_mad_hdr *header = &request.mad.mad_hdr;
 	struct softhca_cursor source = *fragment->payload;
@@ -54,7 +57,8 @@ static noinline_for_stack bool take_request(struct softhca_port *from,
 }
 
 /* Under RCU. Returns whether the datagram for @qpn was the fabric's. */
-bool softhca_subnet_takes(struct softhca_port *from, u32 qpn, const struct softhca_fragment *fragment)
+bool softhca_subnet_takes(struct softhca_port *from, u32 qpn,
+			  const struct softhca_fragment *fragment)
 {
 	bool taken;
 

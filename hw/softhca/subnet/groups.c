@@ -87,7 +87,8 @@ static bool is_own_request(struct softhca_port *port, const struct sa_member_rec
 {
 	union ib_gid gid = subnet_gid(port);
 
-	return !memcmp(&record->port_gid, &gid, sizeof(gid)) && record->scope_and_state & SA_JOIN_STATE;
+	return !memcmp(&record->port_gid, &gid, sizeof(gid)) &&
+	       record->scope_and_state & SA_JOIN_STATE;
 }
 
 /* A zero MGID asks for a new group. Leaves in @record what was granted. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Performance management: a port's counters. A switch port shows its card's, the other way round. */
+/* Performance management: a port's counters. A switch port mirrors its card's. */
 #include <rdma/ib_pma.h>
 
 #include "subnet.h"
@@ -38,8 +38,9 @@ static const struct selector basic_selectors[] = {
 static u64 read_pair(const struct link_end *end, enum softhca_counter at_card,
 		     enum softhca_counter at_switch, u64 most)
 {
-	return end->card ? min(softhca_counter_read(end->card, end->at_switch ? at_switch : at_card),
-			       most) : 0;
+	if (!end->card)
+		return 0;
+	return min(softhca_counter_read(end->card, end->at_switch ? at_switch : at_card), most);
 }
 
 static u64 read_errors(const struct link_end *end, enum softhca_counter counter, u64 most)
@@ -55,7 +56,8 @@ static void get_basic(const struct link_end *end, struct ib_pma_portcounters *ou
 	*out = (struct ib_pma_portcounters){
 		.port_select = out->port_select,
 		.counter_select = out->counter_select,
-		.link_downed_counter = read_pair(end, SOFTHCA_LINK_DOWNED, SOFTHCA_LINK_DOWNED, U8_MAX),
+		.link_downed_counter =
+			read_pair(end, SOFTHCA_LINK_DOWNED, SOFTHCA_LINK_DOWNED, U8_MAX),
 		.port_rcv_errors = cpu_to_be16(read_errors(end, SOFTHCA_RX_ERRORS, U16_MAX)),
 		.port_xmit_discards = cpu_to_be16(read_errors(end, SOFTHCA_TX_DISCARDS, U16_MAX)),
 		.port_rcv_constraint_errors = read_errors(end, SOFTHCA_PKEY_VIOLATIONS, U8_MAX),
@@ -80,7 +82,8 @@ static void get_extended(const struct link_end *end, struct ib_pma_portcounters_
 		.port_xmit_packets = cpu_to_be64(sent),
 		.port_rcv_packets = cpu_to_be64(received),
 		.port_unicast_xmit_packets = cpu_to_be64(sent - min(sent, sent_multicast)),
-		.port_unicast_rcv_packets = cpu_to_be64(received - min(received, received_multicast)),
+		.port_unicast_rcv_packets =
+			cpu_to_be64(received - min(received, received_multicast)),
 		.port_multicast_xmit_packets = cpu_to_be64(sent_multicast),
 		.port_multicast_rcv_packets = cpu_to_be64(received_multicast),
 	};
@@ -106,16 +109,19 @@ static __be16 serve_counters(struct subnet_request *request, struct ib_pma_mad *
 	struct link_end end = { .at_switch = !request->to };
 	u8 number = asked->port_select;
 
-	if (request->to ? !number || number > request->to->dev->ib.phys_port_cnt : number > SWITCH_PORTS)
+	if (request->to ? !number || number > request->to->dev->ib.phys_port_cnt :
+			  number > SWITCH_PORTS)
 		return MAD_STATUS(INVALID_ATTRIB_VALUE);
 	/* By LID, since only a port that has been published may be used. */
-	end.card = request->to ? softhca_port_by_lid(request->to->lid - request->to->number + number) :
-				 switch_peer(number);
+	end.card = request->to ?
+			   softhca_port_by_lid(request->to->lid - request->to->number + number) :
+			   switch_peer(number);
 
 	if (mad->mad_hdr.method == IB_MGMT_METHOD_SET) {
 		if (end.at_switch || !end.card)
 			return MAD_STATUS(UNSUPPORTED_METHOD_ATTRIB);
-		reset(end.card, extended ? extended_selectors : basic_selectors, asked->counter_select);
+		reset(end.card, extended ? extended_selectors : basic_selectors,
+		      asked->counter_select);
 	}
 	if (extended)
 		get_extended(&end, (void *)mad->data);

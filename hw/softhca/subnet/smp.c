@@ -118,7 +118,8 @@ static __be16 get_port_info(const struct position *at, u32 number, struct port_i
 
 	if (number > (at->port ? at->port->dev->ib.phys_port_cnt : SWITCH_PORTS))
 		return MAD_STATUS(INVALID_ATTRIB_VALUE);
-	card = at->port ? &at->port->dev->ports[(number ?: at->port->number) - 1] : switch_peer(number);
+	card = at->port ? &at->port->dev->ports[(number ?: at->port->number) - 1] :
+			  switch_peer(number);
 	if (card && card->dev)
 		softhca_port_ops.query_port(&card->dev->ib, card->number, &link);
 	describe_link(&link, info);
@@ -130,8 +131,9 @@ static __be16 get_port_info(const struct position *at, u32 number, struct port_i
 	base->gid_prefix = cpu_to_be64(SOFTHCA_SUBNET_PREFIX);
 	base->lid = cpu_to_be16(at->port ? link.lid : SOFTHCA_SM_LID);
 	base->sm_lid = cpu_to_be16(SOFTHCA_SM_LID);
-	base->cap_mask = cpu_to_be32((at->port ? link.port_cap_flags : IB_PORT_SM) |
-				     (at->port && !info->ext_speed_enabled ? 0 : IB_PORT_EXTENDED_SPEEDS_SUP));
+	base->cap_mask = cpu_to_be32(at->port ? link.port_cap_flags : IB_PORT_SM);
+	if (!at->port || info->ext_speed_enabled)
+		base->cap_mask |= cpu_to_be32(IB_PORT_EXTENDED_SPEEDS_SUP);
 	base->pkey_violations = cpu_to_be16(min_t(u32, link.bad_pkey_cntr, U16_MAX));
 	base->qkey_violations = cpu_to_be16(min_t(u32, link.qkey_viol_cntr, U16_MAX));
 	base->guid_cap = at->port ? link.gid_tbl_len : 1;
@@ -160,7 +162,7 @@ static __be16 get_switch_attribute(__be16 attribute, u32 block, void *data)
 		return 0;
 	case IB_SMP_ATTR_LINEAR_FORWARD_TABLE:
 		memset(routes, NO_ROUTE, LIDS_PER_BLOCK);
-		for_each_lid(lid, port)
+		for (u16 lid = 0; subnet_next(&lid, &port);)
 			if (lid / LIDS_PER_BLOCK == block)
 				routes[lid % LIDS_PER_BLOCK] = lid - SOFTHCA_SM_LID;
 		return 0;

@@ -27,10 +27,14 @@ static inline bool subnet_find(u16 lid, struct softhca_port **port)
 	return *port || lid == SOFTHCA_SM_LID;
 }
 
-#define for_each_lid(lid, port) \
-	for (u16 lid = SOFTHCA_SM_LID; lid <= LAST_LID; lid++) \
-		for_each_if(subnet_find(lid, &(port)))
-#define for_each_if(condition) if (!(condition)) {} else
+/* Moves *@lid on to the next one in use. Start from 0. */
+static inline bool subnet_next(u16 *lid, struct softhca_port **port)
+{
+	while (++*lid <= LAST_LID)
+		if (subnet_find(*lid, port))
+			return true;
+	return false;
+}
 
 /* The card at the far end of one of the switch's ports, or NULL. */
 static inline struct softhca_port *switch_peer(u32 number)
