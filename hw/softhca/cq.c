@@ -218,6 +218,8 @@ static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	softhca_table_remove(&softhca_dev_of(cq)->cqs, cq->entry);
 	/* Nothing is parked: each QP and SRQ took its own when it went. */
 	disable_delayed_work_sync(&cq->work);
+	if (cq->context && softhca_dev_of(cq)->card->ops->release_cq)
+		softhca_dev_of(cq)->card->ops->release_cq(cq);
 	softhca_mem_put(cq->ring);
 	softhca_record_unmap(&cq->record);
 	kvfree(cq->kernel);

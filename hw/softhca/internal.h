@@ -159,6 +159,12 @@ void softhca_sq_timer_init(struct softhca_qp *qp);
 void softhca_sq_sleep(struct softhca_qp *qp, u64 ns);
 void softhca_sq_rearm_retries(struct softhca_qp *qp);
 
+/* responder.c */
+enum softhca_verdict softhca_respond_in_stream(struct softhca_qp *qp,
+					       struct softhca_fragment *fragment);
+enum softhca_verdict softhca_serve_in_stream(struct softhca_qp *qp,
+					     struct softhca_fragment *fragment, u32 offset);
+
 /* receive.c: all under the QP's lock */
 struct softhca_target {
 	struct softhca_srq *srq;	/* NULL if the QP has its own receive queue */

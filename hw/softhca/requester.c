@@ -40,6 +40,8 @@ static bool opcode_is_legal(const struct softhca_qp *qp, enum ib_wr_opcode opcod
 	if (!softhca_is_datagram(qp->ib.qp_type)) {
 		if (opcode == IB_WR_REG_MR)
 			return qp->kernel_sq;
+		if (opcode == IB_WR_RDMA_READ_WITH_INV)
+			return qp->kernel_sq && softhca_dev_of(qp)->card->iwarp;
 		legal |= WRITES | KEY_OPS;
 	}
 	if (softhca_is_reliable(qp->ib.qp_type))

@@ -345,6 +345,7 @@ static enum softhca_verdict execute(struct arrival *in)
 	case IB_WR_RDMA_WRITE_WITH_IMM:
 		return take_write(in);
 	case IB_WR_RDMA_READ:
+	case IB_WR_RDMA_READ_WITH_INV:
 	case IB_WR_ATOMIC_CMP_AND_SWP:
 	case IB_WR_ATOMIC_FETCH_AND_ADD:
 		return in->fragment->first ? grant_fetch(in) :
@@ -452,3 +453,30 @@ enum softhca_verdict softhca_serve(struct softhca_qp *qp, struct softhca_port *p
 	return fragment->why ? SOFTHCA_DROP : with_target(&in, answer);
 }
 EXPORT_SYMBOL_GPL(softhca_serve);
+
+/* iWARP: the stream vouches for the sender and for the order, and nothing is ever retried. */
+enum softhca_verdict softhca_respond_in_stream(struct softhca_qp *qp,
+					       struct softhca_fragment *fragment)
+{
+	struct arrival in = { qp, softhca_qp_port(qp), fragment, fragment->request };
+	enum softhca_verdict verdict;
+
+	guard(spinlock_bh)(&qp->lock);
+	if (check_ready(qp))
+		return SOFTHCA_DROP;
+	fragment->av = &qp->attrs.av;
+	fragment->pkey = softhca_pkey(0);
+	verdict = with_target(&in, execute);
+	return verdict == SOFTHCA_NAK_RNR ? nak(&in, verdict, IB_EVENT_QP_FATAL, fragment->why) :
+					    verdict;
+}
+
+enum softhca_verdict softhca_serve_in_stream(struct softhca_qp *qp,
+					     struct softhca_fragment *fragment, u32 offset)
+{
+	struct arrival in = { qp, softhca_qp_port(qp), fragment, fragment->request,
+			      .offset = offset };
+
+	guard(spinlock_bh)(&qp->lock);
+	return check_ready(qp) ? SOFTHCA_DROP : with_target(&in, answer);
+}
