@@ -22,6 +22,11 @@ static void wrong_psn(struct end *a, struct end *b)
 	a->attr.sq_psn = (b->attr.rq_psn + 1000) & PSN_MASK;
 }
 
+static void stale_psn(struct end *a, struct end *b)
+{
+	a->attr.sq_psn = (b->attr.rq_psn - 1000) & PSN_MASK;
+}
+
 static void wrong_qpn(struct end *a, struct end *b)
 {
 	struct end *gone = end_sibling(b);
@@ -109,6 +114,7 @@ static void run_retry_exceeded(const struct obstacle *obstacle)
 static const struct obstacle rc_obstacles[] = {
 	/* The one NAK that a sequence error draws costs a retry without a wait. */
 	{ "wrong-psn", wrong_psn, IBV_QPS_RTS, RETRIES },
+	{ "stale-psn", stale_psn, IBV_QPS_RTS, RETRIES + 1 },
 	{ "wrong-qpn", wrong_qpn, IBV_QPS_RTS, RETRIES + 1 },
 	{ "wrong-lid", wrong_lid, IBV_QPS_RTS, RETRIES + 1 },
 	{ "wrong-gid", wrong_gid, IBV_QPS_RTS, RETRIES + 1 },

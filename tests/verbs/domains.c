@@ -104,6 +104,7 @@ CASE(domain, import_into_another_process)
 {
 	struct end *a = mlx5_pair();
 
+	need(has_softhca_core(), "softhca's core");
 	introduce(a, a->peer);
 	connect_pair(a);
 	join(spawn(import_and_write, a));
@@ -114,10 +115,13 @@ CASE(domain, import_into_another_process)
 CASE(domain, import_outlives_the_exporter)
 {
 	struct end *a = mlx5_pair();
-	struct ibv_context *exporter = site_open(a->site);
-	uint32_t handle = MADE(ibv_alloc_pd(exporter))->handle;
 	struct end *importer = end_sibling(a);
+	struct ibv_context *exporter;
+	uint32_t handle;
 
+	need(has_softhca_core(), "softhca's core");
+	exporter = site_open(a->site);
+	handle = MADE(ibv_alloc_pd(exporter))->handle;
 	importer->context = OWN(CONTEXT, ibv_import_device(dup(exporter->cmd_fd)));
 	OK(ibv_close_device(exporter));
 	importer->pd = OWN(PD, ibv_import_pd(importer->context, handle));

@@ -88,10 +88,12 @@ struct end {
 /* objects.c: what is made here lives until release() or the end of the case. */
 void site_resolve(struct site *site);
 struct ibv_context *site_open(const struct site *site);
-void fixture_finish(void);
+void fixture_check(void);
+void fixture_release(void);
+/* In a child process: what the parent made is not ours to use or destroy. */
 void fixture_disown(void);
 
-enum kind { CONTEXT, CHANNEL, PD, TD, XRCD, MR, MW, AH, CQ, SRQ, QP };
+enum kind { CONTEXT, BORROWED_CONTEXT, CHANNEL, PD, TD, XRCD, MR, MW, AH, CQ, SRQ, QP };
 
 void *own(enum kind kind, void *object);
 #define OWN(kind, call)	((typeof(call))own(kind, MADE(call)))

@@ -30,7 +30,7 @@ static struct end *intruder_on(const struct site *site, enum ibv_qp_type type)
 	*handle_ = ours_;				\
 } while (0)
 
-CASE(isolation, handles_are_private)
+CASE_APART(isolation, handles_are_private)
 {
 	struct end *a = pair_without_qps(SHAPE(.srq = true)), *b = a->peer;
 	struct end *x = intruder_on(b->site, RC);
@@ -76,7 +76,7 @@ static void ring_through(const struct doorbells *doorbells, const struct ibv_con
 			   context->cmd_fd, 0) != MAP_FAILED);
 }
 
-CASE(isolation, send_doorbell_is_private)
+CASE_APART(isolation, send_doorbell_is_private)
 {
 	struct end *victim = lone_victim();
 	struct doorbells doorbells = find_doorbells();
@@ -91,7 +91,7 @@ CASE(isolation, send_doorbell_is_private)
 	expect_state(victim, IBV_QPS_RTS);
 }
 
-CASE(isolation, arming_is_private)
+CASE_APART(isolation, arming_is_private)
 {
 	struct end *victim = lone_victim();
 	struct doorbells doorbells = find_doorbells();

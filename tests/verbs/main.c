@@ -1,26 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The command line, and the loop that forks each case and reports it as TAP. */
+/* The command line, and the choice of cases. */
 #include "fixture.h"
 
 #include <err.h>
 #include <fnmatch.h>
 #include <getopt.h>
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #define EXIT_USAGE	2
-#define EXIT_SKIP	77
 #define MAX_PATTERNS	64
-#define WATCHDOG	6	/* times the patience, for a whole case */
-
-struct test_case {
-	char *name;
-	void (*plain)(void);
-	void (*body)(const void *row);
-	const void *row;
-};
 
 struct patterns {
 	const char *globs[MAX_PATTERNS];
@@ -54,6 +41,7 @@ static const char usage[] =
 	"  -n, --scale N             run the seeded cases N times as long (1)\n"
 	"  -t, --patience SECONDS    how long to wait for what must happen (30)\n"
 	"  -x, --exclude PATTERN     leave these cases out\n"
+	"  -T, --times               say how long each case took\n"
 	"  -l, --list                print the names and run nothing\n";
 
 void add_case(const char *group, const char *name, void (*plain)(void),
@@ -67,99 +55,6 @@ void add_case(const char *group, const char *name, void (*plain)(void),
 	for (char *c = full; (c = strchr(c, '_'));)
 		*c = '-';
 	cases[case_count++] = (struct test_case){ full, plain, body, row };
-}
-
-void need(bool present, const char *feature)
-{
-	if (present)
-		return;
-	printf("needs %s\n", feature);
-	_exit(EXIT_SKIP);
-}
-
-pid_t spawn(void (*body)(void *arg), void *arg)
-{
-	uint64_t seed = random_u64();
-	pid_t child = fork();
-
-	CHECK(child >= 0);
-	if (child)
-		return child;
-	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
-	random_seed(seed);
-	fixture_disown();
-	body(arg);
-	fixture_finish();
-	_exit(EXIT_SUCCESS);
-}
-
-int wait_status(pid_t child)
-{
-	int status;
-
-	EQUAL(waitpid(child, &status, 0), child);
-	return status;
-}
-
-void join(pid_t child)
-{
-	int status = wait_status(child);
-
-	if (status)
-		fail("a child process ended with wait status %#x", status);
-}
-
-struct run {
-	const struct test_case *test;
-	int output;
-};
-
-static void case_process(void *arg)
-{
-	const struct run *run = arg;
-	const struct test_case *test = run->test;
-	uint64_t seed = options.seed;
-
-	dup2(run->output, STDOUT_FILENO);
-	dup2(run->output, STDERR_FILENO);
-	alarm(WATCHDOG * options.patience * options.scale);
-
-	/* A case behaves the same whichever others run with it. */
-	for (const char *c = test->name; *c; c++)
-		seed = seed * 131 + *c;
-	random_seed(seed);
-
-	if (test->plain)
-		test->plain();
-	else
-		test->body(test->row);
-}
-
-/* Returns false if the case failed. Its output is shown only then. */
-static bool run_case(const struct test_case *test, unsigned int number)
-{
-	struct run run = { test, memfd_create("output", 0) };
-	FILE *output = MADE(fdopen(run.output, "r"));
-	int status = wait_status(spawn(case_process, &run));
-	bool skipped = WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SKIP;
-	char line[1024];
-
-	rewind(output);
-	if (!status) {
-		printf("ok %u - %s\n", number, test->name);
-	} else if (skipped) {
-		printf("ok %u - %s # SKIP %s", number, test->name,
-		       MADE(fgets(line, sizeof(line), output)));
-	} else {
-		printf("not ok %u - %s\n", number, test->name);
-		while (fgets(line, sizeof(line), output))
-			printf("# %s", line);
-		if (WIFSIGNALED(status))
-			printf("# %s\n", WTERMSIG(status) == SIGALRM ? "stopped by the watchdog" :
-					 strsignal(WTERMSIG(status)));
-	}
-	fclose(output);
-	return !status || skipped;
 }
 
 static void add_pattern(struct patterns *patterns, const char *glob)
@@ -239,6 +134,9 @@ static void take_option(int option)
 	case 'x':
 		add_pattern(&unwanted, optarg);
 		break;
+	case 'T':
+		options.show_times = true;
+		break;
 	case 'l':
 		list_only = true;
 		break;
@@ -262,13 +160,14 @@ static void parse_arguments(int argc, char **argv)
 		{ "scale", required_argument, NULL, 'n' },
 		{ "patience", required_argument, NULL, 't' },
 		{ "exclude", required_argument, NULL, 'x' },
+		{ "times", no_argument, NULL, 'T' },
 		{ "list", no_argument, NULL, 'l' },
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};
 	int option;
 
-	while ((option = getopt_long(argc, argv, "d:p:g:D:P:G:f:s:n:t:x:lh", names, NULL)) != -1)
+	while ((option = getopt_long(argc, argv, "d:p:g:D:P:G:f:s:n:t:x:Tlh", names, NULL)) != -1)
 		take_option(option);
 	while (optind < argc)
 		add_pattern(&wanted, argv[optind++]);
@@ -281,9 +180,6 @@ static void parse_arguments(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	bool strict = has_softhca_core() && read_number(XRC_TGT_STRICT);
-	bool passed = true;
-
 	setlinebuf(stdout);
 	parse_arguments(argc, argv);
 	drop_unselected_cases();
@@ -300,12 +196,5 @@ int main(int argc, char **argv)
 		errx(EXIT_USAGE, "%s has no deferred mode", options.near.device);
 
 	printf("1..%zu\n# seed %" PRIu64 "\n", case_count, options.seed);
-	for (size_t i = 0; i < case_count; i++) {
-		set_deferral(options.defer_us);
-		passed &= run_case(&cases[i], i + 1);
-		if (has_softhca_core())
-			write_number(strict, XRC_TGT_STRICT);
-	}
-	set_deferral(0);
-	return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+	return run_cases(cases, case_count) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -232,7 +232,7 @@ static struct end *target_in_rtr(bool strict)
 	struct end *a = pair_in_reset(SHAPE(.type = XRC));
 
 	need(has_softhca_core(), "softhca's core");
-	write_number(strict, XRC_TGT_STRICT);
+	set_strict_xrc_targets(strict);
 	bring_up(a, IBV_QPS_RTS);
 	bring_up(a->peer, IBV_QPS_RTR);
 	return a->peer;

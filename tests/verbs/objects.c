@@ -10,6 +10,7 @@
 #define GUARD		200	/* unregistered bytes that share the buffer's first and last page */
 #define MAX_OWNED	512
 #define MAX_ENDS	64
+#define MAX_SPARES	3
 
 static struct {
 	enum kind kind;
@@ -19,11 +20,38 @@ static struct {
 static struct end *ends[MAX_ENDS];
 static unsigned int owned_count, end_count;
 
+/* Opening a context costs more than most cases do, so they hand theirs on. */
+static struct ibv_context *spares[MAX_SPARES];
+static unsigned int spare_count;
+
+static struct ibv_context *borrow_context(const struct site *site)
+{
+	for (unsigned int i = 0; i < spare_count; i++) {
+		struct ibv_context *context = spares[i];
+
+		if (strcmp(ibv_get_device_name(context->device), site->device))
+			continue;
+		spares[i] = spares[--spare_count];
+		return context;
+	}
+	return site_open(site);
+}
+
+static int return_context(struct ibv_context *context)
+{
+	if (spare_count == MAX_SPARES)
+		return ibv_close_device(context);
+	spares[spare_count++] = context;
+	return 0;
+}
+
 static int destroy(enum kind kind, void *object)
 {
 	switch (kind) {
 	case CONTEXT:
 		return ibv_close_device(object);
+	case BORROWED_CONTEXT:
+		return return_context(object);
 	case CHANNEL:
 		return ibv_destroy_comp_channel(object);
 	case PD:
@@ -69,7 +97,7 @@ void release_object(void *object)
 	memmove(&owned[i], &owned[i + 1], (--owned_count - i) * sizeof(*owned));
 }
 
-void fixture_finish(void)
+void fixture_check(void)
 {
 	mark_line("after the case", 0);
 	if (end_count)
@@ -78,28 +106,39 @@ void fixture_finish(void)
 		check_idle(ends[i]);
 		check_memory(ends[i], -GUARD, ends[i]->shape.buffer_size + 2 * GUARD);
 	}
+}
+
+void fixture_release(void)
+{
 	while (owned_count)
 		release_object(owned[owned_count - 1].object);
+	while (end_count) {
+		const struct end *end = ends[--end_count];
+
+		OK(munmap(end->buffer - GUARD, 2 * (end->model - end->buffer)));
+	}
 }
 
 void fixture_disown(void)
 {
 	owned_count = 0;
 	end_count = 0;
+	spare_count = 0;
 }
 
 struct ibv_context *site_open(const struct site *site)
 {
-	struct ibv_device **list = MADE(ibv_get_device_list(NULL));
+	/* Listed once for all cases, because listing costs more than most of them. */
+	static struct ibv_device **list;
 	struct ibv_context *context = NULL;
 
+	list = list ?: MADE(ibv_get_device_list(NULL));
 	errno = ENODEV;
 	for (struct ibv_device **device = list; *device; device++)
 		if (!strcmp(ibv_get_device_name(*device), site->device))
 			context = ibv_open_device(*device);
 	if (!context)
 		err(EXIT_FAILURE, "cannot open %s", site->device);
-	ibv_free_device_list(list);
 	return context;
 }
 
@@ -299,7 +338,7 @@ struct end *end_open(const char *name, const struct site *site, const struct sha
 	end->shape.sges = shape->sges ?: 2;
 	end->shape.buffer_size = shape->buffer_size ?: 32 * KIB;
 
-	end->context = own(CONTEXT, site_open(site));
+	end->context = own(BORROWED_CONTEXT, borrow_context(site));
 	OK(ibv_query_device(end->context, &end->device));
 	OK(ibv_query_port(end->context, site->port, &end->port));
 	OK(ibv_query_gid(end->context, site->port, site->gid_index, &end->gid));

@@ -61,7 +61,7 @@ static void post_on_a_copy(void *a)
 	post(a, WRITE, 0, 0);
 }
 
-CASE(process, child_rings_the_inherited_doorbell)
+CASE_APART(process, child_rings_the_inherited_doorbell)
 {
 	struct end *a = pair_open(SHAPE()), *other = pair_beside(a);
 
@@ -78,8 +78,6 @@ static void post_and_exec(void *arg)
 
 	OK(fcntl(a->context->cmd_fd, F_SETFD, 0));
 	OK(fcntl(a->peer->context->cmd_fd, F_SETFD, 0));
-	if (is_softhca(a->site))
-		set_deferral(5 * MSEC);
 	for (int i = 0; i < 8; i++)
 		post(a, i < 7 ? WRITE : SEND, 0, 4 * PAGE);
 	execlp("sleep", "sleep", "0.02", NULL);
@@ -91,6 +89,7 @@ CASE(process, exec_during_traffic)
 	struct end *a = pair_open(SHAPE());
 	uint64_t held = resources_in_use(a->site);
 
+	set_deferral(5 * MSEC);
 	join(spawn(post_and_exec, NULL));
 	EQUAL(resources_in_use(a->site), held);
 	transfer(a, SEND, 0, LENGTH);
@@ -135,7 +134,7 @@ CASE(process, read_only_memory)
 	expect_denied(a, WRITE, (uintptr_t)memory, LENGTH, mr->rkey);
 }
 
-CASE(process, huge_pages)
+CASE_APART(process, huge_pages)
 {
 	uint8_t *memory = mmap(NULL, 2 * HUGE_PAGE, PROT_READ | PROT_WRITE,
 			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
@@ -153,7 +152,7 @@ CASE(process, huge_pages)
 }
 
 /* The card holds the pages of a ring, and not its addresses. */
-CASE(process, rings_unmapped_in_use)
+CASE_APART(process, rings_unmapped_in_use)
 {
 	struct end *a = pair_open(SHAPE(.depth = 64)), *b = a->peer;
 	struct mlx5dv_qp qp = {};
@@ -180,7 +179,7 @@ static struct end *pair_with_doorbells(struct doorbells *doorbells)
 	return a;
 }
 
-CASE(process, doorbells_moved_and_back)
+CASE_APART(process, doorbells_moved_and_back)
 {
 	struct doorbells doorbells;
 	struct end *a = pair_with_doorbells(&doorbells);

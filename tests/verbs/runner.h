@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Cases, verdicts, time and seeded randomness. Every case runs in a process of its own. */
+/* Cases, verdicts, time and seeded randomness. */
 #ifndef RUNNER_H
 #define RUNNER_H
 
@@ -39,10 +39,20 @@ struct options {
 	unsigned int defer_us;
 	unsigned int scale;	/* multiplies the length of the seeded cases */
 	unsigned int patience;	/* seconds to wait for what must happen */
+	bool show_times;
 };
 
 extern struct options options;
 
+struct test_case {
+	char *name;
+	void (*plain)(void);
+	void (*body)(const void *row);
+	const void *row;
+};
+
+/* Prints TAP. Returns whether none failed. */
+bool run_cases(const struct test_case *cases, size_t count);
 void add_case(const char *group, const char *name, void (*plain)(void),
 	      void (*body)(const void *row), const void *row);
 
@@ -54,6 +64,15 @@ void add_case(const char *group, const char *name, void (*plain)(void),
 		add_case(#group, #name, group##_##name, NULL, NULL);			\
 	}										\
 	static void group##_##name(void)
+
+/* The same, for a case that needs fresh contexts or leaves its process unfit for the next. */
+#define CASE_APART(group, name)								\
+	static void group##_##name##_apart(void *unused);				\
+	CASE(group, name)								\
+	{										\
+		join(spawn(group##_##name##_apart, NULL));				\
+	}										\
+	static void group##_##name##_apart(void *unused)
 
 /* Makes a case of each row of @rows, which have a name and are handed to @body. */
 #define CASES(group, rows, body)							\
@@ -116,18 +135,20 @@ __printf(1, 2) uint64_t read_number(const char *path_fmt, ...);
 __printf(2, 3) void write_number(uint64_t value, const char *path_fmt, ...);
 
 #define DEVICE_DIR	"/sys/class/infiniband/%s/"
-#define XRC_TGT_STRICT	"/sys/module/ib_core/parameters/xrc_tgt_strict"
 
 bool is_softhca(const struct site *site);
 bool has_softhca_core(void);
-/* Sets both cards' execution mode, until the next case. */
+/* These two hold until the next case. The first sets both cards' execution mode. */
 void set_deferral(unsigned int delay_us);
+void set_strict_xrc_targets(bool strict);
+/* Undoes them, and applies the mode that the options ask for. */
+void restore_settings(void);
 
 /* The sum over all of the card's pools. 0 on the distribution's core, which has none. */
 uint64_t resources_in_use(const struct site *site);
 
 struct doorbells {
-	void *pages[32];
+	void *pages[64];
 	unsigned int count;
 };
 

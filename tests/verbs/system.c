@@ -7,6 +7,7 @@
 #include <stdarg.h>
 
 #define LOG_RECORD_MAX	8192
+#define XRC_TGT_STRICT	"/sys/module/ib_core/parameters/xrc_tgt_strict"
 
 #define FORMAT_PATH(path, fmt) do {			\
 	va_list args;					\
@@ -16,6 +17,8 @@
 	va_end(args);					\
 } while (0)
 
+static bool settings_changed = true;
+
 bool file_exists(const char *path_fmt, ...)
 {
 	char path[PATH_MAX];
@@ -24,7 +27,6 @@ bool file_exists(const char *path_fmt, ...)
 	return !access(path, F_OK);
 }
 
-/* Also reads a boolean module parameter. */
 uint64_t read_number(const char *path_fmt, ...)
 {
 	char path[PATH_MAX], text[32];
@@ -35,7 +37,7 @@ uint64_t read_number(const char *path_fmt, ...)
 	if (!file || !fgets(text, sizeof(text), file))
 		fail("cannot read %s: %s", path, strerror(errno));
 	fclose(file);
-	return *text == 'Y' ? 1 : strtoull(text, NULL, 0);
+	return strtoull(text, NULL, 0);
 }
 
 void write_number(uint64_t value, const char *path_fmt, ...)
@@ -62,10 +64,27 @@ bool has_softhca_core(void)
 
 void set_deferral(unsigned int delay_us)
 {
+	settings_changed = true;
 	if (is_softhca(&options.near))
 		write_number(delay_us, DEVICE_DIR "defer_us", options.near.device);
 	if (strcmp(options.far.device, options.near.device) && is_softhca(&options.far))
 		write_number(delay_us, DEVICE_DIR "defer_us", options.far.device);
+}
+
+void set_strict_xrc_targets(bool strict)
+{
+	settings_changed = true;
+	write_number(strict, XRC_TGT_STRICT);
+}
+
+void restore_settings(void)
+{
+	if (!settings_changed)
+		return;
+	set_deferral(options.defer_us);
+	if (has_softhca_core())
+		set_strict_xrc_targets(false);
+	settings_changed = false;
 }
 
 uint64_t resources_in_use(const struct site *site)

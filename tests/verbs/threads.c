@@ -446,8 +446,10 @@ static void stand_by(void *end)
 static void run_disruption(const struct disruption *row)
 {
 	struct end *a = pair_without_qps(STREAM_SHAPE);
-	struct thread *bystander = start(stand_by, separate_pair(a));
+	struct thread *bystander;
 
+	disruptions_over = false;
+	bystander = start(stand_by, separate_pair(a));
 	for (unsigned int round = 0; round < 4 * options.scale; round++) {
 		repair(a);
 		disrupt_once(row, a);

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Runs the cases and reports them as TAP. A worker process takes one after another until one
+ * fails and so ends it; the next worker goes on from there.
+ */
+#include "fixture.h"
+
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define EXIT_SKIP	77
+#define WATCHDOG	6	/* times the patience, for a whole case */
+
+/* In memory that the workers share */
+struct progress {
+	const struct test_case *cases;
+	size_t count, next;
+	int output;		/* what the present case has printed */
+	char needed[100];	/* by a case that is skipped */
+};
+
+static struct progress *progress;
+static jmp_buf skip;
+static pid_t worker;
+
+void need(bool present, const char *feature)
+{
+	if (present)
+		return;
+	if (feature)
+		snprintf(progress->needed, sizeof(progress->needed), "%s", feature);
+	if (getpid() != worker)
+		_exit(EXIT_SKIP);
+	longjmp(skip, 1);
+}
+
+pid_t spawn(void (*body)(void *arg), void *arg)
+{
+	uint64_t seed = random_u64();
+	pid_t child = fork();
+
+	CHECK(child >= 0);
+	if (child)
+		return child;
+	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+	random_seed(seed);
+	fixture_disown();
+	body(arg);
+	fixture_check();
+	fixture_release();
+	_exit(EXIT_SUCCESS);
+}
+
+int wait_status(pid_t child)
+{
+	int status;
+
+	EQUAL(waitpid(child, &status, 0), child);
+	return status;
+}
+
+void join(pid_t child)
+{
+	int status = wait_status(child);
+
+	need(WEXITSTATUS(status) != EXIT_SKIP, NULL);
+	if (status)
+		fail("a child process ended with wait status %#x", status);
+}
+
+/* A case makes the same choices whichever others run with it. */
+static void seed_for(const char *name)
+{
+	uint64_t seed = options.seed;
+
+	while (*name)
+		seed = seed * 131 + *name++;
+	random_seed(seed);
+}
+
+/* Returns false if the case was skipped. */
+static bool run_case(const struct test_case *test)
+{
+	OK(ftruncate(progress->output, 0));
+	lseek(progress->output, 0, SEEK_SET);
+	alarm(WATCHDOG * options.patience * options.scale);
+	restore_settings();
+	seed_for(test->name);
+	if (setjmp(skip))
+		return false;
+	if (test->plain)
+		test->plain();
+	else
+		test->body(test->row);
+	fixture_check();
+	return true;
+}
+
+static void work(void *unused)
+{
+	int tap = dup(STDOUT_FILENO);
+
+	worker = getpid();
+	dup2(progress->output, STDOUT_FILENO);
+	dup2(progress->output, STDERR_FILENO);
+	while (progress->next < progress->count) {
+		const struct test_case *test = &progress->cases[progress->next];
+		uint64_t start = now_us();
+		bool ran = run_case(test);
+
+		fixture_release();
+		dprintf(tap, "ok %zu - %s%s%s\n", ++progress->next, test->name,
+			ran ? "" : " # SKIP needs ", ran ? "" : progress->needed);
+		if (options.show_times)
+			dprintf(tap, "# %s took %" PRIu64 " ms\n", test->name,
+				(now_us() - start) / MSEC);
+	}
+}
+
+static void report_failure(int status)
+{
+	FILE *output = MADE(fdopen(dup(progress->output), "r"));
+	const char *name = progress->cases[progress->next++].name;
+	char line[1024];
+
+	printf("not ok %zu - %s\n", progress->next, name);
+	rewind(output);
+	while (fgets(line, sizeof(line), output))
+		printf("# %s", line);
+	fclose(output);
+	if (WIFSIGNALED(status))
+		printf("# %s\n", WTERMSIG(status) == SIGALRM ? "stopped by the watchdog" :
+							       strsignal(WTERMSIG(status)));
+}
+
+bool run_cases(const struct test_case *cases, size_t count)
+{
+	bool passed = true;
+
+	progress = mmap(NULL, sizeof(*progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			-1, 0);
+	CHECK(progress != MAP_FAILED);
+	*progress = (struct progress){ .cases = cases, .count = count };
+	progress->output = memfd_create("output", 0);
+
+	while (progress->next < count) {
+		int status = wait_status(spawn(work, NULL));
+
+		passed &= !status;
+		if (progress->next < count) {
+			report_failure(status);
+			passed = false;
+		}
+	}
+	options.defer_us = 0;
+	restore_settings();
+	return passed;
+}
