@@ -4,7 +4,7 @@
 #define SOFTHCA_INTERNAL_H
 
 #include <softhca/card.h>
-#include <softhca/link.h>
+#include <softhca/wire.h>
 
 #include "counters.h"
 #include "key.h"
@@ -187,9 +187,17 @@ extern const struct softhca_link softhca_switch_link;
 enum softhca_verdict softhca_switch_deliver(struct softhca_port *port, u32 qpn,
 					    struct softhca_fragment *fragment);
 
+/* wire.c */
+bool softhca_is_remote(struct softhca_port *port, const union ib_gid *gid);
+int softhca_wire_connect(struct softhca_qp *qp, const struct rdma_ah_attr *path);
+enum softhca_verdict softhca_wire_send(struct softhca_port *port, u32 qpn,
+				       struct softhca_fragment *fragment);
+
 /* multicast.c */
+#define SOFTHCA_MULTICAST_QPN	SOFTHCA_NUMBER_MASK
+
 extern const struct ib_device_ops softhca_multicast_ops;
-void softhca_multicast_deliver(struct softhca_port *port, const struct softhca_fragment *fragment,
+bool softhca_multicast_deliver(struct softhca_port *port, const struct softhca_fragment *fragment,
 			       const struct softhca_qp *sender);
 
 /* subnet/ */

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A card's multicast groups: which of its QPs get the datagrams for a GID. */
+#include <linux/igmp.h>
+#include <linux/inetdevice.h>
 #include <linux/jhash.h>
+#include <linux/rtnetlink.h>
+#include <net/addrconf.h>
 
 #include "internal.h"
 
@@ -9,6 +13,7 @@ struct group {
 	union ib_gid gid;
 	struct list_head members;
 	unsigned int size;
+	bool joined;		/* on the netdev */
 	struct rcu_head rcu;
 };
 
@@ -45,6 +50,30 @@ static struct member *member_find(struct group *group, u32 qpn)
 	return NULL;
 }
 
+/* A RoCE card's netdev has to let the group's packets in, and to tell the routers. */
+static bool set_membership(struct softhca_dev *dev, const union ib_gid *gid, bool join)
+{
+	const struct in6_addr *address = (const struct in6_addr *)gid->raw;
+	struct net_device *netdev = dev->ports[0].netdev;
+	struct in_device *inet;
+	int err = 0;
+
+	if (!netdev)
+		return false;
+	rtnl_lock();
+	inet = __in_dev_get_rtnl(netdev);
+	if (!ipv6_addr_v4mapped(address))
+		err = join ? ipv6_dev_mc_inc(netdev, address) : ipv6_dev_mc_dec(netdev, address);
+	else if (!inet)
+		err = -ENODEV;
+	else if (join)
+		ip_mc_inc_group(inet, address->s6_addr32[3]);
+	else
+		ip_mc_dec_group(inet, address->s6_addr32[3]);
+	rtnl_unlock();
+	return !err;
+}
+
 static struct group *group_create(struct softhca_dev *dev, const union ib_gid *gid)
 {
 	struct group *group __free(kfree) = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
@@ -53,6 +82,7 @@ static struct group *group_create(struct softhca_dev *dev, const union ib_gid *g
 	if (err)
 		return ERR_PTR(err);
 	group->gid = *gid;
+	group->joined = set_membership(dev, gid, true);
 	INIT_LIST_HEAD(&group->members);
 	hash_add_rcu(dev->groups, &group->node, group_hash(gid));
 	return_ptr(group);
@@ -106,6 +136,8 @@ static int detach_mcast(struct ib_qp *qp, union ib_gid *gid, u16 lid)
 	list_del_rcu(&member->node);
 	kfree_rcu(member, rcu);
 	if (!--group->size) {
+		if (group->joined)
+			set_membership(dev, gid, false);
 		hash_del_rcu(&group->node);
 		kfree_rcu(group, rcu);
 		ib_pool_uncharge(dev->group_pool, 1);
@@ -118,15 +150,15 @@ const struct ib_device_ops softhca_multicast_ops = {
 	.detach_mcast = detach_mcast,
 };
 
-/* Under RCU. @sender is NULL if the datagram came from another host. */
-void softhca_multicast_deliver(struct softhca_port *port, const struct softhca_fragment *fragment,
+/* Under RCU. @sender is NULL if the datagram came from another host. False without a group. */
+bool softhca_multicast_deliver(struct softhca_port *port, const struct softhca_fragment *fragment,
 			       const struct softhca_qp *sender)
 {
 	struct group *group = group_find(port->dev, &fragment->av->dgid);
 	const struct member *member;
 
 	if (!group)
-		return;
+		return false;
 	softhca_count(port, SOFTHCA_RX_MULTICAST);
 	softhca_count_traffic(port, false, 1, fragment->length);
 
@@ -142,4 +174,5 @@ void softhca_multicast_deliver(struct softhca_port *port, const struct softhca_f
 			softhca_respond(qp, port, &copy);
 		softhca_put(qp);
 	}
+	return true;
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A queue pair's state and attributes. The core's table says which changes are legal. */
+#include <linux/module.h>
+
 #include "internal.h"
 
 #define TIMER_MASK	0x1f
@@ -20,6 +22,8 @@ void softhca_qp_fail(struct softhca_qp *qp, enum ib_qp_state state, const char *
 	dev_notice_ratelimited(&qp->ib.device->dev, "QP %#x: %s: %s\n", qp->ib.qp_num, what, why);
 	if (qp->state != IB_QPS_ERR)
 		qp_set_state(qp, state);
+	if (qp->link->failed)
+		qp->link->failed(qp);
 	softhca_qp_wake(qp);
 }
 
@@ -30,6 +34,7 @@ void softhca_qp_reset(struct softhca_qp *qp)
 
 	if (qp->link->detach)
 		qp->link->detach(qp);
+	module_put(qp->link->owner);
 	qp->link = &softhca_switch_link;
 	hrtimer_cancel(&qp->timer);
 	scoped_guard(spinlock_bh, &qp->lock) {
@@ -106,6 +111,36 @@ static int check_supported(struct softhca_qp *qp, const struct ib_qp_attr *attr,
 	return 0;
 }
 
+static enum ib_qp_state next_state(const struct softhca_qp *qp, const struct ib_qp_attr *attr,
+				   int mask)
+{
+	return mask & IB_QP_STATE ? attr->qp_state : qp->state;
+}
+
+static int check_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	lockdep_assert_held(&qp->lock);
+	if (mask & IB_QP_CUR_STATE && attr->cur_qp_state != qp->state)
+		return ib_refuse(qp->ib.device, -EINVAL, "modify_qp",
+				 "cur_qp_state is %u, but the QP is in state %u",
+				 attr->cur_qp_state, qp->state);
+	return ib_check_qp_transition(&qp->ib, qp->state, next_state(qp, attr, mask), mask) ?:
+	       check_supported(qp, attr, mask);
+}
+
+/* A path on Ethernet may lead to another machine, and setting up for that sleeps. */
+static int qp_choose_link(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	int err;
+
+	if (!(mask & IB_QP_AV) || !softhca_dev_of(qp)->ethernet || softhca_is_datagram(qp->ib.qp_type))
+		return 0;
+	spin_lock_bh(&qp->lock);
+	err = check_modify(qp, attr, mask);
+	spin_unlock_bh(&qp->lock);
+	return err ?: softhca_wire_connect(qp, &attr->ah_attr);
+}
+
 /* All but a move to RESET. The lock keeps the responder from failing the QP meanwhile. */
 static int qp_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask, bool *reset)
 {
@@ -113,13 +148,8 @@ static int qp_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int m
 	int err;
 
 	guard(spinlock_bh)(&qp->lock);
-	if (mask & IB_QP_CUR_STATE && attr->cur_qp_state != qp->state)
-		return ib_refuse(qp->ib.device, -EINVAL, "modify_qp",
-				 "cur_qp_state is %u, but the QP is in state %u",
-				 attr->cur_qp_state, qp->state);
-	to = mask & IB_QP_STATE ? attr->qp_state : qp->state;
-	err = ib_check_qp_transition(&qp->ib, qp->state, to, mask) ?:
-	      check_supported(qp, attr, mask);
+	to = next_state(qp, attr, mask);
+	err = check_modify(qp, attr, mask);
 	*reset = !err && to == IB_QPS_RESET;
 	if (err || *reset)
 		return err;
@@ -138,7 +168,7 @@ int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, str
 	int err;
 
 	mutex_lock(&qp->sq.owner);
-	err = qp_modify(qp, attr, mask, &reset);
+	err = qp_choose_link(qp, attr, mask) ?: qp_modify(qp, attr, mask, &reset);
 	if (reset)
 		softhca_qp_reset(qp);
 	softhca_sq_run_and_release(qp);

@@ -39,6 +39,9 @@ static void fail(struct arrival *in, const char *what, const char *why)
 static enum softhca_verdict nak(struct arrival *in, enum softhca_verdict verdict,
 				enum ib_event_type event, const char *why)
 {
+	/* A stray copy of a read may arrive long after its memory has gone. */
+	if (in->fragment->repeated)
+		return turn_away(in, SOFTHCA_DROP, why);
 	if (verdict == SOFTHCA_NAK_ACCESS)
 		softhca_count(in->port, SOFTHCA_RESP_ACCESS_ERRORS);
 	if (softhca_is_reliable(in->qp->ib.qp_type)) {
@@ -95,6 +98,15 @@ static bool from_peer(const struct arrival *in)
 	       softhca_port_gid(in->port, av->sgid_index, &own) &&
 	       !memcmp(&fragment->av->dgid, &own, sizeof(own));
 }
+
+bool softhca_from_peer(struct softhca_qp *qp, struct softhca_port *port,
+		       struct softhca_fragment *fragment)
+{
+	struct arrival in = { qp, port, fragment };
+
+	return softhca_recv_pkey_index(qp, fragment->pkey) >= 0 && from_peer(&in);
+}
+EXPORT_SYMBOL_GPL(softhca_from_peer);
 
 /* Returns why the packet is not for this QP, or NULL. */
 static const char *check_address(const struct arrival *in)

@@ -131,6 +131,9 @@ int softhca_sq_verdict(struct softhca_qp *qp, enum softhca_verdict verdict, u8 r
 		return IB_WC_REM_OP_ERR;
 	case SOFTHCA_SENDER_FAULT:
 		return IB_WC_LOC_PROT_ERR;
+	case SOFTHCA_BUSY:
+		softhca_sq_sleep(qp, SOFTHCA_BUSY_NS);
+		return SOFTHCA_WAIT;
 	case SOFTHCA_NAK_SEQUENCE:
 		/* It names a PSN that this QP never sent, so it is as good as silence. */
 		softhca_count(softhca_qp_port(qp), SOFTHCA_SEQUENCE_NAKS);

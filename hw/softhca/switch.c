@@ -7,7 +7,6 @@
 
 #include "internal.h"
 
-#define MULTICAST_QPN	SOFTHCA_NUMBER_MASK
 #define QKEY_OF_QP	BIT(31)
 
 static bool is_multicast(const struct softhca_port *from, const struct softhca_av *av)
@@ -100,10 +99,12 @@ enum softhca_verdict softhca_switch_deliver(struct softhca_port *port, u32 qpn,
 }
 
 /* Every port gets the packet, joined or not, and keeps it if a QP is attached. */
-static void flood(struct softhca_qp *qp, const struct softhca_fragment *fragment)
+static enum softhca_verdict flood(struct softhca_qp *qp, struct softhca_fragment *fragment)
 {
 	struct softhca_port *from = softhca_qp_port(qp);
 
+	if (!from->lid && softhca_wire_send(from, SOFTHCA_MULTICAST_QPN, fragment) == SOFTHCA_BUSY)
+		return SOFTHCA_BUSY;
 	softhca_count(from, SOFTHCA_TX_MULTICAST);
 	for (unsigned int i = 0; i < ARRAY_SIZE(softhca_all_ports); i++) {
 		struct softhca_port *to = rcu_dereference(softhca_all_ports[i]);
@@ -112,43 +113,61 @@ static void flood(struct softhca_qp *qp, const struct softhca_fragment *fragment
 		    carries(to, fragment))
 			softhca_multicast_deliver(to, fragment, qp);
 	}
+	return SOFTHCA_ACK;
+}
+
+/* Under RCU. Unlike a connection, each datagram may be for another machine. */
+static enum softhca_verdict forward_datagram(struct softhca_qp *qp, struct softhca_wr *wr,
+					     struct softhca_fragment *fragment)
+{
+	struct softhca_port *from = softhca_qp_port(qp), *to;
+	const struct softhca_av *av = fragment->av;
+	u32 qpn = wr->ud.qpn;
+
+	if (wr->request.qkey & QKEY_OF_QP)
+		wr->request.qkey = qp->attrs.qkey;
+	if (is_multicast(from, av))
+		return qpn == SOFTHCA_MULTICAST_QPN && av->global ? flood(qp, fragment) : SOFTHCA_DROP;
+	if (softhca_subnet_takes(from, qpn, fragment))
+		return SOFTHCA_ACK;
+
+	to = route(from, fragment);
+	if (to)
+		return softhca_switch_deliver(to, qpn, fragment);
+	return softhca_is_remote(from, &av->dgid) ? softhca_wire_send(from, qpn, fragment) :
+						    SOFTHCA_DROP;
 }
 
 static enum softhca_verdict transmit(struct softhca_qp *qp, struct softhca_wr *wr,
 				     struct softhca_fragment *fragment)
 {
 	struct softhca_port *from = softhca_qp_port(qp), *to;
-	u32 qpn = qp->attrs.dest_qpn;
+	enum softhca_verdict verdict;
 
 	if (!depart(qp, wr, fragment))
 		return SOFTHCA_DROP;
-	count_fragment(from, true, fragment);
 
 	guard(rcu)();
 	if (softhca_is_datagram(qp->ib.qp_type)) {
-		qpn = wr->ud.qpn;
-		if (wr->request.qkey & QKEY_OF_QP)
-			wr->request.qkey = qp->attrs.qkey;
-		if (is_multicast(from, fragment->av)) {
-			if (qpn == MULTICAST_QPN && fragment->av->global)
-				flood(qp, fragment);
-			return SOFTHCA_DROP;
-		}
-		if (softhca_subnet_takes(from, qpn, fragment))
-			return SOFTHCA_ACK;
+		verdict = forward_datagram(qp, wr, fragment);
+		if (verdict != SOFTHCA_BUSY)
+			count_fragment(from, true, fragment);
+		return verdict;
 	}
+	count_fragment(from, true, fragment);
 	to = route(from, fragment);
-	return to ? softhca_switch_deliver(to, qpn, fragment) : SOFTHCA_DROP;
+	return to ? softhca_switch_deliver(to, qp->attrs.dest_qpn, fragment) : SOFTHCA_DROP;
 }
 
 /* What the requester makes of a verdict, if it hears it at all. */
 static int hear(struct softhca_qp *qp, enum softhca_verdict verdict,
 		const struct softhca_fragment *fragment)
 {
-	if (verdict != SOFTHCA_SENDER_FAULT && !softhca_is_reliable(qp->ib.qp_type))
+	bool from_peer = verdict != SOFTHCA_SENDER_FAULT && verdict != SOFTHCA_BUSY;
+
+	if (from_peer && !softhca_is_reliable(qp->ib.qp_type))
 		return IB_WC_SUCCESS;
-	if (verdict != SOFTHCA_SENDER_FAULT && verdict != SOFTHCA_DROP &&
-	    fragment->reply_qpn != qp->ib.qp_num)
+	if (from_peer && verdict != SOFTHCA_DROP && fragment->reply_qpn != qp->ib.qp_num)
 		return softhca_sq_verdict(qp, SOFTHCA_DROP, 0, "the peer QP answers to another QP");
 	return softhca_sq_verdict(qp, verdict, fragment->rnr_timer, fragment->why);
 }

@@ -124,7 +124,11 @@ enum softhca_verdict {
 	SOFTHCA_NAK_OPERATION,
 	/* The other cursor failed; the responder is unharmed. */
 	SOFTHCA_SENDER_FAULT,
+	/* From a link, not from the responder: it has no room, so try again shortly. */
+	SOFTHCA_BUSY,
 };
+
+#define SOFTHCA_BUSY_NS		(250 * NSEC_PER_USEC)
 
 /* Finds the QP that packets for @qpn on @port reach. Ends with softhca_entry_put(). */
 struct softhca_qp *softhca_port_get_qp(struct softhca_port *port, u32 qpn);
@@ -146,10 +150,14 @@ enum softhca_verdict softhca_serve(struct softhca_qp *qp, struct softhca_port *p
 
 /* Both steps are called by the send queue's owner, and move at most one fragment. */
 struct softhca_link {
+	/* Optional: a module that the QP holds; the engine lets go of it after @detach. */
+	struct module *owner;
 	/* Sends on from sq.issue_offset. Success means sent, and puts @wr in flight. */
 	int (*issue)(struct softhca_qp *qp, struct softhca_wr *wr);
 	/* For the oldest request in flight. A read's answer goes on from sq.retire_offset. */
 	int (*finish)(struct softhca_qp *qp, struct softhca_wr *wr);
+	/* Optional: an error has just stopped the QP. Under its lock. */
+	void (*failed)(struct softhca_qp *qp);
 	/*
 	 * Optional: the QP is about to move to RESET, or to be destroyed. Called with the owner
 	 * held and the attributes still in place; may sleep. The link frees qp->link_state and
