@@ -109,6 +109,7 @@ void cx3_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe)
 	publish(cq, &marker, MLX4_CQE_OPCODE_RESIZE);
 	cq->produced++;
 	cq->last_solicited++;
+	cq->last_notified++;
 
 	/* Slots that were passed since the ring was prepared are next read a lap later. */
 	stale = min(cq->produced - to_cx3_cq(cq)->prepared_at, cqe + 1);

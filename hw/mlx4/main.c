@@ -3,6 +3,7 @@
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/module.h>
+#include <rdma/ib_mad.h>
 #include <rdma/mlx4-abi.h>
 
 #include "mlx4.h"
@@ -76,10 +77,11 @@ VISIBLE_IF_KUNIT void cx3_fill_profile(struct softhca_profile *profile,
 			.vendor_id = MELLANOX_OUI,
 			.vendor_part_id = PCI_DEVICE_ID_MELLANOX_CONNECTX3,
 			.hw_ver = 1,
-			.device_cap_flags = IB_DEVICE_UD_AV_PORT_ENFORCE |
-					    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
-					    IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_XRC |
-					    IB_DEVICE_MEM_MGT_EXTENSIONS,
+			/* Windows share the regions' table, and the real card leaves max_mw 0. */
+			.device_cap_flags = MELLANOX_TWO_PORT_CAPS | IB_DEVICE_XRC |
+					    IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_MEM_WINDOW |
+					    IB_DEVICE_MEM_WINDOW_TYPE_2B,
+			.kernel_cap_flags = IBK_BLOCK_MULTICAST_LOOPBACK,
 			.max_mr_size = U64_MAX,
 			.page_size_cap = GENMASK(31, 9),
 			.max_qp = max_qp,
@@ -108,6 +110,7 @@ VISIBLE_IF_KUNIT void cx3_fill_profile(struct softhca_profile *profile,
 			.local_ca_ack_delay = 15,
 		},
 		.port = {
+			.port_cap_flags = IB_PORT_SYS_IMAGE_GUID_SUP | IB_PORT_EXTENDED_SPEEDS_SUP,
 			.max_mtu = IB_MTU_4096,
 			.max_msg_sz = SZ_1G,
 			.gid_tbl_len = 128,
@@ -129,6 +132,7 @@ VISIBLE_IF_KUNIT void cx3_fill_profile(struct softhca_profile *profile,
 		.mtt_segments = BIT(params->log_num_mtt),
 		.log_mtts_per_segment = params->log_mtts_per_seg,
 		.xrc_target_qpn_flag = CX3_XRC_TARGET_QPN,
+		.qp_create_flags = IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK,
 	};
 }
 EXPORT_SYMBOL_IF_KUNIT(cx3_fill_profile);
@@ -137,10 +141,24 @@ void cx3_describe(struct softhca_profile *profile, bool ethernet)
 {
 	cx3_fill_profile(profile, &module_params);
 	if (ethernet) {
+		profile->port.port_cap_flags = IB_PORT_CM_SUP;
 		/* 40 Gb/s, and no partitions. */
 		profile->port.active_speed = IB_SPEED_QDR;
 		profile->port.pkey_tbl_len = 1;
 	}
+}
+
+/* The provider reads all of this reply, and does not clear it first. */
+static int cx3_query_device(struct ib_device *device, struct ib_device_attr *attrs,
+			    struct ib_udata *udata)
+{
+	struct mlx4_uverbs_ex_query_device_resp reply = {};
+
+	*attrs = to_softhca_dev(device)->profile.attrs;
+	if (!udata)
+		return 0;
+	reply.response_length = min(sizeof(reply), udata->outlen);
+	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
 static const struct ib_device_ops cx3_ib_ops = {
@@ -148,6 +166,7 @@ static const struct ib_device_ops cx3_ib_ops = {
 	.driver_id = RDMA_DRIVER_MLX4,
 	/* The version of a card with 32-byte CQEs. */
 	.uverbs_abi_ver = MLX4_IB_UVERBS_NO_DEV_CAPS_ABI_VERSION,
+	.query_device = cx3_query_device,
 	.mmap = mellanox_mmap_uar,
 
 	INIT_RDMA_OBJ_SIZE(ib_cq, cx3_cq, base.ib),

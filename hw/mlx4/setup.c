@@ -133,11 +133,6 @@ static int cx3_setup_qp(struct softhca_qp *base, struct ib_qp_init_attr *init,
 	struct mlx4_ib_create_qp command;
 	int err;
 
-	if (init->qp_type == IB_QPT_XRC_TGT) {
-		init->cap = (struct ib_qp_cap) {};
-		return 0;
-	}
-
 	err = softhca_read_command(dev, "create_qp", udata, &command, sizeof(command),
 				   offsetof(typeof(command), inl_recv_sz));
 	if (err)

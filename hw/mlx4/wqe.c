@@ -27,16 +27,42 @@ static void decode_datagram(struct softhca_qp *qp, struct mellanox_wqe *wqe, str
 	if (!mellanox_wqe_take(wqe, wr, &ud, sizeof(ud)))
 		return;
 	mellanox_decode_av(qp, wr, &ud.vector);
-	/* Ethernet has priorities of three bits, at the top of the field. */
-	if (softhca_dev_of(qp)->ethernet)
+	if (softhca_dev_of(qp)->ethernet) {
+		/* Its priorities have three bits, at the top of the field. */
 		av->sl >>= 1;
+		if (!av->global)
+			softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "an Ethernet port needs a GRH");
+	}
 	if (ud.vector.stat_rate > MLX4_STAT_RATE_OFFSET)
 		av->static_rate = ud.vector.stat_rate - MLX4_STAT_RATE_OFFSET;
 	wr->ud.qpn = be32_to_cpu(ud.segment.dqpn) & SOFTHCA_NUMBER_MASK;
 	wr->request.qkey = be32_to_cpu(ud.segment.qkey);
 }
 
-static void decode_operation(struct mellanox_wqe *wqe, struct softhca_wr *wr, __be32 immediate)
+static void decode_bind(struct mellanox_wqe *wqe, struct softhca_wr *wr)
+{
+	struct softhca_binding *bind = &wr->bind;
+	struct mlx4_wqe_bind_seg segment;
+	u32 rights, flags;
+
+	if (!mellanox_wqe_take(wqe, wr, &segment, sizeof(segment)))
+		return;
+	rights = be32_to_cpu(segment.flags1);
+	flags = be32_to_cpu(segment.flags2);
+
+	bind->type = flags & MLX4_WQE_BIND_TYPE_2 ? IB_MW_TYPE_2 : IB_MW_TYPE_1;
+	bind->key = be32_to_cpu(segment.new_rkey);
+	bind->region_lkey = be32_to_cpu(segment.lkey);
+	bind->region_addr = be64_to_cpu(segment.addr);
+	bind->iova = flags & MLX4_WQE_BIND_ZERO_BASED ? 0 : bind->region_addr;
+	bind->length = be64_to_cpu(segment.length);
+	bind->access = (rights & MLX4_WQE_FMR_AND_BIND_PERM_REMOTE_READ ? IB_ACCESS_REMOTE_READ : 0) |
+		       (rights & MLX4_WQE_FMR_AND_BIND_PERM_REMOTE_WRITE ? IB_ACCESS_REMOTE_WRITE : 0) |
+		       (rights & MLX4_WQE_FMR_AND_BIND_PERM_ATOMIC ? IB_ACCESS_REMOTE_ATOMIC : 0);
+}
+
+/* Returns whether the operation has a message, which the rest of the WQE then describes. */
+static bool decode_operation(struct mellanox_wqe *wqe, struct softhca_wr *wr, __be32 immediate)
 {
 	struct mlx4_wqe_local_inval_seg invalidate;
 
@@ -44,15 +70,20 @@ static void decode_operation(struct mellanox_wqe *wqe, struct softhca_wr *wr, __
 	case MLX4_OPCODE_SEND_INVAL:
 		wr->request.opcode = IB_WR_SEND_WITH_INV;
 		wr->request.invalidate_rkey = be32_to_cpu(immediate);
-		break;
+		return true;
 	case MLX4_OPCODE_LOCAL_INVAL:
 		wr->request.opcode = IB_WR_LOCAL_INV;
 		if (mellanox_wqe_take(wqe, wr, &invalidate, sizeof(invalidate)))
 			wr->request.invalidate_rkey = be32_to_cpu(invalidate.mem_key);
-		break;
+		return false;
+	case MLX4_OPCODE_BIND_MW:
+		wr->request.opcode = IB_WR_BIND_MW;
+		decode_bind(wqe, wr);
+		return false;
 	default:
 		mellanox_decode_opcode(wr, wr->tag);
 		wr->request.imm_data = immediate;
+		return wr->request.opcode != SOFTHCA_WR_NOP;
 	}
 }
 
@@ -74,8 +105,7 @@ static void decode_send(struct cx3_qp *qp, const struct mlx4_wqe_ctrl_seg *contr
 	}
 	mellanox_wqe_skip(&wqe, sizeof(*control));
 
-	decode_operation(&wqe, wr, READ_ONCE(control->imm));
-	if (wr->request.opcode == SOFTHCA_WR_NOP)
+	if (!decode_operation(&wqe, wr, READ_ONCE(control->imm)))
 		return;
 	if (qp->base.ib.qp_type == IB_QPT_UD)
 		decode_datagram(&qp->base, &wqe, wr);

@@ -123,7 +123,7 @@ static void set_ops(struct softhca_dev *dev)
 		{ &softhca_subnet_ops, IS_ENABLED(CONFIG_SOFTHCA_CORE) },
 		{ &softhca_cq_resize_ops, dev->card->ops->map_resized_cq },
 		{ &softhca_srq_ops, attrs->max_srq },
-		{ &softhca_mw_ops, attrs->max_mw },
+		{ &softhca_mw_ops, attrs->device_cap_flags & IB_DEVICE_MEM_WINDOW },
 		{ &softhca_fast_reg_ops, attrs->max_fast_reg_page_list_len },
 		{ &softhca_multicast_ops, attrs->max_mcast_grp },
 	};
