@@ -52,7 +52,7 @@ static bool note_chain(struct tavor_qp *qp, struct tavor_queue *queue, u32 next,
 	const struct tavor_layout *layout = &queue->layout;
 	u32 room, noted = 0;
 
-	guard(spinlock_irqsave)(&qp->doorbell_lock);
+	guard(spinlock_bh)(&qp->doorbell_lock);
 	/* Pairs with the release in wqe.c: the engine has finished with the notes before. */
 	room = queue->note_mask + 1 - (queue->posted - smp_load_acquire(&queue->done));
 	room = min(room, layout->slots);

@@ -3,6 +3,7 @@
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/module.h>
+#include <rdma/ib_mad.h>
 #include <rdma/mthca-abi.h>
 
 #include "mthca.h"
@@ -95,9 +96,7 @@ VISIBLE_IF_KUNIT void tavor_fill_profile(struct softhca_profile *profile,
 			.vendor_id = MELLANOX_OUI,
 			.vendor_part_id = PCI_DEVICE_ID_MELLANOX_ARBEL_COMPAT,
 			.hw_ver = REVISION,
-			.device_cap_flags = IB_DEVICE_UD_AV_PORT_ENFORCE |
-					    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
-					    IB_DEVICE_RC_RNR_NAK_GEN,
+			.device_cap_flags = MELLANOX_TWO_PORT_CAPS,
 			.max_mr_size = U64_MAX,
 			.page_size_cap = GENMASK(31, 12),
 			.max_qp = max_qp,
@@ -125,6 +124,7 @@ VISIBLE_IF_KUNIT void tavor_fill_profile(struct softhca_profile *profile,
 			.local_ca_ack_delay = 15,
 		},
 		.port = {
+			.port_cap_flags = IB_PORT_SYS_IMAGE_GUID_SUP,
 			.max_mtu = IB_MTU_2048,
 			.max_msg_sz = SZ_2G,
 			.gid_tbl_len = TAVOR_GIDS_PER_PORT,

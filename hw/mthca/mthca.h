@@ -118,6 +118,7 @@ struct tavor_qp {
 	spinlock_t doorbell_lock;	/* serialises doorbells and RESET; inside base.lock */
 	struct tavor_queue sq;
 	struct tavor_queue rq;
+	bool chain_failed;		/* the oldest send is the rest of a chain that failed */
 	u32 after_failure;		/* the number after the latest failed send's */
 };
 

@@ -56,10 +56,12 @@ static bool tavor_fetch_send(struct softhca_qp *qp, u32 *cursor, struct softhca_
 	offset = tavor_offset_of(&sq->layout, note->slot);
 	wr->id = (u64)(*cursor)++ << 32 | offset;
 	wr->tag = note->opcode | (note->chained ? TAVOR_TAG_CHAINED : 0);
-	if (!fits_slot(note, &sq->layout)) {
+	if (to_tavor_qp(qp)->chain_failed && note->chained)
+		softhca_wr_reject(wr, IB_WC_WR_FLUSH_ERR, "an earlier WQE of its chain has failed");
+	if (!fits_slot(note, &sq->layout))
 		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "the WQE's size does not fit its slot");
+	if (wr->status)
 		return true;
-	}
 
 	header = softhca_mem_at(qp->ring, offset);
 	flags = be32_to_cpu(READ_ONCE(header->flags));
@@ -81,9 +83,20 @@ static bool tavor_fetch_send(struct softhca_qp *qp, u32 *cursor, struct softhca_
 	return true;
 }
 
-static void tavor_retire_send(struct softhca_qp *qp, u32 cursor)
+/*
+ * The provider reports the rest of a failed chain as flushed by itself. So none of it may be
+ * sent, even if the QP is back in RTS before the engine has got to its end.
+ */
+static void tavor_retire_send(struct softhca_qp *base, u32 cursor)
 {
-	drop_notes(&to_tavor_qp(qp)->sq, cursor);
+	struct tavor_qp *qp = to_tavor_qp(base);
+
+	if (unlikely(qp->chain_failed || READ_ONCE(base->state) == IB_QPS_SQE)) {
+		const struct tavor_note *next = find_note(&qp->sq, cursor);
+
+		qp->chain_failed = next && next->chained;
+	}
+	drop_notes(&qp->sq, cursor);
 }
 
 static bool tavor_take_recv(struct softhca_qp *qp, struct softhca_recv *recv)
@@ -127,11 +140,12 @@ static void tavor_reset_qp(struct softhca_qp *base)
 {
 	struct tavor_qp *qp = to_tavor_qp(base);
 
-	guard(spinlock_irqsave)(&qp->doorbell_lock);
+	guard(spinlock_bh)(&qp->doorbell_lock);
 	qp->sq.posted = 0;
 	qp->sq.done = 0;
 	qp->rq.posted = 0;
 	qp->rq.done = 0;
+	qp->chain_failed = false;
 	qp->after_failure = 0;
 }
 
