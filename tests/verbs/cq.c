@@ -264,7 +264,7 @@ static struct ibv_cq_ex *use_extended_cq(struct end *end, struct ibv_cq **slot, 
 	struct ibv_cq_init_attr_ex attr = { .cqe = 32, .wc_flags = fields };
 	struct ibv_cq_ex *cq = ibv_create_cq_ex(end->context, &attr);
 
-	need(cq || errno != EOPNOTSUPP || is_mlx5(end), "extended CQs with these fields");
+	need(cq || errno != EOPNOTSUPP || is_mlx5(end), "extended-CQ");
 	*slot = own(CQ, ibv_cq_ex_to_cq(MADE(cq)));
 	return cq;
 }
@@ -329,7 +329,7 @@ CASE(cq, timestamps_tick_at_the_stated_rate)
 	struct ibv_cq_ex *cq;
 
 	OK(ibv_query_device_ex(a->context, NULL, &device));
-	need(device.completion_timestamp_mask || is_mlx5(a), "completion timestamps");
+	need(device.completion_timestamp_mask || is_mlx5(a), "timestamps");
 	CHECK(device.hca_core_clock);
 	cq = use_extended_cq(a, &a->send_cq, IBV_WC_EX_WITH_COMPLETION_TIMESTAMP);
 	introduce(a, a->peer);

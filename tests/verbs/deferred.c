@@ -11,7 +11,7 @@ static struct end *deferred_pair(void)
 {
 	struct end *a = pair_in_reset(SHAPE(.inline_size = LENGTH));
 
-	need(is_softhca(a->site) && is_softhca(a->peer->site), "deferred mode");
+	need(is_softhca(a->site) && is_softhca(a->peer->site), "softhca");
 	set_deferral(DELAY);
 	return a;
 }

@@ -104,7 +104,7 @@ CASE(domain, import_into_another_process)
 {
 	struct end *a = mlx5_pair();
 
-	need(has_softhca_core(), "softhca's core");
+	need(has_softhca_core(), "softhca-core");
 	introduce(a, a->peer);
 	connect_pair(a);
 	join(spawn(import_and_write, a));
@@ -119,7 +119,7 @@ CASE(domain, import_outlives_the_exporter)
 	struct ibv_context *exporter;
 	uint32_t handle;
 
-	need(has_softhca_core(), "softhca's core");
+	need(has_softhca_core(), "softhca-core");
 	exporter = site_open(a->site);
 	handle = MADE(ibv_alloc_pd(exporter))->handle;
 	importer->context = OWN(CONTEXT, ibv_import_device(dup(exporter->cmd_fd)));

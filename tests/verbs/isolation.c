@@ -62,7 +62,7 @@ static struct end *lone_victim(void)
 {
 	struct end *victim = end_open("victim", &options.near, SHAPE(.channel = true));
 
-	need(is_softhca(victim->site), "doorbell pages");
+	need(is_softhca(victim->site), "softhca");
 	introduce(victim, victim);
 	bring_up(victim, IBV_QPS_RTS);
 	return victim;
@@ -138,7 +138,7 @@ CASE(isolation, windows_are_private)
 	struct end *x = intruder_on(victim->site, RC), *owners[] = { victim, x };
 	struct request request;
 
-	need_cap(x, IBV_DEVICE_MEM_WINDOW_TYPE_2B, "memory windows");
+	need_cap(x, IBV_DEVICE_MEM_WINDOW_TYPE_2B, "windows");
 	/* Their window over our region, then our window over their region. */
 	for (int i = 0; i < 2; i++) {
 		struct ibv_mw *mw = OWN(MW, ibv_alloc_mw(owners[i]->pd, IBV_MW_TYPE_2));
@@ -161,7 +161,7 @@ CASE(isolation, address_vectors_are_private)
 {
 	struct end *victim = intruder_on(&options.near, UD), *x = intruder_on(&options.near, UD);
 
-	need(!is_mlx5(x), "address vectors that name a PD");
+	need(!is_mlx5(x), "AV-domains");
 	receive(x, 0, GRH_SIZE + LENGTH);
 	x->ah = victim->ah;
 	post(x, SEND, 0, LENGTH);

@@ -42,7 +42,7 @@ static struct window window_open(enum ibv_mw_type type)
 	struct window w = { .a = a, .b = b };
 
 	need_cap(b, type == IBV_MW_TYPE_1 ? IBV_DEVICE_MEM_WINDOW : IBV_DEVICE_MEM_WINDOW_TYPE_2B,
-		 "memory windows");
+		 "windows");
 	w.info = (struct ibv_mw_bind_info) {
 		.mr = new_mr(b, b->pd, 64, 3 * PAGE, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND),
 		.addr = address_of(b, START),

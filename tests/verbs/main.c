@@ -41,6 +41,7 @@ static const char usage[] =
 	"  -n, --scale N             run the seeded cases N times as long (1)\n"
 	"  -t, --patience SECONDS    how long to wait for what must happen (30)\n"
 	"  -x, --exclude PATTERN     leave these cases out\n"
+	"  -L, --lacking 'WORD...'   leave out what needs these, and fail any other skip\n"
 	"  -T, --times               say how long each case took\n"
 	"  -l, --list                print the names and run nothing\n";
 
@@ -134,6 +135,9 @@ static void take_option(int option)
 	case 'x':
 		add_pattern(&unwanted, optarg);
 		break;
+	case 'L':
+		options.lacking = optarg;
+		break;
 	case 'T':
 		options.show_times = true;
 		break;
@@ -160,6 +164,7 @@ static void parse_arguments(int argc, char **argv)
 		{ "scale", required_argument, NULL, 'n' },
 		{ "patience", required_argument, NULL, 't' },
 		{ "exclude", required_argument, NULL, 'x' },
+		{ "lacking", required_argument, NULL, 'L' },
 		{ "times", no_argument, NULL, 'T' },
 		{ "list", no_argument, NULL, 'l' },
 		{ "help", no_argument, NULL, 'h' },
@@ -167,7 +172,7 @@ static void parse_arguments(int argc, char **argv)
 	};
 	int option;
 
-	while ((option = getopt_long(argc, argv, "d:p:g:D:P:G:f:s:n:t:x:Tlh", names, NULL)) != -1)
+	while ((option = getopt_long(argc, argv, "d:p:g:D:P:G:f:s:n:t:x:L:Tlh", names, NULL)) != -1)
 		take_option(option);
 	while (optind < argc)
 		add_pattern(&wanted, argv[optind++]);
@@ -195,6 +200,6 @@ int main(int argc, char **argv)
 	if (options.defer_us && !is_softhca(&options.near))
 		errx(EXIT_USAGE, "%s has no deferred mode", options.near.device);
 
-	printf("1..%zu\n# seed %" PRIu64 "\n", case_count, options.seed);
+	printf("# seed %" PRIu64 "\n", options.seed);
 	return run_cases(cases, case_count) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -27,7 +27,7 @@ static void check_explained(struct end *end, enum ibv_qp_state to, int mask,
 	int log = log_open();
 	char start[32];
 
-	need(has_softhca_core(), "softhca's core");
+	need(has_softhca_core(), "softhca-core");
 	snprintf(start, sizeof(start), "[%d]", getpid());
 	for (;;) {
 		check_refused(end, to, mask);
@@ -110,7 +110,7 @@ CASE(modify, values_out_of_range)
 		BAD(RTS, max_rd_atomic, a->device.max_qp_init_rd_atom + 1),
 	};
 
-	need(has_softhca_core(), "softhca's core");
+	need(has_softhca_core(), "softhca-core");
 	for (const struct bad_value *bad = values; bad < values + ARRAY_SIZE(values); bad++) {
 		printf("row %td\n", bad - values);
 		bring_up(a, bad->to - 1);
@@ -231,7 +231,7 @@ static struct end *target_in_rtr(bool strict)
 {
 	struct end *a = pair_in_reset(SHAPE(.type = XRC));
 
-	need(has_softhca_core(), "softhca's core");
+	need(has_softhca_core(), "softhca-core");
 	set_strict_xrc_targets(strict);
 	bring_up(a, IBV_QPS_RTS);
 	bring_up(a->peer, IBV_QPS_RTR);

@@ -177,7 +177,7 @@ uint32_t header_size(const struct end *end)
 
 uint64_t port_counter(const struct end *end, const char *name)
 {
-	need(is_softhca(end->site), "softhca's counters");
+	need(is_softhca(end->site), "softhca");
 	return read_number(DEVICE_DIR "ports/%d/%s", end->site->device, end->site->port, name);
 }
 
@@ -185,7 +185,7 @@ uint16_t pkey_index(const struct end *end, uint16_t pkey)
 {
 	int index = ibv_get_pkey_index(end->context, end->site->port, htobe16(pkey));
 
-	need(index >= 0, "the P_Keys 0x8001 and 0x0001");
+	need(index >= 0, "partitions");
 	return index;
 }
 
@@ -241,7 +241,7 @@ struct ibv_srq *new_srq(struct end *end)
 	};
 	struct ibv_srq_init_attr basic = { .attr = attr.attr };
 
-	need(end->device.max_srq, "shared receive queues");
+	need(end->device.max_srq, "SRQ");
 	if (end->xrcd)
 		return OWN(SRQ, ibv_create_srq_ex(end->context, &attr));
 	return OWN(SRQ, ibv_create_srq(end->pd, &basic));
@@ -304,7 +304,7 @@ void add_qp(struct end *end)
 	attr = qp_recipe(end);
 	qp = ibv_create_qp_ex(end->context, &attr);
 	if (!qp && end->shape.wr_api && !is_mlx5(end))
-		need(errno != EOPNOTSUPP, "a provider with ibv_wr_*()");
+		need(errno != EOPNOTSUPP, "wr-api");
 	end->qp = OWN(QP, qp);
 	end->cap = attr.cap;
 }

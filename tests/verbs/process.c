@@ -45,7 +45,7 @@ CASE(process, fork_leaves_the_pages_with_the_parent)
 	pid_t child;
 	int status;
 
-	need(ibv_is_fork_initialized() == IBV_FORK_UNNEEDED, "a core that copies on fork");
+	need(ibv_is_fork_initialized() == IBV_FORK_UNNEEDED, "copy-on-fork");
 	stream(a, 10);
 	child = spawn(watch_own_copy, a->peer);
 	EQUAL(waitpid(child, &status, WUNTRACED), child);
@@ -142,7 +142,7 @@ CASE_APART(process, huge_pages)
 	struct end *a = pair_open(SHAPE());
 	struct ibv_mr *mr;
 
-	need(memory != MAP_FAILED, "two free huge pages");
+	need(memory != MAP_FAILED, "huge-pages");
 	mr = OWN(MR, ibv_reg_mr(a->peer->pd, memory + first, 2 * HUGE_PAGE - first, FULL_ACCESS));
 	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
 		refill(a, 0, LENGTH);
@@ -159,7 +159,7 @@ CASE_APART(process, rings_unmapped_in_use)
 	struct mlx5dv_cq cq = {};
 	struct mlx5dv_obj objects = { .qp = { b->qp, &qp }, .cq = { b->recv_cq, &cq } };
 
-	need(is_mlx5(b), "libmlx5, to find the rings");
+	need(is_mlx5(b), "libmlx5");
 	receive(b, 0, LENGTH);
 	OK(mlx5dv_init_obj(&objects, MLX5DV_OBJ_QP | MLX5DV_OBJ_CQ));
 	map(qp.rq.buf, PAGE, PROT_NONE, MAP_PRIVATE, -1);
@@ -174,7 +174,7 @@ static struct end *pair_with_doorbells(struct doorbells *doorbells)
 {
 	struct end *a = pair_open(SHAPE());
 
-	need(is_softhca(a->site), "doorbell pages");
+	need(is_softhca(a->site), "softhca");
 	*doorbells = find_doorbells();
 	return a;
 }
@@ -252,7 +252,7 @@ CASE(process, descriptor_outlives_its_process)
 	uint64_t held = resources_in_use(&options.near);
 	int sockets[2], context;
 
-	need(has_softhca_core(), "softhca's core");
+	need(has_softhca_core(), "softhca-core");
 	OK(socketpair(AF_UNIX, SOCK_DGRAM, 0, sockets));
 	join(spawn(bequeath_context, &sockets[1]));
 	OK(recvmsg(sockets[0], &message, 0));
@@ -325,7 +325,7 @@ CASE(process, message_longer_than_the_port_allows)
 	struct end *a = giant_sender(sges);
 	struct request request;
 
-	need(a->port.max_msg_sz == GIB, "a limit of 1 GiB");
+	need(a->port.max_msg_sz == GIB, "1-GiB-limit");
 	prepare(&request, a, SEND, 0, 0);
 	request.wr.sg_list = sges;
 	request.wr.num_sge = GIANT_SGES;

@@ -17,7 +17,7 @@
 /* In memory that the workers share */
 struct progress {
 	const struct test_case *cases;
-	size_t count, next;
+	size_t count, next, reported;
 	int output;		/* what the present case has printed */
 	char needed[100];	/* by a case that is skipped */
 };
@@ -26,10 +26,22 @@ static struct progress *progress;
 static jmp_buf skip;
 static pid_t worker;
 
+static bool is_known_lack(const char *feature)
+{
+	char *words = strdupa(options.lacking), *word;
+
+	while ((word = strsep(&words, " ")))
+		if (!strcmp(word, feature))
+			return true;
+	return false;
+}
+
 void need(bool present, const char *feature)
 {
 	if (present)
 		return;
+	if (feature && options.lacking && !is_known_lack(feature))
+		fail("needs %s, which should be there", feature);
 	if (feature)
 		snprintf(progress->needed, sizeof(progress->needed), "%s", feature);
 	if (getpid() != worker)
@@ -112,8 +124,10 @@ static void work(void *unused)
 		bool ran = run_case(test);
 
 		fixture_release();
-		dprintf(tap, "ok %zu - %s%s%s\n", ++progress->next, test->name,
-			ran ? "" : " # SKIP needs ", ran ? "" : progress->needed);
+		progress->next++;
+		if (ran || !options.lacking)
+			dprintf(tap, "ok %zu - %s%s%s\n", ++progress->reported, test->name,
+				ran ? "" : " # SKIP needs ", ran ? "" : progress->needed);
 		if (options.show_times)
 			dprintf(tap, "# %s took %" PRIu64 " ms\n", test->name,
 				(now_us() - start) / MSEC);
@@ -126,7 +140,7 @@ static void report_failure(int status)
 	const char *name = progress->cases[progress->next++].name;
 	char line[1024];
 
-	printf("not ok %zu - %s\n", progress->next, name);
+	printf("not ok %zu - %s\n", ++progress->reported, name);
 	rewind(output);
 	while (fgets(line, sizeof(line), output))
 		printf("# %s", line);
@@ -155,6 +169,7 @@ bool run_cases(const struct test_case *cases, size_t count)
 			passed = false;
 		}
 	}
+	printf("1..%zu\n", progress->reported);
 	options.defer_us = 0;
 	restore_settings();
 	return passed;

@@ -39,6 +39,7 @@ struct options {
 	unsigned int defer_us;
 	unsigned int scale;	/* multiplies the length of the seeded cases */
 	unsigned int patience;	/* seconds to wait for what must happen */
+	const char *lacking;	/* if set, the only features that may be missing */
 	bool show_times;
 };
 
@@ -91,7 +92,7 @@ void mark_line(const char *file, int line);
 #define AT(call)	(mark_line(__FILE__, __LINE__), (call))
 
 __noreturn __printf(1, 2) void fail(const char *fmt, ...);
-/* Skips the case unless the card has @feature. */
+/* Skips the case unless the set-up has @feature, which is one word. */
 void need(bool present, const char *feature);
 
 void check_true(const char *file, int line, const char *text, bool value);

@@ -123,7 +123,7 @@ int log_open(void)
 {
 	int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK);
 
-	need(log >= 0, "the right to read the kernel log");
+	need(log >= 0, "kernel-log");
 	lseek(log, 0, SEEK_END);
 	return log;
 }

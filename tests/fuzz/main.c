@@ -1,0 +1,307 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The supervisor. It runs as root, starts the episodes, and kills or unplugs under them. */
+#include "fuzz.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <grp.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#define NOBODY		65534
+#define EPISODE		400		/* operations */
+#define MEMLOCK		(32 << 20)
+#define STALL_MS	500
+#define PATIENCE_MS	60000
+#define DEVICE_DIR	"/sys/class/infiniband/%s/"
+
+struct tally *tally;
+
+static const char usage[] =
+	"usage: fuzz DEVICE MODE COUNT [SEED]\n"
+	"  operations N   damaged commands, queue entries, records and doorbells\n"
+	"  kills N        the same, ended by SIGKILL at a random moment\n"
+	"  unplugs N      the same, with the card removed at a random moment\n"
+	"  faults N       life cycles in which each allocation fails in turn\n"
+	"It can crash the kernel that it runs on: use a guest.\n";
+
+static const char *device;
+
+struct child {
+	pid_t pid;
+	int pidfd;
+};
+
+__attribute__((format(printf, 2, 3)))
+static void put(unsigned int value, const char *path_fmt, ...)
+{
+	char path[PATH_MAX];
+	va_list args;
+	FILE *file;
+
+	va_start(args, path_fmt);
+	vsnprintf(path, sizeof(path), path_fmt, args);
+	va_end(args);
+	file = fopen(path, "w");
+	if (!file || fprintf(file, "%u\n", value) < 0 || fclose(file))
+		err(EXIT_FAILURE, "%s", path);
+}
+
+static uint64_t resources_in_use(void)
+{
+	char pattern[PATH_MAX];
+	uint64_t sum = 0, used;
+	glob_t files;
+
+	snprintf(pattern, sizeof(pattern), DEVICE_DIR "resources/*/used", device);
+	if (glob(pattern, 0, NULL, &files))
+		return 0;
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		FILE *file = fopen(files.gl_pathv[i], "r");
+
+		if (!file || fscanf(file, "%" SCNu64, &used) != 1)
+			err(EXIT_FAILURE, "%s", files.gl_pathv[i]);
+		sum += used;
+		fclose(file);
+	}
+	globfree(&files);
+	return sum;
+}
+
+static void become_nobody(void)
+{
+	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ MEMLOCK, MEMLOCK }) ||
+	    setrlimit(RLIMIT_CORE, &(struct rlimit){}) || setgroups(0, NULL) || setgid(NOBODY) ||
+	    setuid(NOBODY) || prctl(PR_SET_DUMPABLE, 1) || prctl(PR_SET_PDEATHSIG, SIGKILL))
+		err(EXIT_FAILURE, "cannot drop privileges");
+}
+
+static void leave(int signal)
+{
+	_exit(EXIT_FAILURE);
+}
+
+/* Providers complain about what they find in a damaged ring, and may crash on it. */
+static void play_episode(void)
+{
+	int null = open("/dev/null", O_WRONLY);
+
+	dup2(null, STDOUT_FILENO);
+	dup2(null, STDERR_FILENO);
+	signal(SIGSEGV, leave);
+	run_episode(device, EPISODE);
+}
+
+static void play_lifecycle(void)
+{
+	command_policy.fail_nth = open("/proc/self/fail-nth", O_RDWR);
+	if (command_policy.fail_nth < 0)
+		err(EXIT_FAILURE, "/proc/self/fail-nth");
+	run_lifecycle(device);
+}
+
+static struct child start(void (*play)(void))
+{
+	uint64_t seed = random_u64();
+	pid_t pid = fork();
+
+	if (pid < 0)
+		err(EXIT_FAILURE, "fork");
+	if (pid)
+		return (struct child){ pid, pidfd_open(pid, 0) };
+	random_seed(seed);
+	become_nobody();
+	play();
+	_exit(EXIT_SUCCESS);
+}
+
+static struct child start_episode(void)
+{
+	put(one_in(3) ? 1 + random_below(300) : 0, DEVICE_DIR "defer_us", device);
+	return start(play_episode);
+}
+
+static bool readable_within(int fd, int ms)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, ms) > 0;
+}
+
+/* Returns its wait status. */
+static int reap(struct child child)
+{
+	int status;
+
+	if (!readable_within(child.pidfd, PATIENCE_MS))
+		errx(EXIT_FAILURE, "process %d does not end", child.pid);
+	waitpid(child.pid, &status, 0);
+	close(child.pidfd);
+	return status;
+}
+
+static int kill_and_reap(struct child child)
+{
+	kill(child.pid, SIGKILL);
+	return reap(child);
+}
+
+/* Returns once the episode has made @count operations, has ended, or is stuck in its library. */
+static void let_run(struct child child, uint64_t count)
+{
+	uint64_t first = tally->operations, seen = first;
+	int step = count < EPISODE ? 1 : STALL_MS, idle = 0;
+
+	while (!readable_within(child.pidfd, step) && tally->operations - first < count) {
+		idle = tally->operations == seen ? idle + step : 0;
+		seen = tally->operations;
+		if (idle >= (seen == first ? 10 : 1) * STALL_MS)
+			return;
+	}
+}
+
+static void fuzz_operations(uint64_t count)
+{
+	for (uint64_t episodes = 0; tally->operations < count; episodes++) {
+		struct child child = start_episode();
+
+		let_run(child, EPISODE);
+		kill_and_reap(child);
+		if (episodes > 20 + tally->operations / 10)
+			errx(EXIT_FAILURE, "the episodes end before they begin");
+	}
+	if (!tally->accepted || !tally->refused || !tally->successes || !tally->errors)
+		errx(EXIT_FAILURE, "the run never got past the first checks");
+}
+
+/* A share of the moments falls in the opening of the device. */
+static void await_random_moment(struct child child)
+{
+	if (one_in(4))
+		usleep(random_below(30000));
+	else
+		let_run(child, 1 + random_below(EPISODE / 8));
+}
+
+static void fuzz_kills(uint64_t count)
+{
+	while (count) {
+		struct child child = start_episode();
+
+		await_random_moment(child);
+		count -= WTERMSIG(kill_and_reap(child)) == SIGKILL;
+	}
+}
+
+static void expect_fatal_event(struct ibv_context *witness)
+{
+	struct ibv_async_event event;
+
+	do {
+		if (!readable_within(witness->async_fd, PATIENCE_MS) ||
+		    ibv_get_async_event(witness, &event))
+			errx(EXIT_FAILURE, "an open context got no DEVICE_FATAL");
+		ibv_ack_async_event(&event);
+	} while (event.event_type != IBV_EVENT_DEVICE_FATAL);
+	if (ibv_alloc_pd(witness))
+		errx(EXIT_FAILURE, "a card that is gone made a PD");
+}
+
+static void fuzz_unplugs(uint64_t count)
+{
+	while (count--) {
+		struct child child = start_episode();
+		struct ibv_context *witness = open_device(device);
+
+		if (!witness)
+			err(EXIT_FAILURE, "cannot open %s", device);
+		await_random_moment(child);
+		put(1, DEVICE_DIR "device/remove", device);
+		expect_fatal_event(witness);
+		let_run(child, 1 + random_below(EPISODE / 8));
+		put(1, "/sys/bus/pci/rescan");
+		kill_and_reap(child);
+		ibv_close_device(witness);
+	}
+}
+
+/* The library's two ways to the kernel take turns. */
+static void fuzz_faults(uint64_t count)
+{
+	while (count--) {
+		command_policy.write_only = count % 2;
+		if (reap(start(play_lifecycle)))
+			errx(EXIT_FAILURE, "the life cycle failed");
+	}
+	if (!tally->faults)
+		errx(EXIT_FAILURE, "no fault was injected");
+}
+
+static const struct mode {
+	const char *name;
+	void (*run)(uint64_t count);
+} modes[] = {
+	{ "operations", fuzz_operations },
+	{ "kills", fuzz_kills },
+	{ "unplugs", fuzz_unplugs },
+	{ "faults", fuzz_faults },
+};
+
+static uint64_t number(const char *text)
+{
+	uint64_t value;
+	char *end;
+
+	errno = 0;
+	value = strtoull(text, &end, 0);
+	if (errno || end == text || *end || *text == '-')
+		errx(2, "'%s' is not a whole number", text);
+	return value;
+}
+
+static void report(void)
+{
+	printf("%" PRIu64 " operations; damaged commands: %" PRIu64 " accepted, %" PRIu64
+	       " refused; completions: %" PRIu64 " good, %" PRIu64 " bad; %" PRIu64 " faults\n",
+	       tally->operations, tally->accepted, tally->refused, tally->successes, tally->errors,
+	       tally->faults);
+}
+
+int main(int argc, char **argv)
+{
+	const struct mode *mode = NULL;
+	struct ibv_context *context;
+	uint64_t idle;
+
+	for (size_t i = 0; i < ARRAY_SIZE(modes) && (argc == 4 || argc == 5); i++)
+		if (!strcmp(argv[2], modes[i].name))
+			mode = &modes[i];
+	if (!mode) {
+		fputs(usage, stderr);
+		return 2;
+	}
+	device = argv[1];
+	random_seed(argc == 5 ? number(argv[4]) : 1);
+
+	/* This also loads the providers, once for all episodes. */
+	context = open_device(device);
+	tally = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (!context || tally == MAP_FAILED)
+		err(EXIT_FAILURE, "cannot open %s", device);
+	ibv_close_device(context);
+
+	idle = resources_in_use();
+	mode->run(number(argv[3]));
+	put(0, DEVICE_DIR "defer_us", device);
+	report();
+	if (resources_in_use() != idle)
+		errx(EXIT_FAILURE, "the pools hold %" PRIu64 " entries, and %" PRIu64 " before",
+		     resources_in_use(), idle);
+	return EXIT_SUCCESS;
+}

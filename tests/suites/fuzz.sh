@@ -1,0 +1,10 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# A short seeded run of the fuzzer on each card.
+# vm: --load none
+# shellcheck source=tests/fuzz/lib.sh
+. "${0%/*}/../fuzz/lib.sh"
+
+time_limit=300
+fuzz_cards 2000 3 1
+finish
