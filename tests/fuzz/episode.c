@@ -36,7 +36,7 @@ static struct ibv_comp_channel *channel;
 static struct ibv_xrcd *xrcd;
 static struct ibv_pd *pd, *other_pd;
 static struct ibv_cq *cqs[2];
-static struct ibv_mr *mrs[3];
+static struct ibv_mr *sound_mr, *mrs[2];	/* the first keeps most requests valid */
 static struct ibv_mw *mws[2];
 static struct ibv_ah *ahs[2];
 static struct queue srqs[2];
@@ -115,7 +115,7 @@ static void renew_ah(void)
 static void renew_cq(void)
 {
 	struct ibv_cq **cq = &PICK(cqs);
-	int size = 1 + random_below(one_in(4) ? 8 : 200);
+	int size = one_in(12) ? 1 + random_below(8) : 100 + random_below(200);
 
 	if (*cq && one_in(2))
 		ibv_resize_cq(*cq, size);
@@ -151,10 +151,12 @@ static void create_qp(struct queue *queue, enum ibv_qp_type type, struct queue *
 		.recv_cq = PICK(cqs),
 		.srq = srq && !srq->xrc ? srq->srq : NULL,
 		.sq_sig_all = one_in(2),
-		.cap = { 1 + random_below(16), 1 + random_below(16), 1 + random_below(MAX_SGE),
-			 1 + random_below(MAX_SGE), random_below(100) },
+		.cap = { 1 + random_below(24), 1 + random_below(24), MAX_SGE, MAX_SGE,
+			 64 + random_below(100) },
 	};
 
+	if (one_in(8))
+		init.cap = (struct ibv_qp_cap){ random_below(3), random_below(3), 1, 1, 0 };
 	if (!init.send_cq || !init.recv_cq || !VACATE(&queue->qp, ibv_destroy_qp))
 		return;
 	rings_latest();
@@ -178,10 +180,9 @@ static void connect_pair(struct pair *pair)
 	}
 }
 
-static void renew_pair(void)
+static void rebuild_pair(struct pair *pair)
 {
 	static const enum ibv_qp_type types[] = { IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD };
-	struct pair *pair = &PICK(pairs);
 	enum ibv_qp_type type = PICK(types);
 	struct queue *srq = &PICK(srqs);
 
@@ -195,6 +196,11 @@ static void renew_pair(void)
 			create_qp(&pair->ends[1], type, pair->srq);
 	}
 	connect_pair(pair);
+}
+
+static void renew_pair(void)
+{
+	rebuild_pair(&PICK(pairs));
 }
 
 static struct ibv_qp *some_qp(void)
@@ -267,7 +273,7 @@ static uint64_t some_address(void)
 
 static uint32_t some_key(void)
 {
-	struct ibv_mr *mr = PICK(mrs) ?: PICK(mrs);
+	struct ibv_mr *mr = (one_in(16) ? PICK(mrs) : NULL) ?: sound_mr;
 
 	return mr ? mr->lkey : 0;
 }
@@ -352,43 +358,6 @@ static void fill_connected(struct ibv_send_wr *wr, const struct pair *pair, enum
 		ibv_get_srq_num(pair->srq->srq, &wr->qp_type.xrc.remote_srqn);
 }
 
-static void post_send(void)
-{
-	struct pair *pair = &PICK(pairs);
-	unsigned int side = random_below(2), count = 1 + random_below(MAX_CHAIN);
-	struct queue *end = &pair->ends[side], *peer = &pair->ends[!side];
-	struct ibv_send_wr *bad, chain[MAX_CHAIN] = {};
-	struct ibv_sge sges[MAX_CHAIN][MAX_SGE];
-	bool damage = one_in(damage_one_in);
-
-	if (!end->qp || !end->ring.size || (!ahs[0] && !ahs[1]))
-		return;
-	if (pair->broken && !one_in(4))
-		connect_pair(pair);
-	for (unsigned int i = 0; i < count; i++) {
-		struct ibv_send_wr *wr = &chain[i];
-
-		wr->next = i + 1 < count ? wr + 1 : NULL;
-		wr->send_flags = random_below(2 * IBV_SEND_INLINE) | (wr->next ? 0 : IBV_SEND_SIGNALED);
-		wr->sg_list = sges[i];
-		wr->num_sge = fill_sges(sges[i], 0, wr->send_flags & IBV_SEND_INLINE ? 20 :
-						    one_in(20) ? BUFFER_SIZE / 2 : 1000);
-		if (end->qp->qp_type == IBV_QPT_UD)
-			fill_datagram(wr, peer->qp);
-		else
-			fill_connected(wr, pair, end->qp->qp_type);
-		if (one_in(2))
-			post_receive(pair, peer->qp ? peer : end);
-	}
-
-	if (damage)
-		ring_snapshot(end->ring);
-	pair->broken |= !!ibv_post_send(end->qp, chain, &bad);
-	if (damage)
-		ring_damage(end->ring);
-	doorbells_forward(one_in(4 * damage_one_in));
-}
-
 static void note_completion(const struct ibv_wc *wc)
 {
 	if (wc->status == IBV_WC_SUCCESS) {
@@ -401,15 +370,62 @@ static void note_completion(const struct ibv_wc *wc)
 			pair->broken |= pair->ends[i].qp && pair->ends[i].qp->qp_num == wc->qp_num;
 }
 
-static void poll_cq(void)
+static void drain(struct ibv_cq *cq)
 {
-	struct ibv_cq *cq = PICK(cqs);
 	struct ibv_wc wcs[32];
 	int count = cq ? ibv_poll_cq(cq, ARRAY_SIZE(wcs), wcs) : 0;
 
 	for (int i = 0; i < count; i++)
 		note_completion(&wcs[i]);
 	doorbells_forward(one_in(4 * damage_one_in));
+}
+
+static void poll_cq(void)
+{
+	drain(PICK(cqs));
+}
+
+static void post_send(void)
+{
+	struct pair *pair = &PICK(pairs);
+	unsigned int side = random_below(2), count = 1 + random_below(MAX_CHAIN);
+	struct queue *end = &pair->ends[side], *peer = &pair->ends[!side];
+	struct ibv_send_wr *bad, chain[MAX_CHAIN] = {};
+	struct ibv_sge sges[MAX_CHAIN][MAX_SGE];
+	bool damage = one_in(damage_one_in);
+
+	if (!end->qp && !side)
+		rebuild_pair(pair);
+	if (!end->qp || !end->ring.size || (!ahs[0] && !ahs[1]))
+		return;
+	/* A pair can also be stuck with no error to show for it. */
+	if (pair->broken ? !one_in(8) : one_in(20))
+		connect_pair(pair);
+	for (unsigned int i = 0; i < count; i++) {
+		struct ibv_send_wr *wr = &chain[i];
+
+		wr->next = i + 1 < count ? wr + 1 : NULL;
+		wr->send_flags = random_below(2 * IBV_SEND_INLINE) | (wr->next ? 0 : IBV_SEND_SIGNALED);
+		wr->sg_list = sges[i];
+		wr->num_sge = fill_sges(sges[i], 0, wr->send_flags & IBV_SEND_INLINE ? 16 :
+						    one_in(20) ? BUFFER_SIZE / 2 : 1000);
+		if (end->qp->qp_type == IBV_QPT_UD)
+			fill_datagram(wr, peer->qp);
+		else
+			fill_connected(wr, pair, end->qp->qp_type);
+		if (wr->opcode && wr->opcode < IBV_WR_RDMA_READ && !one_in(16))
+			post_receive(pair, peer->qp ? peer : end);
+	}
+
+	if (damage)
+		ring_snapshot(end->ring);
+	pair->broken |= !!ibv_post_send(end->qp, chain, &bad);
+	if (damage)
+		ring_damage(end->ring);
+	doorbells_forward(one_in(4 * damage_one_in));
+	/* Learns at once whether the pair has broken. */
+	if (!one_in(4))
+		drain(end->qp->send_cq);
 }
 
 static void arm_cq(void)
@@ -437,7 +453,7 @@ static const struct {
 	void (*run)(void);
 	unsigned int weight;
 } operations[] = {
-	{ post_send, 40 }, { poll_cq, 24 }, { arm_cq, 3 }, { take_events, 2 },
+	{ post_send, 40 }, { poll_cq, 14 }, { arm_cq, 3 }, { take_events, 2 },
 	{ doorbells_replay, 3 }, { rings_scribble, 2 },
 	{ renew_pair, 4 }, { renew_mr, 3 }, { renew_mw, 1 }, { renew_ah, 1 }, { renew_cq, 2 },
 	{ renew_srq, 2 }, { renew_pd, 1 }, { change_state, 2 }, { change_membership, 1 },
@@ -486,6 +502,7 @@ static void set_up(const char *name)
 	if (channel)
 		fcntl(channel->fd, F_SETFL, O_NONBLOCK);
 
+	sound_mr = ibv_reg_mr(pd, buffer, BUFFER_SIZE, ALL_ACCESS);
 	for (int i = 0; i < 4; i++) {
 		renew_cq();
 		renew_mr();
