@@ -122,6 +122,14 @@ static inline struct softhca_qp_verdict softhca_qp_judge(__u32 type, __u32 from,
 	return verdict;
 }
 
+/* Programs give both ends of XRC an RC QP's attributes, so the kernel drops these from a user. */
+static inline __u32 softhca_qp_ignored_attrs(__u32 type)
+{
+	if (type == IB_UVERBS_QPT_XRC_INI)
+		return RECEIVING;
+	return type == IB_UVERBS_QPT_XRC_TGT ? SENDING : 0;
+}
+
 /* The name of bit number @bit of an attribute mask, without its IB_QP_ prefix, or NULL. */
 static inline const char *softhca_qp_attr_name(unsigned int bit)
 {

@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the parts of ib_core.ko share. Its interface to drivers and consumers is the kernel's
+ * <rdma/ib_verbs.h> and our <softhca/core.h>.
+ *
+ * Lock order:
+ *   device->unregistration_lock
+ *   ib_clients_lock		write-held only while a client comes or goes
+ *   device->client_data_rwsem	held across a client's add() and remove()
+ *   RTNL			netdevs, and changes to an Ethernet port's GIDs
+ *   core->resources_lock
+ *   the driver's locks
+ */
+#ifndef IB_CORE_H
+#define IB_CORE_H
+
+#include <linux/ratelimit_types.h>
+#include <rdma/ib_cache.h>
+#include <softhca/core.h>
+#include <softhca/refusal.h>
+
+struct ib_gid_entry;
+
+struct ib_port {
+	struct ib_device *device;
+	u32 number;
+
+	/* Copies of the driver's answers, for callers that cannot sleep. */
+	struct mutex refresh_lock;
+	enum ib_port_state state;
+	enum ib_mtu max_mtu;
+	u16 *pkeys;
+
+	spinlock_t gids_lock;		/* guards @gids and each entry's state */
+	struct ib_gid_entry **gids;
+
+	struct net_device __rcu *netdev;
+	netdevice_tracker netdev_tracker;
+	struct list_head netdev_node;
+	bool follows_netdev;		/* @gids is ready to be filled */
+
+	struct rdma_hw_stats *stats;
+};
+
+struct ib_pool {
+	struct list_head node;
+	struct ib_device *device;
+	const char *name;
+	const char *parameter;
+	u64 limit;
+	spinlock_t lock;		/* guards the three counts */
+	u64 used, peak, refused;
+};
+
+/* The pools that the core charges. */
+enum ib_core_pool { IB_POOL_QP, IB_POOL_CQ, IB_POOL_SRQ, IB_POOL_PD, IB_POOL_AH, IB_CORE_POOLS };
+
+/* The kernel's headers fix struct ib_device, so our own fields sit in front of it. */
+struct ib_core {
+	bool registered;		/* under ib.unregistration_lock */
+	unsigned long clients;		/* a bit for each one attached, by client_id */
+	struct ib_port *ports;
+	struct list_head sysfs_dirs;
+
+	enum rdma_driver_id provider_id;
+	const struct ib_driver_method *methods;
+
+	struct list_head pools;
+	struct ib_pool *core_pools[IB_CORE_POOLS];	/* NULL: unlimited */
+
+	struct rw_semaphore resources_lock;	/* read-held, it keeps listed objects alive */
+	struct {
+		struct xarray entries;
+		u32 next_id;
+		u32 count;
+	} resources[RDMA_RESTRACK_MAX];
+
+	spinlock_t witnesses_lock;	/* guards @witnesses */
+	struct list_head witnesses;
+	struct ratelimit_state refusal_rate;
+
+	struct mutex shared_cqs_lock;	/* guards ib.cq_pools */
+
+	struct ib_device ib;		/* last: the driver's structure extends it */
+};
+
+static inline struct ib_core *ib_core_of(const struct ib_device *device)
+{
+	return container_of(device, struct ib_core, ib);
+}
+
+static inline struct ib_port *ib_port_of(const struct ib_device *device, u32 number)
+{
+	return &ib_core_of(device)->ports[number - 1];
+}
+
+static inline const struct ib_port_immutable *ib_port_fixed(const struct ib_port *port)
+{
+	return &port->device->port_data[port->number].immutable;
+}
+
+#define ib_for_each_port(port, device) \
+	for (struct ib_port *port = ib_core_of(device)->ports; \
+	     port && port->number; port++)
+
+/* device/registry.c */
+extern const struct class ib_class;
+DEFINE_FREE(ib_device_put, struct ib_device *, if (_T) ib_device_put(_T))
+struct ib_device *ib_device_get_next(unsigned long *index);
+struct ib_device *ib_device_get_by_index(u32 index);
+bool ib_device_name_is_valid(const char *name);
+bool ib_device_name_is_taken(const char *name);
+int ib_device_rename(struct ib_device *device, const char *name);
+
+/* device/client.c */
+struct ib_client_nl_info {
+	struct device *cdev;		/* with a reference, which the caller drops */
+	u64 abi;
+	u32 port;			/* as asked for, or U32_MAX */
+};
+
+extern struct rw_semaphore ib_clients_lock;
+int ib_clients_attach(struct ib_device *device);
+void ib_clients_detach(struct ib_device *device);
+void ib_clients_rename(struct ib_device *device);
+int ib_client_get_chardev(struct ib_device *device, const char *name,
+			  struct ib_client_nl_info *info);
+
+/* device/event.c */
+int ib_events_init(void);
+void ib_events_exit(void);
+
+/* device/port.c */
+int ib_ports_alloc(struct ib_device *device);
+int ib_ports_setup(struct ib_device *device);
+void ib_ports_free(struct ib_device *device);
+int ib_port_refresh(struct ib_port *port);
+int ib_port_update_stats(struct ib_port *port);
+
+/* device/gid.c */
+int ib_gid_add(struct ib_port *port, int index, const union ib_gid *gid);
+void ib_gid_remove(struct ib_port *port, u32 index);
+void ib_gid_remove_all(struct ib_port *port);
+int ib_gid_ifindex(const struct ib_gid_attr *attr);
+
+/* device/netdev.c */
+int ib_netdevs_init(void);
+void ib_netdevs_exit(void);
+void ib_netdevs_follow(struct ib_device *device);
+void ib_netdevs_release(struct ib_device *device);
+
+/* device/sysfs.c */
+extern const struct attribute_group ib_device_group;
+int ib_sysfs_add(struct ib_device *device);
+void ib_sysfs_remove(struct ib_device *device);
+
+/* device/pool.c */
+int ib_pools_setup(struct ib_device *device);
+void ib_pools_free(struct ib_device *device);
+void ib_cgroup_register(struct ib_device *device);
+void ib_cgroup_unregister(struct ib_device *device);
+int ib_cgroup_charge(struct ib_device *device, struct ib_rdmacg_object *owner,
+		     enum rdmacg_resource_type type, const char *call);
+void ib_cgroup_uncharge(struct ib_device *device, struct ib_rdmacg_object *owner,
+			enum rdmacg_resource_type type);
+void *ib_object_alloc(struct ib_device *device, enum ib_core_pool pool, size_t size, gfp_t gfp,
+		      const char *call);
+void ib_object_free(struct ib_device *device, enum ib_core_pool pool, void *object);
+
+/* device/refuse.c: a witness hears the refusals that its own thread meets. */
+struct ib_witness {
+	struct list_head node;
+	struct task_struct *task;
+	const char *call;		/* the verb that the thread is in */
+	bool probing;			/* neither log nor count them */
+	struct softhca_refusal refusal;	/* the last one, if its error is set */
+};
+
+void ib_witness_begin(struct ib_device *device, struct ib_witness *witness, bool probing);
+void ib_witness_end(struct ib_device *device, struct ib_witness *witness);
+bool ib_caller_is_probing(struct ib_device *device);
+const char *ib_current_call(struct ib_device *device);
+int ib_check_limit(struct ib_device *device, const char *call, const char *name, u64 value,
+		   const char *limit_name, u64 limit);
+int ib_check_range(struct ib_device *device, const char *call, const char *name, u64 value,
+		   u64 min, u64 max);
+int ib_check_unused(struct ib_device *device, const char *call, const atomic_t *users,
+		    const char *kinds);
+
+/* Refuses @attr->@field above the device's attribute @limit, naming both. */
+#define ib_check_cap(device, call, attr, field, limit) \
+	ib_check_limit(device, call, #field, (attr)->field, #limit, (device)->attrs.limit)
+
+/* device/resource.c */
+void ib_resource_add(struct ib_device *device, struct rdma_restrack_entry *res,
+		     enum rdma_restrack_type type, const char *kern_name, struct task_struct *task);
+void ib_resource_del(struct ib_device *device, struct rdma_restrack_entry *res);
+
+/* netlink/ */
+int ib_netlink_init(void);
+void ib_netlink_exit(void);
+
+/* Describes @res, or returns -EAGAIN if @port is set and is not its port. */
+typedef int ib_resource_filler(struct sk_buff *msg, struct rdma_restrack_entry *res, u32 port);
+void ib_resource_set_filler(enum rdma_restrack_type type, ib_resource_filler *fill);
+
+/* verbs/: the user's variants. A kernel consumer passes no uobject or udata, but its name. */
+extern bool ib_xrc_tgt_strict;
+struct ib_pd *ib_pd_create(struct ib_device *device, struct ib_uobject *uobject,
+			   struct ib_udata *udata, const char *caller);
+struct ib_cq *ib_cq_create(struct ib_device *device, const struct ib_cq *consumer,
+			   const struct ib_cq_init_attr *attr, struct uverbs_attr_bundle *attrs,
+			   const char *caller);
+struct ib_qp *ib_qp_create(struct ib_device *device, struct ib_pd *pd, struct ib_qp_init_attr *init,
+			   struct ib_uqp_object *uobject, struct ib_udata *udata,
+			   const char *caller);
+int ib_srq_modify(struct ib_srq *srq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
+		  struct ib_udata *udata);
+void ib_mr_adopt(struct ib_mr *mr, struct ib_pd *pd, enum ib_mr_type type);
+int ib_ah_attr_resolve(struct ib_device *device, const char *call, struct rdma_ah_attr *attr);
+
+/* uverbs/ */
+int ib_uverbs_init(void);
+void ib_uverbs_exit(void);
+void ib_ah_attr_to_user(struct ib_uverbs_ah_attr *to, const struct rdma_ah_attr *from);
+void ib_qp_attr_to_user(struct ib_uverbs_qp_attr *to, const struct ib_qp_attr *from);
+
+#endif /* IB_CORE_H */

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Clients attach to each device in the order they registered, and detach in reverse. */
+#include "core.h"
+
+DECLARE_RWSEM(ib_clients_lock);
+static struct ib_client *clients[BITS_PER_LONG];	/* oldest first */
+static unsigned int client_count;
+static unsigned long ids_in_use;
+
+static bool is_attached(struct ib_device *device, const struct ib_client *client)
+{
+	return test_bit(client->client_id, &ib_core_of(device)->clients);
+}
+
+static int attach(struct ib_device *device, struct ib_client *client)
+{
+	int err;
+
+	guard(rwsem_write)(&device->client_data_rwsem);
+	/* So that ib_set_client_data() cannot fail. */
+	err = xa_reserve(&device->client_data, client->client_id, GFP_KERNEL);
+	if (!err && client->add)
+		err = client->add(device);
+	if (err)
+		xa_erase(&device->client_data, client->client_id);
+	else
+		set_bit(client->client_id, &ib_core_of(device)->clients);
+	/* That is how a client passes over a device. */
+	return err == -EOPNOTSUPP ? 0 : err;
+}
+
+static void detach(struct ib_device *device, struct ib_client *client)
+{
+	guard(rwsem_write)(&device->client_data_rwsem);
+	if (!test_and_clear_bit(client->client_id, &ib_core_of(device)->clients))
+		return;
+	if (client->remove)
+		client->remove(device, ib_get_client_data(device, client));
+	xa_erase(&device->client_data, client->client_id);
+}
+
+/* After a failure, ib_clients_detach() follows. */
+int ib_clients_attach(struct ib_device *device)
+{
+	int err = 0;
+
+	lockdep_assert_held(&ib_clients_lock);
+	for (unsigned int i = 0; i < client_count && !err; i++)
+		err = attach(device, clients[i]);
+	return err;
+}
+
+void ib_clients_detach(struct ib_device *device)
+{
+	lockdep_assert_held(&ib_clients_lock);
+	for (unsigned int i = client_count; i--;)
+		detach(device, clients[i]);
+}
+
+void ib_clients_rename(struct ib_device *device)
+{
+	guard(rwsem_read)(&ib_clients_lock);
+	guard(rwsem_read)(&device->client_data_rwsem);
+	for (unsigned int i = 0; i < client_count; i++)
+		if (clients[i]->rename && is_attached(device, clients[i]))
+			clients[i]->rename(device, ib_get_client_data(device, clients[i]));
+}
+
+/* Asks the client called @name for its character device: its global one, without @device. */
+int ib_client_get_chardev(struct ib_device *device, const char *name,
+			  struct ib_client_nl_info *info)
+{
+	struct ib_client *client = NULL;
+
+	guard(rwsem_read)(&ib_clients_lock);
+	for (unsigned int i = 0; i < client_count; i++)
+		if (!strcmp(clients[i]->name, name))
+			client = clients[i];
+	if (!client)
+		return -ENOENT;
+	if (!device)
+		return client->get_global_nl_info ? client->get_global_nl_info(info) : -ENOENT;
+
+	guard(rwsem_read)(&device->client_data_rwsem);
+	if (!client->get_nl_info || !is_attached(device, client))
+		return -ENOENT;
+	return client->get_nl_info(device, ib_get_client_data(device, client), info);
+}
+
+static void remove_client(struct ib_client *client)
+{
+	struct ib_device *device;
+	unsigned int kept = 0;
+
+	for (unsigned long index = 0; (device = ib_device_get_next(&index)); index++) {
+		detach(device, client);
+		ib_device_put(device);
+	}
+	for (unsigned int i = 0; i < client_count; i++)
+		if (clients[i] != client)
+			clients[kept++] = clients[i];
+	client_count = kept;
+	__clear_bit(client->client_id, &ids_in_use);
+}
+
+int ib_register_client(struct ib_client *client)
+{
+	struct ib_device *device;
+	int err = 0;
+
+	guard(rwsem_write)(&ib_clients_lock);
+	if (client_count == ARRAY_SIZE(clients))
+		return -ENOSPC;
+	client->client_id = ffz(ids_in_use);
+	__set_bit(client->client_id, &ids_in_use);
+	clients[client_count++] = client;
+
+	for (unsigned long index = 0; !err && (device = ib_device_get_next(&index)); index++) {
+		err = attach(device, client);
+		ib_device_put(device);
+	}
+	if (err)
+		remove_client(client);
+	return err;
+}
+EXPORT_SYMBOL_GPL(ib_register_client);
+
+void ib_unregister_client(struct ib_client *client)
+{
+	guard(rwsem_write)(&ib_clients_lock);
+	remove_client(client);
+}
+EXPORT_SYMBOL_GPL(ib_unregister_client);
+
+void ib_set_client_data(struct ib_device *device, struct ib_client *client, void *data)
+{
+	xa_store(&device->client_data, client->client_id, data, GFP_KERNEL | __GFP_NOFAIL);
+}
+EXPORT_SYMBOL_GPL(ib_set_client_data);

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The course of one call, and the handles that it holds, makes and destroys. */
+#include <linux/file.h>
+
+#include "uverbs.h"
+
+#define DESTROYING	(-1)
+
+void ib_call_init(struct ib_call *call, struct ib_uverbs_file *file, struct ib_device *device)
+{
+	memset(call, 0, sizeof(*call));
+	call->file = file;
+	call->device = device;
+	call->witness.call = "command";
+	call->in = call->request;
+	call->out = call->reply;
+	call->out_room = sizeof(call->reply);
+	call->async_fd = -1;
+	call->bundle.ufile = file;
+	/* Pairs with the store that publishes a new context. */
+	call->bundle.context = smp_load_acquire(&file->context);
+}
+
+int ib_call_run(struct ib_call *call, const struct ib_verb *verb)
+{
+	bool makes_context = verb->run == ib_uverbs_get_context ||
+			     verb->run == ib_uverbs_get_context_and_channel;
+
+	call->verb = verb;
+	call->witness.call = verb->name;
+	if (!call->bundle.context && !makes_context)
+		return ib_call_refuse(call, -EINVAL, "the descriptor has no context yet");
+	if (verb->op && !*(void **)((char *)&call->device->ops + verb->op))
+		return ib_call_refuse(call, -EOPNOTSUPP, "the device does not have this verb");
+	return verb->run(call);
+}
+
+/* Holds the handle, or with @claim shuts everyone else out of it. */
+static struct ib_handle *take(struct ib_call *call, const struct ib_handle_kind *kind, u32 id,
+			      bool claim)
+{
+	struct ib_handle *handle;
+	int err = 0;
+
+	xa_lock(&call->file->handles);
+	handle = xa_load(&call->file->handles, id);
+	if (!handle)
+		err = -ENOENT;
+	else if (handle->kind != kind)
+		err = -EINVAL;
+	else if (claim ? atomic_cmpxchg(&handle->uobject.usecnt, 0, DESTROYING) != 0 :
+			 !atomic_inc_unless_negative(&handle->uobject.usecnt))
+		err = -EBUSY;
+	xa_unlock(&call->file->handles);
+
+	if (!err)
+		return handle;
+	return ERR_PTR(ib_call_refuse(call, err, err == -EBUSY ? "%s %u is in use" :
+				      "this context has no %s with handle %u", kind->name, id));
+}
+
+static void put(struct ib_handle *handle)
+{
+	/* Orders this holder's accesses before a destroyer's claim. */
+	atomic_dec_return_release(&handle->uobject.usecnt);
+}
+
+/* Holds it until the call ends. */
+struct ib_handle *ib_call_get_handle(struct ib_call *call, const struct ib_handle_kind *kind,
+				     u32 id)
+{
+	for (unsigned int i = 0; i < ARRAY_SIZE(call->held); i++) {
+		struct ib_handle *handle;
+
+		if (call->held[i])
+			continue;
+		handle = take(call, kind, id, false);
+		if (!IS_ERR(handle))
+			call->held[i] = handle;
+		return handle;
+	}
+	WARN_ON_ONCE(1);
+	return ERR_PTR(-EINVAL);
+}
+
+/* Likewise, but returns the object. */
+void *ib_call_get(struct ib_call *call, const struct ib_handle_kind *kind, u32 id)
+{
+	struct ib_handle *handle = ib_call_get_handle(call, kind, id);
+
+	return IS_ERR(handle) ? ERR_CAST(handle) : handle->uobject.object;
+}
+
+/* Reserves a number that nobody can use yet. Returns kind->size bytes, or an ERR_PTR(). */
+void *ib_call_new_handle(struct ib_call *call, const struct ib_handle_kind *kind, u64 user_handle)
+{
+	struct ib_handle *handle __free(kfree) = kzalloc(kind->size, GFP_KERNEL_ACCOUNT);
+	struct ib_uverbs_file *file = call->file;
+	u32 id;
+	int err;
+
+	if (!handle)
+		return ERR_PTR(-ENOMEM);
+	/* Numbers go round, so that a stale handle does not name a newer object. */
+	err = xa_alloc_cyclic(&file->handles, &id, NULL, XA_LIMIT(1, INT_MAX), &file->next_handle,
+			      GFP_KERNEL_ACCOUNT);
+	if (err < 0)
+		return ERR_PTR(err);
+	err = ib_cgroup_charge(call->device, &handle->uobject.cg_obj, RDMACG_RESOURCE_HCA_OBJECT,
+			       call->verb->name);
+	if (err) {
+		xa_erase(&file->handles, id);
+		return ERR_PTR(err);
+	}
+	handle->kind = kind;
+	handle->uobject.id = id;
+	handle->uobject.user_handle = user_handle;
+	handle->uobject.ufile = file;
+	handle->uobject.context = call->bundle.context;
+	mutex_init(&handle->lock);
+	call->created = no_free_ptr(handle);
+	return call->created;
+}
+
+/* Gives a new handle its object, or passes on that object's error. */
+int ib_handle_bind(struct ib_handle *handle, void *object, u32 *id)
+{
+	if (IS_ERR(object))
+		return PTR_ERR(object);
+	handle->uobject.object = object;
+	*id = handle->uobject.id;
+	return 0;
+}
+
+/* A domain is shared, so it is the user's own handle that its QPs and SRQs keep open. */
+void ib_handle_keep_xrcd(struct ib_handle *handle, struct ib_handle *xrcd)
+{
+	atomic_inc(&xrcd->uobject.usecnt);
+	handle->xrcd = xrcd;
+}
+
+static void handle_free(struct ib_call *call, struct ib_handle *handle)
+{
+	xa_erase(&call->file->handles, handle->uobject.id);
+	if (handle->kind->disconnect)
+		handle->kind->disconnect(call, handle);
+	if (handle->xrcd)
+		put(handle->xrcd);
+	ib_cgroup_uncharge(call->device, &handle->uobject.cg_obj, RDMACG_RESOURCE_HCA_OBJECT);
+	kfree(handle);
+}
+
+/* Every destroy request starts with the handle. */
+int ib_uverbs_destroy(struct ib_call *call)
+{
+	struct ib_handle *handle = take(call, call->verb->destroys, *(const u32 *)call->in, true);
+	int err;
+
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
+	err = handle->kind->destroy(call, handle);
+	if (err)
+		atomic_set_release(&handle->uobject.usecnt, 0);
+	else
+		handle_free(call, handle);
+	return err;
+}
+
+/* For a handle that nobody can hold, and whose object nothing uses. */
+static void discard(struct ib_call *call, struct ib_handle *handle)
+{
+	call->closing = true;
+	call->bundle.driver_udata = (struct ib_udata){};
+	if (!handle->uobject.object || !WARN_ON(handle->kind->destroy(call, handle)))
+		handle_free(call, handle);
+}
+
+/* Publishes what the call made, or undoes it if @err says that it failed. Returns @err. */
+int ib_call_finish(struct ib_call *call, int err)
+{
+	struct ib_handle *created = call->created;
+
+	if (created && err)
+		discard(call, created);
+	else if (created)
+		xa_store(&call->file->handles, created->uobject.id, created, 0);
+
+	if (call->new_file && err) {
+		put_unused_fd(call->new_fd);
+		fput(call->new_file);
+	} else if (call->new_file) {
+		ib_channel_publish(call);
+	}
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(call->held) && call->held[i]; i++)
+		put(call->held[i]);
+	return err;
+}
+
+/* No call is in flight on the file. */
+void ib_handles_destroy(struct ib_call *call)
+{
+	/* Users first, then what they use. */
+	static const struct ib_handle_kind *const order[] = {
+		&ib_ah_kind, &ib_mw_kind, &ib_qp_kind, &ib_srq_kind, &ib_cq_kind, &ib_mr_kind,
+		&ib_xrcd_kind, &ib_pd_kind,
+	};
+	struct ib_handle *handle;
+	unsigned long id;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(order); i++) {
+		xa_for_each(&call->file->handles, id, handle) {
+			if (handle->kind == order[i])
+				discard(call, handle);
+			cond_resched();
+		}
+	}
+	xa_destroy(&call->file->handles);
+}

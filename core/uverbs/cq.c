@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A user's completion queues. */
+#include "uverbs.h"
+
+#define KNOWN_FLAGS (IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION | IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
+
+static void cq_completion(struct ib_cq *cq, void *context)
+{
+	ib_source_post(&cq->uobject->completions, cq->uobject->handle.uobject.user_handle, 0);
+}
+
+static void cq_event(struct ib_event *event, void *context)
+{
+	struct ib_ucq_object *ucq = event->element.cq->uobject;
+
+	ib_source_post(&ucq->events, ucq->handle.uobject.user_handle, event->event);
+}
+
+int ib_uverbs_create_cq(struct ib_call *call)
+{
+	const struct ib_uverbs_ex_create_cq *request = call->in;
+	const struct ib_cq_init_attr attr = { request->cqe, request->comp_vector, request->flags };
+	struct ib_cq consumer = { .comp_handler = cq_completion, .event_handler = cq_event };
+	struct ib_uverbs_ex_create_cq_resp *reply = call->out;
+	struct ib_ucq_object *ucq;
+	struct ib_cq *cq;
+	int err;
+
+	if (request->comp_mask || request->reserved || (request->flags & ~KNOWN_FLAGS))
+		return ib_call_refuse(call, -EINVAL, "an unknown flag or a reserved field is set");
+	ucq = ib_call_new_handle(call, &ib_cq_kind, request->user_handle);
+	if (IS_ERR(ucq))
+		return PTR_ERR(ucq);
+	err = ib_source_connect(&ucq->completions, call, false, request->comp_channel) ?:
+	      ib_source_connect(&ucq->events, call, true, call->async_fd);
+	if (err)
+		return err;
+	consumer.uobject = ucq;
+	cq = ib_cq_create(call->device, &consumer, &attr, &call->bundle, NULL);
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	reply->base.cqe = cq->cqe;
+	reply->response_length = call->out_room;
+	return ib_handle_bind(&ucq->handle, cq, &reply->base.cq_handle);
+}
+
+int ib_uverbs_resize_cq(struct ib_call *call)
+{
+	const struct ib_uverbs_resize_cq *request = call->in;
+	struct ib_cq *cq = ib_call_get(call, &ib_cq_kind, request->cq_handle);
+	struct ib_uverbs_resize_cq_resp *reply = call->out;
+	struct ib_device *device = call->device;
+	int err = PTR_ERR_OR_ZERO(cq) ?: ib_check_cap(device, "resize_cq", request, cqe, max_cqe) ?:
+		  ib_check_range(device, "resize_cq", "cqe", request->cqe, 1,
+				 device->attrs.max_cqe);
+
+	if (err)
+		return err;
+	guard(mutex)(&cq->uobject->handle.lock);
+	err = device->ops.resize_cq(cq, request->cqe, ib_call_udata(call));
+	reply->cqe = cq->cqe;
+	return err;
+}
+
+int ib_uverbs_req_notify_cq(struct ib_call *call)
+{
+	const struct ib_uverbs_req_notify_cq *request = call->in;
+	struct ib_cq *cq = ib_call_get(call, &ib_cq_kind, request->cq_handle);
+
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	if (!(call->device->uverbs_cmd_mask & BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ)))
+		return ib_call_refuse(call, -EOPNOTSUPP, "this device is armed by its doorbell");
+	return min(ib_req_notify_cq(cq, request->solicited_only ? IB_CQ_SOLICITED :
+								  IB_CQ_NEXT_COMP), 0);
+}
+
+static int destroy_cq(struct ib_call *call, struct ib_handle *handle)
+{
+	return ib_destroy_cq_user(handle->uobject.object, ib_call_udata(call));
+}
+
+static void disconnect_cq(struct ib_call *call, struct ib_handle *handle)
+{
+	struct ib_ucq_object *ucq = container_of(handle, struct ib_ucq_object, handle);
+	struct ib_uverbs_destroy_cq_resp *reply = call->out;
+
+	reply->comp_events_reported = ib_source_disconnect(&ucq->completions);
+	reply->async_events_reported = ib_source_disconnect(&ucq->events);
+}
+
+const struct ib_handle_kind ib_cq_kind = {
+	"CQ", sizeof(struct ib_ucq_object), destroy_cq, disconnect_cq
+};

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A user's protection domains, regions and windows. */
+#include "uverbs.h"
+
+int ib_uverbs_alloc_pd(struct ib_call *call)
+{
+	struct ib_handle *handle = ib_call_new_handle(call, &ib_pd_kind, 0);
+	struct ib_uverbs_alloc_pd_resp *reply = call->out;
+
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
+	return ib_handle_bind(handle, ib_pd_create(call->device, &handle->uobject,
+						   ib_call_udata(call), NULL), &reply->pd_handle);
+}
+
+static int destroy_pd(struct ib_call *call, struct ib_handle *handle)
+{
+	return ib_dealloc_pd_user(handle->uobject.object, ib_call_udata(call));
+}
+
+const struct ib_handle_kind ib_pd_kind = { "PD", sizeof(struct ib_handle), destroy_pd };
+
+static int check_access(struct ib_call *call, u32 access)
+{
+	int err = ib_check_mr_access(call->device, access);
+
+	if (!err)
+		return 0;
+	return ib_call_refuse(call, err, "access %#x %s", access,
+			      err == -EOPNOTSUPP ? "asks for on-demand paging or flushes, which the device lacks" :
+			      access & ~IB_ACCESS_SUPPORTED ? "has unknown bits" :
+			      "has remote write or atomic without local write");
+}
+
+static int check_extent(struct ib_call *call, u64 start, u64 length, u64 iova)
+{
+	if (offset_in_page(start) != offset_in_page(iova))
+		return ib_call_refuse(call, -EINVAL,
+				      "address %#llx and iova %#llx differ within the page", start,
+				      iova);
+	if (length && length - 1 > U64_MAX - iova)
+		return ib_call_refuse(call, -EINVAL, "%llu bytes from iova %#llx wrap around",
+				      length, iova);
+	return ib_check_limit(call->device, call->verb->name, "length", length, "max_mr_size",
+			      call->device->attrs.max_mr_size);
+}
+
+int ib_uverbs_reg_mr(struct ib_call *call)
+{
+	const struct ib_uverbs_reg_mr *request = call->in;
+	struct ib_pd *pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
+	int err = PTR_ERR_OR_ZERO(pd) ?: check_access(call, request->access_flags) ?:
+		  check_extent(call, request->start, request->length, request->hca_va);
+	struct ib_uverbs_reg_mr_resp *reply = call->out;
+	struct ib_handle *handle;
+	struct ib_mr *mr;
+
+	if (err)
+		return err;
+	handle = ib_call_new_handle(call, &ib_mr_kind, 0);
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
+	mr = call->device->ops.reg_user_mr(pd, request->start, request->length, request->hca_va,
+					   request->access_flags, ib_call_udata(call));
+	if (IS_ERR(mr))
+		return PTR_ERR(mr);
+	mr->uobject = &handle->uobject;
+	mr->iova = request->hca_va;
+	mr->length = request->length;
+	ib_mr_adopt(mr, pd, IB_MR_TYPE_USER);
+	reply->lkey = mr->lkey;
+	reply->rkey = mr->rkey;
+	return ib_handle_bind(handle, mr, &reply->mr_handle);
+}
+
+static int check_rereg(struct ib_call *call, const struct ib_uverbs_rereg_mr *request)
+{
+	int err = 0;
+
+	if (!request->flags || (request->flags & ~IB_MR_REREG_SUPPORTED))
+		return ib_call_refuse(call, request->flags ? -EOPNOTSUPP : -EINVAL,
+				      "flags %#x name no change, or an unknown one", request->flags);
+	if (request->flags & IB_MR_REREG_ACCESS)
+		err = check_access(call, request->access_flags);
+	if (!err && (request->flags & IB_MR_REREG_TRANS))
+		err = check_extent(call, request->start, request->length, request->hca_va);
+	return err;
+}
+
+/* The driver changes the region in place. */
+int ib_uverbs_rereg_mr(struct ib_call *call)
+{
+	const struct ib_uverbs_rereg_mr *request = call->in;
+	struct ib_handle *handle = ib_call_get_handle(call, &ib_mr_kind, request->mr_handle);
+	int err = PTR_ERR_OR_ZERO(handle) ?: check_rereg(call, request);
+	struct ib_uverbs_rereg_mr_resp *reply = call->out;
+	struct ib_mr *mr, *replacement;
+	struct ib_pd *pd;
+
+	if (err)
+		return err;
+	guard(mutex)(&handle->lock);
+	mr = handle->uobject.object;
+	pd = request->flags & IB_MR_REREG_PD ? ib_call_get(call, &ib_pd_kind, request->pd_handle) :
+					       mr->pd;
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	replacement = call->device->ops.rereg_user_mr(mr, request->flags, request->start,
+						      request->length, request->hca_va,
+						      request->access_flags, pd, ib_call_udata(call));
+	if (replacement)
+		return WARN_ON(!IS_ERR(replacement)) ? -EINVAL : PTR_ERR(replacement);
+
+	atomic_inc(&pd->usecnt);
+	atomic_dec(&xchg(&mr->pd, pd)->usecnt);
+	if (request->flags & IB_MR_REREG_TRANS) {
+		mr->iova = request->hca_va;
+		mr->length = request->length;
+	}
+	reply->lkey = mr->lkey;
+	reply->rkey = mr->rkey;
+	return 0;
+}
+
+int ib_uverbs_query_mr(struct ib_call *call)
+{
+	struct ib_handle *handle = ib_call_get_handle(call, &ib_mr_kind, *(const u32 *)call->in);
+	struct ib_mr_reply *reply = call->out;
+	const struct ib_mr *mr;
+
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
+	guard(mutex)(&handle->lock);
+	mr = handle->uobject.object;
+	*reply = (struct ib_mr_reply){ mr->lkey, mr->rkey, mr->length, mr->iova };
+	return 0;
+}
+
+static int destroy_mr(struct ib_call *call, struct ib_handle *handle)
+{
+	return ib_dereg_mr_user(handle->uobject.object, ib_call_udata(call));
+}
+
+const struct ib_handle_kind ib_mr_kind = { "MR", sizeof(struct ib_handle), destroy_mr };
+
+int ib_uverbs_alloc_mw(struct ib_call *call)
+{
+	const struct ib_uverbs_alloc_mw *request = call->in;
+	struct ib_pd *pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
+	struct ib_uverbs_alloc_mw_resp *reply = call->out;
+	struct ib_device *device = call->device;
+	struct ib_mw *mw __free(kfree) = NULL;
+	struct ib_handle *handle;
+	int err = PTR_ERR_OR_ZERO(pd) ?:
+		  ib_check_range(device, "alloc_mw", "type", request->mw_type, IB_MW_TYPE_1,
+				 IB_MW_TYPE_2);
+
+	if (err)
+		return err;
+	handle = ib_call_new_handle(call, &ib_mw_kind, 0);
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
+	mw = kzalloc(device->ops.size_ib_mw, GFP_KERNEL_ACCOUNT);
+	if (!mw)
+		return -ENOMEM;
+	mw->device = device;
+	mw->pd = pd;
+	mw->uobject = &handle->uobject;
+	mw->type = request->mw_type;
+	err = device->ops.alloc_mw(mw, ib_call_udata(call));
+	if (err)
+		return err;
+	atomic_inc(&pd->usecnt);
+	reply->rkey = mw->rkey;
+	return ib_handle_bind(handle, no_free_ptr(mw), &reply->mw_handle);
+}
+
+static int destroy_mw(struct ib_call *call, struct ib_handle *handle)
+{
+	struct ib_mw *mw = handle->uobject.object;
+	int err = call->device->ops.dealloc_mw(mw);
+
+	if (err)
+		return err;
+	atomic_dec(&mw->pd->usecnt);
+	kfree(mw);
+	return 0;
+}
+
+const struct ib_handle_kind ib_mw_kind = { "MW", sizeof(struct ib_handle), destroy_mw };

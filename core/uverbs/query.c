@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a user can ask about the device, its ports and their GIDs. */
+#include "uverbs.h"
+
+/* For the members that both sides call the same. */
+#define SAME(member) .member = attr->member
+
+static void fill_limits(struct ib_uverbs_query_device_resp *reply, const struct ib_device *device,
+			const struct ib_device_attr *attr)
+{
+	*reply = (struct ib_uverbs_query_device_resp){
+		.node_guid = device->node_guid,
+		.phys_port_cnt = device->phys_port_cnt,
+		.device_cap_flags = lower_32_bits(attr->device_cap_flags),
+		.max_sge = min(attr->max_send_sge, attr->max_recv_sge),
+		SAME(fw_ver), SAME(sys_image_guid), SAME(vendor_id), SAME(vendor_part_id),
+		SAME(hw_ver), SAME(atomic_cap), SAME(max_pkeys), SAME(local_ca_ack_delay),
+		SAME(max_qp), SAME(max_qp_wr), SAME(max_sge_rd), SAME(max_cq), SAME(max_cqe),
+		SAME(max_pd), SAME(max_ah), SAME(max_mr), SAME(max_mr_size), SAME(page_size_cap),
+		SAME(max_mw), SAME(max_srq), SAME(max_srq_wr), SAME(max_srq_sge),
+		SAME(max_qp_rd_atom), SAME(max_qp_init_rd_atom), SAME(max_res_rd_atom),
+		SAME(max_mcast_grp), SAME(max_mcast_qp_attach), SAME(max_total_mcast_qp_attach),
+		SAME(max_ee), SAME(max_rdd), SAME(max_ee_rd_atom), SAME(max_ee_init_rd_atom),
+		SAME(max_raw_ipv6_qp), SAME(max_raw_ethy_qp),
+	};
+}
+
+/* The capabilities that are left zero belong to verbs which this core does not have. */
+int ib_uverbs_query_device(struct ib_call *call)
+{
+	const struct ib_uverbs_ex_query_device *request = call->in;
+	struct ib_uverbs_ex_query_device_resp *reply = call->out;
+	struct ib_device_attr attr = {};
+	int err;
+
+	if (request->comp_mask || request->reserved)
+		return ib_call_refuse(call, -EINVAL, "comp_mask and the reserved field must be 0");
+	err = call->device->ops.query_device(call->device, &attr, ib_call_udata(call));
+	if (err)
+		return err;
+	fill_limits(&reply->base, call->device, &attr);
+	reply->response_length = call->out_room;
+	reply->device_cap_flags_ex = attr.device_cap_flags;
+	reply->timestamp_mask = attr.timestamp_mask;
+	reply->hca_core_clock = attr.hca_core_clock;
+	return 0;
+}
+
+static int check_port(struct ib_call *call, u32 port)
+{
+	return ib_check_range(call->device, call->verb->name, "port", port, 1,
+			      call->device->phys_port_cnt);
+}
+
+int ib_uverbs_query_port(struct ib_call *call)
+{
+	u32 port = ((const struct ib_uverbs_query_port *)call->in)->port_num;
+	struct ib_uverbs_query_port_resp_ex *reply = call->out;
+	struct ib_port_attr answer, *attr = &answer;
+	int err = check_port(call, port) ?: ib_query_port(call->device, port, attr);
+
+	if (err)
+		return err;
+	reply->legacy_resp = (struct ib_uverbs_query_port_resp){
+		/* Userspace has another meaning for this bit than the specification. */
+		.port_cap_flags = (attr->port_cap_flags & ~IB_UVERBS_PCF_IP_BASED_GIDS) |
+				  (attr->ip_gids ? IB_UVERBS_PCF_IP_BASED_GIDS : 0),
+		.link_layer = rdma_port_get_link_layer(call->device, port),
+		.flags = rdma_is_grh_required(call->device, port) ? IB_UVERBS_QPF_GRH_REQUIRED : 0,
+		.active_speed = min_t(u16, attr->active_speed, IB_SPEED_NDR),
+		SAME(state), SAME(phys_state), SAME(max_mtu), SAME(active_mtu), SAME(active_width),
+		SAME(max_msg_sz), SAME(gid_tbl_len), SAME(pkey_tbl_len), SAME(bad_pkey_cntr),
+		SAME(qkey_viol_cntr), SAME(lid), SAME(lmc), SAME(sm_lid), SAME(sm_sl),
+		SAME(max_vl_num), SAME(subnet_timeout), SAME(init_type_reply),
+	};
+	reply->port_cap_flags2 = attr->port_cap_flags2;
+	reply->active_speed_ex = attr->active_speed;
+	return 0;
+}
+
+/* Programs scan the table, so an empty entry is no refusal. */
+static int read_gid(struct ib_device *device, u32 port, u32 index,
+		    struct ib_uverbs_gid_entry *entry)
+{
+	const struct ib_gid_attr *attr = rdma_get_gid_attr(device, port, index);
+
+	if (IS_ERR(attr))
+		return PTR_ERR(attr);
+	memcpy(entry->gid, &attr->gid, sizeof(entry->gid));
+	entry->gid_index = index;
+	entry->port_num = port;
+	entry->gid_type = attr->gid_type;
+	entry->netdev_ifindex = ib_gid_ifindex(attr);
+	rdma_put_gid_attr(attr);
+	return 0;
+}
+
+int ib_uverbs_query_gid(struct ib_call *call)
+{
+	const struct ib_gid_request *request = call->in;
+
+	if (request->flags)
+		return ib_call_refuse(call, -EINVAL, "flags must be 0");
+	return check_port(call, request->port) ?:
+	       read_gid(call->device, request->port, request->index, call->out);
+}
+
+int ib_uverbs_query_gid_table(struct ib_call *call)
+{
+	const struct ib_uverbs_attr *table = ib_method_attr(call,
+							    UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES);
+	const struct ib_gid_request *request = call->in;
+	char __user *to = u64_to_user_ptr(table->data);
+	u64 *count = call->out;
+
+	if (request->flags || !request->entry_size)
+		return ib_call_refuse(call, -EINVAL, "flags must be 0, and the entry size not");
+	if (clear_user(to, table->len))
+		return -EFAULT;
+	ib_for_each_port(port, call->device) {
+		for (int i = 0; i < ib_port_fixed(port)->gid_tbl_len; i++) {
+			struct ib_uverbs_gid_entry entry;
+
+			if (read_gid(call->device, port->number, i, &entry))
+				continue;
+			if (++*count > table->len / request->entry_size)
+				return ib_call_refuse(call, -EINVAL, "there are over %llu GIDs",
+						      *count - 1);
+			if (copy_to_user(to, &entry, min_t(size_t, sizeof(entry), request->entry_size)))
+				return -EFAULT;
+			to += request->entry_size;
+		}
+	}
+	return 0;
+}

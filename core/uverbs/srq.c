@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A user's shared receive queues. */
+#include "uverbs.h"
+
+struct ib_usrq_object {
+	struct ib_handle handle;
+	struct ib_event_source events;
+};
+
+static void srq_event(struct ib_event *event, void *context)
+{
+	struct ib_usrq_object *usrq = event->element.srq->uobject;
+
+	ib_source_post(&usrq->events, usrq->handle.uobject.user_handle, event->event);
+}
+
+static int find_xrc_parts(struct ib_call *call, const struct ib_uverbs_create_xsrq *request,
+			  struct ib_srq_init_attr *init)
+{
+	struct ib_handle *xrcd = ib_call_get_handle(call, &ib_xrcd_kind, request->xrcd_handle);
+
+	if (IS_ERR(xrcd))
+		return PTR_ERR(xrcd);
+	ib_handle_keep_xrcd(call->created, xrcd);
+	init->ext.xrc.xrcd = xrcd->uobject.object;
+	init->ext.cq = ib_call_get(call, &ib_cq_kind, request->cq_handle);
+	return PTR_ERR_OR_ZERO(init->ext.cq);
+}
+
+static int create(struct ib_call *call, const struct ib_uverbs_create_xsrq *request)
+{
+	struct ib_pd *pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
+	struct ib_uverbs_create_srq_resp *reply = call->out;
+	struct ib_srq_init_attr init = {
+		.event_handler = srq_event,
+		.attr = { request->max_wr, request->max_sge, request->srq_limit },
+		.srq_type = request->srq_type,
+	};
+	struct ib_usrq_object *usrq;
+	struct ib_srq *srq;
+	int err;
+
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	usrq = ib_call_new_handle(call, &ib_srq_kind, request->user_handle);
+	err = PTR_ERR_OR_ZERO(usrq) ?: ib_source_connect(&usrq->events, call, true, call->async_fd);
+	if (!err && init.srq_type == IB_SRQT_XRC)
+		err = find_xrc_parts(call, request, &init);
+	if (err)
+		return err;
+	srq = ib_create_srq_user(pd, &init, usrq, ib_call_udata(call));
+	if (IS_ERR(srq))
+		return PTR_ERR(srq);
+	reply->max_wr = init.attr.max_wr;
+	reply->max_sge = init.attr.max_sge;
+	reply->srqn = srq->ext.xrc.srq_num;
+	return ib_handle_bind(&usrq->handle, srq, &reply->srq_handle);
+}
+
+int ib_uverbs_create_srq(struct ib_call *call)
+{
+	return create(call, call->in);
+}
+
+int ib_uverbs_create_basic_srq(struct ib_call *call)
+{
+	const struct ib_uverbs_create_srq *basic = call->in;
+	const struct ib_uverbs_create_xsrq request = {
+		.user_handle = basic->user_handle,
+		.srq_type = IB_SRQT_BASIC,
+		.pd_handle = basic->pd_handle,
+		.max_wr = basic->max_wr,
+		.max_sge = basic->max_sge,
+		.srq_limit = basic->srq_limit,
+	};
+
+	return create(call, &request);
+}
+
+int ib_uverbs_modify_srq(struct ib_call *call)
+{
+	const struct ib_uverbs_modify_srq *request = call->in;
+	struct ib_srq_attr attr = { .max_wr = request->max_wr, .srq_limit = request->srq_limit };
+	struct ib_srq *srq = ib_call_get(call, &ib_srq_kind, request->srq_handle);
+
+	return PTR_ERR_OR_ZERO(srq) ?:
+	       ib_srq_modify(srq, &attr, request->attr_mask, ib_call_udata(call));
+}
+
+int ib_uverbs_query_srq(struct ib_call *call)
+{
+	const struct ib_uverbs_query_srq *request = call->in;
+	struct ib_srq *srq = ib_call_get(call, &ib_srq_kind, request->srq_handle);
+	struct ib_uverbs_query_srq_resp *reply = call->out;
+	struct ib_srq_attr attr = {};
+	int err = PTR_ERR_OR_ZERO(srq) ?: ib_query_srq(srq, &attr);
+
+	*reply = (struct ib_uverbs_query_srq_resp){ attr.max_wr, attr.max_sge, attr.srq_limit };
+	return err;
+}
+
+static int destroy_srq(struct ib_call *call, struct ib_handle *handle)
+{
+	return ib_destroy_srq_user(handle->uobject.object, ib_call_udata(call));
+}
+
+static void disconnect_srq(struct ib_call *call, struct ib_handle *handle)
+{
+	struct ib_usrq_object *usrq = container_of(handle, struct ib_usrq_object, handle);
+	struct ib_uverbs_destroy_srq_resp *reply = call->out;
+
+	reply->events_reported = ib_source_disconnect(&usrq->events);
+}
+
+const struct ib_handle_kind ib_srq_kind = {
+	"SRQ", sizeof(struct ib_usrq_object), destroy_srq, disconnect_srq
+};
