@@ -58,6 +58,7 @@ static int choose_index(struct ib_port *port, const union ib_gid *gid)
 {
 	int free = -ENOSPC;
 
+	guard(spinlock_irqsave)(&port->gids_lock);
 	for (int i = ib_port_fixed(port)->gid_tbl_len - 1; i > 0; i--) {
 		if (!port->gids[i])
 			free = i;
@@ -77,8 +78,7 @@ int ib_gid_add(struct ib_port *port, int index, const union ib_gid *gid)
 	if (!entry)
 		return -ENOMEM;
 	if (index < 0)
-		scoped_guard(spinlock_irqsave, &port->gids_lock)
-			index = choose_index(port, gid);
+		index = choose_index(port, gid);
 	entry->attr = (struct ib_gid_attr){
 		.device = device,
 		.gid = *gid,

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * An Ethernet port's GID table mirrors its netdev: at index 0 the link-local GID made from
- * the MAC address, then the IPv4 and IPv6 addresses. Whatever changes, the table is compared
+ * An Ethernet port's GID table mirrors its netdev: at index 0 a GID made from the MAC
+ * address, then, for RoCE, the IPv4 and IPv6 addresses. Whatever changes, the table is compared
  * with the netdev afresh, so the order of notifications does not matter. All under RTNL.
  */
+#include <linux/etherdevice.h>
 #include <linux/inetdevice.h>
 #include <linux/rtnetlink.h>
 #include <net/addrconf.h>
@@ -14,6 +15,12 @@ static LIST_HEAD(ports_with_netdevs);
 
 static void default_gid(const struct ib_port *port, struct net_device *netdev, union ib_gid *gid)
 {
+	/* An RNIC shows the address as it is; but a zero GID would read as an empty entry. */
+	if (rdma_protocol_iwarp(port->device, port->number) && netdev->addr_len == ETH_ALEN &&
+	    !is_zero_ether_addr(netdev->dev_addr)) {
+		memcpy(gid->raw, netdev->dev_addr, ETH_ALEN);
+		return;
+	}
 	gid->global.subnet_prefix = cpu_to_be64(0xfe80ULL << 48);
 	gid->global.interface_id = port->device->node_guid;
 	addrconf_ifid_eui48(&gid->raw[8], netdev);
@@ -93,7 +100,8 @@ static bool add_missing_gids(struct ib_port *port, struct net_device *netdev,
 
 	if (rdma_query_gid(port->device, port->number, 0, &gid) == -ENODATA)
 		changed = !ib_gid_add(port, 0, own);
-	while (find_address(netdev, is_unlisted, port, &gid)) {
+	while (rdma_protocol_roce(port->device, port->number) &&
+	       find_address(netdev, is_unlisted, port, &gid)) {
 		int err = ib_gid_add(port, -1, &gid);
 
 		if (err) {

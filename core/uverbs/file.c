@@ -69,7 +69,7 @@ static long file_ioctl(struct file *filp, unsigned int command, unsigned long ar
 	}
 }
 
-static long do_mmap(struct ib_call *call, void *vma, size_t size)
+static long do_map(struct ib_call *call, void *vma, size_t size)
 {
 	if (!call->bundle.context)
 		return -EINVAL;
@@ -81,7 +81,7 @@ static long do_mmap(struct ib_call *call, void *vma, size_t size)
 /* A driver's mappings must look after themselves: they outlive the context and the device. */
 static int file_mmap(struct file *filp, struct vm_area_struct *vma)
 {
-	return call_device(filp, do_mmap, vma, 0);
+	return call_device(filp, do_map, vma, 0);
 }
 
 static int file_open(struct inode *inode, struct file *filp)
