@@ -131,7 +131,7 @@ $(foreach program,$(test-programs), \
 	$(eval $(program): $(filter $(program:build/%=build/obj/%)/%,$(test-objects))))
 # These hold only cases, for the runner and the fixture of tests/verbs.
 build/tests/cards build/tests/faults: \
-	$(patsubst %,build/obj/tests/verbs/%.o,main check system objects connect post expect)
+	$(patsubst %,build/obj/tests/verbs/%.o,main runner check system objects connect post expect)
 $(test-programs):
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -pthread -o $@ $^ -Wl,--as-needed -libverbs -lrdmacm -lmlx5
