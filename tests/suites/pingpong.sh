@@ -53,6 +53,7 @@ for card in $(mellanox_cards); do
 	if [ "$card" != mthca ]; then
 		check "$card: an Ethernet card plugs in" add_roce "$card"
 		every_type "$card" Ethernet "roce_$card" -g "$(ipv4_gid "roce_$card")"
+		rdma link delete "roce_$card"
 	fi
 done
 
