@@ -21,6 +21,7 @@ load_cards() {
 		modules+=("${card_module[$card]}")
 	done
 	[ ${#modules[@]} != 0 ] || skip_all "no Mellanox card is built"
+	! is_built softhca_roce || modules+=(softhca_roce)
 	reload softhca pkeys=0xffff,0x8001,0x0001 "${modules[@]}"
 	echo 2 >/proc/sys/vm/nr_hugepages
 }
