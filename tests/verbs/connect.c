@@ -2,7 +2,6 @@
 /* Taking two ends from RESET to RTS. */
 #include "fixture.h"
 
-#define ACK_TIMEOUT_1S		18
 #define RNR_TIMER_640US		12
 
 static void default_attributes(struct end *end)
@@ -18,7 +17,7 @@ static void default_attributes(struct end *end)
 		.max_rd_atomic = MIN(end->device.max_qp_init_rd_atom, peer->device.max_qp_rd_atom),
 		.max_dest_rd_atomic = end->device.max_qp_rd_atom,
 		.min_rnr_timer = RNR_TIMER_640US,
-		.timeout = ACK_TIMEOUT_1S,
+		.timeout = options.ack_timeout,
 		.retry_cnt = 7,
 		.rnr_retry = RETRY_FOREVER,
 		.ah_attr = { .dlid = peer->port.lid, .port_num = end->site->port },

@@ -20,6 +20,7 @@ struct options options = {
 	.seed = 1,
 	.scale = 1,
 	.patience = 30,
+	.ack_timeout = 18,
 };
 
 static struct test_case *cases;
@@ -40,6 +41,7 @@ static const char usage[] =
 	"  -s, --seed N              for sizes, offsets, data and PSNs (1)\n"
 	"  -n, --scale N             run the seeded cases N times as long (1)\n"
 	"  -t, --patience SECONDS    how long to wait for what must happen (30)\n"
+	"  -a, --ack-timeout CODE    the QPs' timeout attribute (18, which is 1 s)\n"
 	"  -x, --exclude PATTERN     leave these cases out\n"
 	"  -L, --lacking 'WORD...'   leave out what needs these, and fail any other skip\n"
 	"  -T, --times               say how long each case took\n"
@@ -129,6 +131,9 @@ static void take_option(int option)
 	case 'n':
 		options.scale = number_argument(option, 1, 10000);
 		break;
+	case 'a':
+		options.ack_timeout = number_argument(option, 1, 31);
+		break;
 	case 't':
 		options.patience = number_argument(option, 1, 3600);
 		break;
@@ -163,6 +168,7 @@ static void parse_arguments(int argc, char **argv)
 		{ "seed", required_argument, NULL, 's' },
 		{ "scale", required_argument, NULL, 'n' },
 		{ "patience", required_argument, NULL, 't' },
+		{ "ack-timeout", required_argument, NULL, 'a' },
 		{ "exclude", required_argument, NULL, 'x' },
 		{ "lacking", required_argument, NULL, 'L' },
 		{ "times", no_argument, NULL, 'T' },
@@ -172,7 +178,7 @@ static void parse_arguments(int argc, char **argv)
 	};
 	int option;
 
-	while ((option = getopt_long(argc, argv, "d:p:g:D:P:G:f:s:n:t:x:L:Tlh", names, NULL)) != -1)
+	while ((option = getopt_long(argc, argv, "d:p:g:D:P:G:f:s:n:t:a:x:L:Tlh", names, NULL)) != -1)
 		take_option(option);
 	while (optind < argc)
 		add_pattern(&wanted, argv[optind++]);

@@ -39,6 +39,7 @@ struct options {
 	unsigned int defer_us;
 	unsigned int scale;	/* multiplies the length of the seeded cases */
 	unsigned int patience;	/* seconds to wait for what must happen */
+	unsigned int ack_timeout;
 	const char *lacking;	/* if set, the only features that may be missing */
 	bool show_times;
 };

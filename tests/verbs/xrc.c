@@ -168,13 +168,28 @@ CASE(xrc, open_needs_the_targets_domain)
 	CHECK(!try_open_target(a->peer, a->qp->qp_num));
 }
 
+/*
+ * A handle on @b's target in a context of its own. It is closed with that context, because
+ * ibv_destroy_qp() on such a handle crashes libmlx5 44.
+ */
+static struct end *second_handle(const struct end *b, int file)
+{
+	struct ibv_xrcd_init_attr attr = { IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, file, 0 };
+	struct end *c = end_sibling(b);
+
+	c->name = "c";
+	c->context = OWN(CONTEXT, site_open(b->site));
+	c->xrcd = MADE(ibv_open_xrcd(c->context, &attr));
+	c->qp = MADE(try_open_target(c, b->qp->qp_num));
+	return c;
+}
+
 CASE(xrc, target_lives_until_its_last_handle)
 {
 	int file = memfd_create("domain", 0);
-	struct end *a = pair_on_inode(file), *b = a->peer, *c = join_domain(file);
+	struct end *a = pair_on_inode(file), *b = a->peer, *c = second_handle(b, file);
 	uint32_t number = b->qp->qp_num;
 
-	c->qp = OWN(QP, try_open_target(c, number));
 	expect_state(c, IBV_QPS_RTS);
 	release(b->qp);
 	transfer(a, SEND, 0, LENGTH);
@@ -183,7 +198,7 @@ CASE(xrc, target_lives_until_its_last_handle)
 	a->attr.timeout = 8;
 	OK(try_move(a, IBV_QPS_SQD, IBV_QP_TIMEOUT));
 	move(a, IBV_QPS_RTS);
-	release(c->qp);
+	release(c->context);
 	CHECK(!try_open_target(b, number));
 	post(a, WRITE, PAGE, LENGTH);
 	expect_send(a, PAGE, IBV_WC_RETRY_EXC_ERR);
@@ -192,9 +207,10 @@ CASE(xrc, target_lives_until_its_last_handle)
 CASE(xrc, every_handle_gets_the_event)
 {
 	int file = memfd_create("domain", 0);
-	struct end *a = pair_on_inode(file), *b = a->peer, *c = join_domain(file);
+	struct end *a = pair_on_inode(file), *b = a->peer, *c = second_handle(b, file);
 
-	c->qp = OWN(QP, try_open_target(c, b->qp->qp_num));
+	/* The distribution's core gives an opened handle nowhere to send its events. */
+	need(has_softhca_core(), "softhca-core");
 	expect_denied(a, WRITE, address_of(b, 0), LENGTH, ~b->mr->rkey);
 	expect_event(c, IBV_EVENT_QP_ACCESS_ERR, c->qp);
 }
