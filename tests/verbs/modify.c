@@ -245,7 +245,7 @@ CASE(modify, xrc_target_needs_no_send_attributes)
 	struct end *b = target_in_rtr(false);
 
 	for (size_t i = 0; i < ARRAY_SIZE(masks); i++) {
-		AT(check_refused(b, IBV_QPS_RTS, masks[i] | IBV_QP_RETRY_CNT));
+		AT(check_refused(b, IBV_QPS_RTS, masks[i] | IBV_QP_QKEY));
 		OK(try_move(b, IBV_QPS_RTS, masks[i]));
 		transfer(b->peer, SEND, 0, 100);
 
