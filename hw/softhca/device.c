@@ -3,10 +3,11 @@
 #include <linux/etherdevice.h>
 #include <net/addrconf.h>
 
-#include "internal.h"
+#include "iwarp.h"
 
-/* Mellanox's OUI, since programs tell the vendor by it. */
+/* Under Mellanox's OUI and Chelsio's, since programs tell the vendor by it. */
 #define NODE_GUID_BASE	0x0002c90300f70000ULL
+#define IWARP_GUID_BASE	0x000743f700000000ULL
 #define DEFER_US_MAX	(10 * USEC_PER_SEC)
 
 static int query_device(struct ib_device *device, struct ib_device_attr *attrs,
@@ -111,6 +112,8 @@ static void set_ops(struct softhca_dev *dev)
 		bool present;
 	} parts[] = {
 		{ dev->card->ib_ops, true },
+		{ &softhca_iwarp_qp_ops, dev->card->iwarp },
+		{ &softhca_iwarp_cm_ops, dev->card->iwarp },
 		{ &device_ops, true },
 		{ &softhca_port_ops, true },
 		{ &softhca_counter_ops, true },
@@ -132,6 +135,11 @@ static void set_ops(struct softhca_dev *dev)
 		if (parts[i].present)
 			ib_set_device_ops(&dev->ib, parts[i].ops);
 	ib_set_driver_methods(&dev->ib, dev->card->methods);
+	if (dev->card->provider_id) {
+		ib_set_provider_id(&dev->ib, dev->card->provider_id);
+		dev->ib.uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND) |
+					   BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ);
+	}
 }
 
 static void init_tables(struct softhca_dev *dev)
@@ -186,7 +194,8 @@ static int add_pools(struct softhca_dev *dev)
 /* An Ethernet card's comes from its address, so that it differs between machines. */
 static __be64 node_guid(const struct softhca_slot *slot)
 {
-	__be64 guid = cpu_to_be64(NODE_GUID_BASE + 0x10 * (slot->index + 1));
+	u64 base = slot->card->iwarp ? IWARP_GUID_BASE : NODE_GUID_BASE;
+	__be64 guid = cpu_to_be64(base + 0x10 * (slot->index + 1));
 	const struct net_device *netdev = slot->ethernet_ports ? slot->netdevs[0] : NULL;
 
 	if (netdev && netdev->addr_len == ETH_ALEN && !is_zero_ether_addr(netdev->dev_addr))
@@ -210,7 +219,7 @@ struct softhca_dev *softhca_dev_add(struct softhca_slot *slot, struct pci_dev *p
 	dev->card->ops->describe(profile, dev->ethernet);
 
 	dev->ib.dev.parent = &pdev->dev;
-	dev->ib.node_type = RDMA_NODE_IB_CA;
+	dev->ib.node_type = dev->card->iwarp ? RDMA_NODE_RNIC : RDMA_NODE_IB_CA;
 	dev->ib.node_guid = node_guid(slot);
 	dev->ib.phys_port_cnt = slot->ethernet_ports ?: profile->infiniband_ports;
 	dev->ib.num_comp_vectors = num_possible_cpus();

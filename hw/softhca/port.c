@@ -157,7 +157,7 @@ static int query_port(struct ib_device *device, u32 number, struct ib_port_attr 
 	attr->bad_pkey_cntr = softhca_counter_read(port, SOFTHCA_PKEY_VIOLATIONS);
 	attr->qkey_viol_cntr = softhca_counter_read(port, SOFTHCA_QKEY_VIOLATIONS);
 	attr->port_cap_flags = atomic_read(&port->cap_flags);
-	attr->ip_gids = port->dev->ethernet;
+	attr->ip_gids = port->dev->ethernet && !port->dev->card->iwarp;
 	if (port->lid) {
 		attr->lid = port->lid;
 		attr->sm_lid = SOFTHCA_SM_LID;
@@ -186,6 +186,10 @@ static int get_port_immutable(struct ib_device *device, u32 number,
 
 	immutable->pkey_tbl_len = dev->profile.port.pkey_tbl_len;
 	immutable->gid_tbl_len = min(dev->profile.port.gid_tbl_len, SOFTHCA_MAX_GIDS);
+	if (dev->card->iwarp) {
+		immutable->core_cap_flags = RDMA_CORE_PORT_IWARP;
+		return 0;
+	}
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
 	/* There is no QP0: the built-in subnet manager needs no packets. */
 	immutable->core_cap_flags = dev->ethernet ? RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP :
@@ -245,7 +249,8 @@ static void port_link_netdev(struct softhca_port *port)
 static void port_follow_netdev(struct softhca_port *port)
 {
 	const struct net_device *netdev = port->netdev;
-	enum ib_mtu mtu = iboe_get_mtu(netdev->mtu);
+	enum ib_mtu mtu = port->dev->card->iwarp ? ib_mtu_int_to_enum(netdev->mtu) :
+						   iboe_get_mtu(netdev->mtu);
 
 	ASSERT_RTNL();
 	WRITE_ONCE(port->active_mtu, clamp(mtu, IB_MTU_256, port->dev->profile.port.max_mtu));

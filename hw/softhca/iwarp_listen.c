@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * iWARP listeners, and the wire that extends them to other machines. A request from either
+ * carrier finds its listener by address. All under the control lock.
+ */
+#include <linux/inetdevice.h>
+#include <net/addrconf.h>
+
+#include "iwarp.h"
+
+struct listener {
+	struct hlist_node node;
+	struct iw_cm_id *id;
+	void *sockets[SOFTHCA_MAX_PORTS];	/* the wire's */
+};
+
+const struct softhca_tcp *softhca_tcp;
+static DEFINE_HASHTABLE(listeners, 8);
+
+#define as_ipv4(address)	((const struct sockaddr_in *)(address))
+#define as_ipv6(address)	((const struct sockaddr_in6 *)(address))
+
+static u16 tcp_port(const struct sockaddr_storage *address)
+{
+	return ntohs(address->ss_family == AF_INET ? as_ipv4(address)->sin_port :
+						     as_ipv6(address)->sin6_port);
+}
+
+/* Either family as an IPv6 address. */
+static struct in6_addr host_of(const struct sockaddr_storage *address)
+{
+	struct in6_addr host;
+
+	if (address->ss_family != AF_INET)
+		return as_ipv6(address)->sin6_addr;
+	ipv6_addr_set_v4mapped(as_ipv4(address)->sin_addr.s_addr, &host);
+	return host;
+}
+
+static bool is_wildcard(const struct sockaddr_storage *address)
+{
+	return address->ss_family == AF_INET ? !as_ipv4(address)->sin_addr.s_addr :
+					       ipv6_addr_any(&as_ipv6(address)->sin6_addr);
+}
+
+static bool port_has_address(const struct softhca_port *port,
+			     const struct sockaddr_storage *address)
+{
+	struct net_device *netdev = port->netdev;
+	struct in6_addr host = host_of(address);
+
+	if (!netdev)
+		return false;
+	guard(rcu)();
+	if (ipv6_addr_v4mapped(&host))
+		return __ip_dev_find(dev_net(netdev), host.s6_addr32[3], false) == netdev;
+	return ipv6_chk_addr(dev_net(netdev), &host, netdev, true);
+}
+
+struct softhca_port *softhca_port_by_address(struct softhca_dev *dev,
+					     const struct sockaddr_storage *address)
+{
+	for (unsigned int i = 0; i < dev->ib.phys_port_cnt; i++)
+		if (port_has_address(&dev->ports[i], address))
+			return &dev->ports[i];
+	return NULL;
+}
+
+/* No other machine is behind "lo", so a port on it leaves the host's TCP ports alone. */
+bool softhca_port_has_wire(const struct softhca_port *port)
+{
+	return softhca_tcp && port->netdev && !(port->netdev->flags & IFF_LOOPBACK);
+}
+
+static bool listens_on(const struct iw_cm_id *id, const struct sockaddr_storage *address)
+{
+	struct in6_addr wanted = host_of(address), own = host_of(&id->local_addr);
+
+	if (tcp_port(&id->local_addr) != tcp_port(address))
+		return false;
+	if (!is_wildcard(&id->local_addr))
+		return ipv6_addr_equal(&wanted, &own);
+	if (id->local_addr.ss_family == AF_INET)
+		return ipv6_addr_v4mapped(&wanted);
+	return !id->afonly || !ipv6_addr_v4mapped(&wanted);
+}
+
+static struct iw_cm_id *find_listener(struct net *net, const struct sockaddr_storage *address,
+				      struct softhca_port **port)
+{
+	struct listener *listener;
+
+	lockdep_assert_held(&softhca_control_lock);
+	hash_for_each_possible(listeners, listener, node, tcp_port(address)) {
+		if (!listens_on(listener->id, address))
+			continue;
+		*port = softhca_port_by_address(to_softhca_dev(listener->id->device), address);
+		if (*port && net_eq(dev_net((*port)->netdev), net))
+			return listener->id;
+	}
+	return NULL;
+}
+
+/* Starts @stream, or returns -ENOENT if nobody listens and -ECONNREFUSED if there is no room. */
+int softhca_listener_offer(struct softhca_stream *stream, struct net *net,
+			   const struct softhca_hello *hello)
+{
+	struct iw_cm_id *id = find_listener(net, &stream->local, &stream->port);
+
+	if (!id)
+		return -ENOENT;
+	stream->state = SOFTHCA_STREAM_REQUESTED;
+	/* Until this end has said its own, a request's depths are the peer's. */
+	stream->ird = min(hello->ird, SOFTHCA_STREAM_READS);
+	stream->ord = min(hello->ord, SOFTHCA_STREAM_READS);
+	if (softhca_stream_notify(stream, id, IW_CM_EVENT_CONNECT_REQUEST, 0, hello))
+		return -ECONNREFUSED;
+	/* This reference is the new id's, until it accepts or rejects. */
+	softhca_stream_start(softhca_stream_get(stream));
+	return 0;
+}
+
+bool softhca_stream_requested(struct softhca_stream *stream, struct net *net,
+			      const struct softhca_hello *hello)
+{
+	guard(mutex)(&softhca_control_lock);
+	return softhca_tcp && !softhca_listener_offer(stream, net, hello);
+}
+EXPORT_SYMBOL_GPL(softhca_stream_requested);
+
+void softhca_stream_count_bad_request(struct net *net, const struct sockaddr_storage *local)
+{
+	struct softhca_port *port;
+
+	guard(mutex)(&softhca_control_lock);
+	if (!find_listener(net, local, &port))
+		return;
+	softhca_count(port, SOFTHCA_RX_ERRORS);
+	softhca_count(port, SOFTHCA_RX_MALFORMED);
+}
+EXPORT_SYMBOL_GPL(softhca_stream_count_bad_request);
+
+static void close_sockets(struct listener *listener)
+{
+	for (unsigned int i = 0; i < SOFTHCA_MAX_PORTS; i++) {
+		if (listener->sockets[i])
+			softhca_tcp->unlisten(listener->sockets[i]);
+		listener->sockets[i] = NULL;
+	}
+}
+
+static int open_sockets(struct listener *listener)
+{
+	const struct iw_cm_id *id = listener->id;
+	struct softhca_dev *dev = to_softhca_dev(id->device);
+
+	for (unsigned int i = 0; i < dev->ib.phys_port_cnt; i++) {
+		struct softhca_port *port = &dev->ports[i];
+		void *socket;
+
+		if (!softhca_port_has_wire(port) ||
+		    !(is_wildcard(&id->local_addr) || port_has_address(port, &id->local_addr)))
+			continue;
+		socket = softhca_tcp->listen(id, port->netdev);
+		if (IS_ERR(socket)) {
+			close_sockets(listener);
+			return ib_refuse(&dev->ib, PTR_ERR(socket), "listen",
+					 "iWARP needs the TCP address %pISpc on %s: %pe",
+					 &id->local_addr, port->netdev->name, socket);
+		}
+		listener->sockets[i] = socket;
+	}
+	return 0;
+}
+
+/* The connection manager keeps to @backlog, by refusing the events beyond it. */
+int softhca_listen(struct iw_cm_id *id, int backlog)
+{
+	struct listener *listener __free(kfree) = NULL;
+	int err;
+
+	if (id->local_addr.ss_family != AF_INET && id->local_addr.ss_family != AF_INET6)
+		return -EAFNOSUPPORT;
+	listener = kzalloc(sizeof(*listener), GFP_KERNEL_ACCOUNT);
+	if (!listener)
+		return -ENOMEM;
+	listener->id = id;
+
+	guard(mutex)(&softhca_control_lock);
+	err = open_sockets(listener);
+	if (err)
+		return err;
+	hash_add(listeners, &listener->node, tcp_port(&id->local_addr));
+	id->provider_data = no_free_ptr(listener);
+	return 0;
+}
+
+int softhca_unlisten(struct iw_cm_id *id)
+{
+	struct listener *listener = id->provider_data;
+
+	guard(mutex)(&softhca_control_lock);
+	hash_del(&listener->node);
+	close_sockets(listener);
+	kfree(listener);
+	return 0;
+}
+
+void softhca_tcp_register(const struct softhca_tcp *wire)
+{
+	struct listener *listener;
+	unsigned int bucket;
+
+	guard(mutex)(&softhca_control_lock);
+	softhca_tcp = wire;
+	/* One whose TCP port is taken has said so, and goes on serving its own host. */
+	hash_for_each(listeners, bucket, listener, node)
+		open_sockets(listener);
+}
+EXPORT_SYMBOL_GPL(softhca_tcp_register);
+
+void softhca_tcp_unregister(const struct softhca_tcp *wire)
+{
+	struct listener *listener;
+	unsigned int bucket;
+
+	guard(mutex)(&softhca_control_lock);
+	hash_for_each(listeners, bucket, listener, node)
+		close_sockets(listener);
+	softhca_streams_reset(&wire->carrier);
+	softhca_tcp = NULL;
+}
+EXPORT_SYMBOL_GPL(softhca_tcp_unregister);

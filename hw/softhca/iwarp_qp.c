@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * An iWARP QP's states, under their InfiniBand names: RESET and INIT are Idle, SQD is Closing
+ * and SQE is Terminate. Only a connection leads to RTS, and its end always leads to ERR.
+ */
+#include "iwarp.h"
+
+/* A QP has this link from its creation until its destruction begins. */
+bool softhca_qp_is_idle(const struct softhca_qp *qp)
+{
+	lockdep_assert_held(&softhca_control_lock);
+	return qp->link == &softhca_stream_link && !qp->link_state &&
+	       READ_ONCE(qp->state) <= IB_QPS_INIT;
+}
+
+static void qp_set_link(struct softhca_qp *qp)
+{
+	guard(mutex)(&qp->sq.owner);
+	guard(spinlock_bh)(&qp->lock);
+	qp->link = &softhca_stream_link;
+}
+
+static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
+{
+	int err;
+
+	if (init->qp_type != IB_QPT_RC)
+		return ib_refuse(ibqp->device, -EOPNOTSUPP, "create_qp",
+				 "iWARP has only RC QPs, and none of type %u", init->qp_type);
+	err = softhca_qp_ops.create_qp(ibqp, init, udata);
+	if (!err)
+		qp_set_link(to_softhca_qp(ibqp));
+	return err;
+}
+
+static void qp_disconnect(struct softhca_qp *qp, enum softhca_ending ending)
+{
+	if (qp->link_state)
+		softhca_stream_close(qp->link_state, ending);
+}
+
+/* Nothing is flushed for a QP that goes to RESET, or altogether. It loses its link. */
+static void qp_reset(struct softhca_qp *qp)
+{
+	if (qp->link_state)
+		softhca_stream_end(qp->link_state, SOFTHCA_END_CLOSED);
+	scoped_guard(mutex, &qp->sq.owner)
+		softhca_qp_reset(qp);
+	qp_disconnect(qp, SOFTHCA_END_CLOSED);
+}
+
+static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct softhca_qp *qp = to_softhca_qp(ibqp);
+
+	scoped_guard(mutex, &softhca_control_lock)
+		qp_reset(qp);
+	return softhca_qp_ops.destroy_qp(ibqp, udata);
+}
+
+/* Returns whether the QP was in one of the states in the mask @from. */
+static bool qp_move(struct softhca_qp *qp, unsigned int from, enum ib_qp_state to)
+{
+	guard(mutex)(&qp->sq.owner);
+	guard(spinlock_bh)(&qp->lock);
+	if (!(from & BIT(qp->state)))
+		return false;
+	WRITE_ONCE(qp->state, to);
+	return true;
+}
+
+/* Both ends may close at once, so this succeeds in any state. */
+static void qp_close(struct softhca_qp *qp)
+{
+	struct softhca_stream *stream = qp->link_state;
+
+	if (qp_move(qp, BIT(IB_QPS_RTS), IB_QPS_SQD)) {
+		softhca_stream_shutdown(stream);
+	} else if (stream && stream->state == SOFTHCA_STREAM_CONNECTING) {
+		qp_disconnect(qp, SOFTHCA_END_CLOSED);
+	}
+}
+
+static void qp_abort(struct softhca_qp *qp, enum softhca_ending ending)
+{
+	qp_move(qp, ~0U, IB_QPS_ERR);
+	qp_disconnect(qp, ending);
+}
+
+static int qp_enter(struct softhca_qp *qp, enum ib_qp_state to)
+{
+	switch (to) {
+	case IB_QPS_RESET:
+		qp_reset(qp);
+		qp_set_link(qp);
+		return 0;
+	case IB_QPS_INIT:
+		if (READ_ONCE(qp->state) == IB_QPS_ERR)
+			qp_enter(qp, IB_QPS_RESET);
+		if (qp_move(qp, BIT(IB_QPS_RESET) | BIT(IB_QPS_INIT), IB_QPS_INIT))
+			return 0;
+		return ib_refuse(qp->ib.device, -EINVAL, "modify_qp",
+				 "a connected iWARP QP must close before it is idle again");
+	case IB_QPS_RTR:
+		return 0;
+	case IB_QPS_RTS:
+		if (READ_ONCE(qp->state) == IB_QPS_RTS)
+			return 0;
+		return ib_refuse(qp->ib.device, -EINVAL, "modify_qp",
+				 "an iWARP QP reaches RTS only by rdma_connect() or rdma_accept()");
+	case IB_QPS_SQD:
+		qp_close(qp);
+		return 0;
+	case IB_QPS_SQE:
+		qp_abort(qp, SOFTHCA_END_TERMINATE);
+		return 0;
+	case IB_QPS_ERR:
+		qp_abort(qp, SOFTHCA_END_CLOSED);
+		return 0;
+	}
+	return ib_refuse(qp->ib.device, -EINVAL, "modify_qp", "there is no state %u", to);
+}
+
+/* TCP does what the other attributes are for, so like the real card this ignores them. */
+static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+{
+	struct softhca_qp *qp = to_softhca_qp(ibqp);
+	int err = 0;
+
+	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
+		return ib_refuse(ibqp->device, -EOPNOTSUPP, "modify_qp", "the card has no rate limits");
+	/* A kernel consumer's posts wait for a worker, and must not be overtaken by its close. */
+	softhca_qp_ring(qp);
+	if (mask & IB_QP_STATE) {
+		guard(mutex)(&softhca_control_lock);
+		err = qp_enter(qp, attr->qp_state);
+	}
+
+	mutex_lock(&qp->sq.owner);
+	scoped_guard(spinlock_bh, &qp->lock) {
+		if (!err && mask & IB_QP_ACCESS_FLAGS)
+			qp->attrs.access = attr->qp_access_flags;
+		if (!err && mask & IB_QP_PORT && qp->state == IB_QPS_INIT)
+			WRITE_ONCE(qp->attrs.port, attr->port_num);
+	}
+	softhca_sq_run_and_release(qp);
+	return err;
+}
+
+const struct ib_device_ops softhca_iwarp_qp_ops = {
+	.create_qp = create_qp,
+	.modify_qp = modify_qp,
+	.destroy_qp = destroy_qp,
+};
