@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The client of the subnet administrator: path records and multicast membership. */
+#ifndef CORE_SA_H
+#define CORE_SA_H
+
+#include <rdma/ib_sa.h>
+
+/* MCMemberRecord as it travels. */
+struct sa_member_record {
+	union ib_gid mgid;
+	union ib_gid port_gid;
+	__be32 qkey;
+	__be16 mlid;
+	u8 mtu;
+	u8 traffic_class;
+	__be16 pkey;
+	u8 rate;
+	u8 packet_life;
+	__be32 route;
+	u8 scope_and_state;
+	u8 reserved[3];
+} __packed;
+
+/* The top two bits of an MTU, a rate or a packet lifetime are a selector. */
+#define SA_SELECTOR		GENMASK(7, 6)
+#define SA_VALUE		GENMASK(5, 0)
+/* Both records' route words; only a member's has the SL. */
+#define SA_ROUTE_SL		GENMASK(31, 28)
+#define SA_ROUTE_FLOW_LABEL	GENMASK(27, 8)
+#define SA_ROUTE_HOP_LIMIT	GENMASK(7, 0)
+#define SA_JOIN_STATE		GENMASK(3, 0)
+
+/*
+ * Embedded in whatever the answer is for. Once the query has been accepted,
+ * @done runs exactly once, as a MAD handler, with a record or else an errno.
+ */
+struct sa_query {
+	void (*done)(struct sa_query *query, int err, void *record);
+};
+
+/* One user's share of a port's membership of a group. */
+struct sa_member {
+	struct sa_query query;
+	void (*joined)(struct sa_member *member, int err);
+	struct sa_member_record record;	/* as asked for, and then as granted */
+	struct sa_port *port;
+	struct hlist_node link;		/* unhashed once it has left or been refused */
+	u8 join_state;
+	bool answered;
+};
+
+int sa_init(void);
+void sa_exit(void);
+
+/* The record for @query is one for ib_sa_unpack_path(). */
+int sa_get_path(struct ib_device *device, u32 port_num, struct sa_path_rec *path,
+		ib_sa_comp_mask mask, unsigned long timeout_ms, struct sa_query *query);
+
+/* @member must last until member->joined() has run, even if it leaves before that. */
+int sa_join(struct ib_device *device, u32 port_num, struct sa_member *member,
+	    ib_sa_comp_mask mask);
+void sa_leave(struct sa_member *member);
+
+/* Both borrow @sgid_attr for @ah, and take no reference. */
+void sa_path_to_ah(struct sa_path_rec *path, const struct ib_gid_attr *sgid_attr,
+		   struct rdma_ah_attr *ah);
+void sa_member_to_ah(const struct sa_member_record *record, const struct ib_gid_attr *sgid_attr,
+		     struct rdma_ah_attr *ah);
+
+#endif /* CORE_SA_H */
