@@ -6,6 +6,7 @@
 #include <linux/rhashtable-types.h>
 #include <rdma/ibta_vol1_c12.h>
 
+#include "cm.h"
 #include "ib_states.h"
 
 /* Times on the wire are exponents: 4.096 us times two to that power. */
@@ -145,8 +146,6 @@ static inline unsigned int cm_message_of(const union cm_mad *mad)
 	return be16_to_cpu(mad->hdr.attr_id) - be16_to_cpu(CM_REQ_ATTR_ID);
 }
 
-extern struct workqueue_struct *cm_wq;
-
 /* ib_conn.c */
 void cm_put(struct cm_conn *conn);
 DEFINE_FREE(cm_put, struct cm_conn *, if (_T) cm_put(_T))
@@ -177,8 +176,6 @@ void cm_deliver_events(struct work_struct *work);
 void cm_wait_for_handler(struct cm_conn *conn);
 
 /* ib_port.c */
-int cm_init(void);
-void cm_exit(void);
 struct cm_device *cm_device_of(struct ib_device *device);
 int cm_address_from_path(struct cm_conn *conn, const struct sa_path_rec *path,
 			 const struct ib_gid_attr *sgid);

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The CM's agent on each port, and the addresses that its messages go to. */
 #include <kunit/visibility.h>
-#include <linux/bitfield.h>
 #include <rdma/ib_cache.h>
 
-#include "../mad/sa.h"
+#include "mad/sa.h"
 #include "ib_conn.h"
-
-#define GRH_TRAFFIC_CLASS	GENMASK(27, 20)
-#define GRH_FLOW_LABEL		GENMASK(19, 0)
 
 static struct ib_client cm_client;
 
@@ -52,49 +48,38 @@ int cm_address_from_path(struct cm_conn *conn, const struct sa_path_rec *path,
 	return err;
 }
 
-/* Fills in the global part of the way back. RoCEv2 over IPv4 has an IP header for a GRH. */
-static void reverse_grh(struct sa_path_rec *path, const struct ib_wc *wc, const struct ib_grh *grh)
-{
-	const struct iphdr *ip = &((const union rdma_network_hdr *)grh)->roce4grh;
-
-	path->hop_limit = U8_MAX;
-	if ((wc->wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE) &&
-	    wc->network_hdr_type == RDMA_NETWORK_IPV4) {
-		ipv6_addr_set_v4mapped(ip->daddr, (struct in6_addr *)&path->sgid);
-		ipv6_addr_set_v4mapped(ip->saddr, (struct in6_addr *)&path->dgid);
-		path->traffic_class = ip->tos;
-	} else {
-		path->sgid = grh->dgid;
-		path->dgid = grh->sgid;
-		path->traffic_class = be32_get_bits(grh->version_tclass_flow, GRH_TRAFFIC_CLASS);
-		path->flow_label = grh->version_tclass_flow & cpu_to_be32(GRH_FLOW_LABEL);
-	}
-}
-
 int cm_address_of_sender(struct cm_address *address, struct ib_mad_agent *agent,
 			 const struct ib_mad_recv_wc *received)
 {
-	bool roce = rdma_protocol_roce(agent->device, agent->port_num);
 	struct sa_path_rec *path = &address->path;
-	const struct ib_wc *wc = received->wc;
 	const struct ib_gid_attr *sgid;
+	struct rdma_ah_attr ah;
+	int err;
 
-	*address = (struct cm_address) { .agent = agent, .pkey_index = wc->pkey_index };
-	path->rec_type = roce ? SA_PATH_REC_TYPE_ROCE_V2 : SA_PATH_REC_TYPE_IB;
-	path->sl = roce ? 0 : wc->sl;
-	sa_path_set_dlid(path, wc->slid);
-
-	if (wc->wc_flags & IB_WC_GRH) {
-		reverse_grh(path, wc, received->recv_buf.grh);
-		sgid = rdma_find_gid_by_port(agent->device, &path->sgid,
-					     sa_conv_pathrec_to_gid_type(path), agent->port_num, NULL);
-	} else {
-		sgid = rdma_get_gid_attr(agent->device, agent->port_num, 0);
-	}
+	err = ib_init_ah_attr_from_wc(agent->device, agent->port_num, received->wc,
+				      received->recv_buf.grh, &ah);
+	if (err)
+		return err;
+	/* The reference that comes with a GRH passes to @address. */
+	sgid = ah.grh.sgid_attr ?: rdma_get_gid_attr(agent->device, agent->port_num, 0);
 	if (IS_ERR(sgid))
 		return PTR_ERR(sgid);
-	address->sgid = sgid;
-	path->sgid = sgid->gid;
+
+	*address = (struct cm_address) {
+		.agent = agent,
+		.sgid = sgid,
+		.pkey_index = received->wc->pkey_index,
+		.path = {
+			.rec_type = sa_conv_gid_to_pathrec_type(sgid->gid_type),
+			.sgid = sgid->gid,
+			.dgid = ah.grh.dgid,
+			.flow_label = cpu_to_be32(ah.grh.flow_label),
+			.hop_limit = ah.grh.hop_limit,
+			.traffic_class = ah.grh.traffic_class,
+			.sl = ah.sl,
+		},
+	};
+	sa_path_set_dlid(path, rdma_ah_get_dlid(&ah));
 	return 0;
 }
 

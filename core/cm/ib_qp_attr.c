@@ -2,9 +2,9 @@
 /* The QP attributes that follow from a connection's terms. */
 #include <kunit/visibility.h>
 
-#include "../mad/sa.h"
+#include "core.h"
+#include "mad/sa.h"
 #include "ib_conn.h"
-#include "stack.h"
 
 #define RESPONDER_ATTRS	(IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER)
 #define REQUESTER_ATTRS	(IB_QP_SQ_PSN | IB_QP_TIMEOUT | IB_QP_RETRY_CNT | IB_QP_RNR_RETRY | \

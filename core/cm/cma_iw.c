@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The CMA on the iWARP CM. TCP needs no path, and carries only RC. */
+#include <rdma/ib_cache.h>
+
+#include "cma.h"
+
+static int iw_resolve_route(struct cma_id *id, unsigned long timeout_ms)
+{
+	cma_resolved(id, 0);
+	return 0;
+}
+
+static int iw_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
+{
+	int err = iw_cm_init_qp_attr(id->attachment->iw, attr, mask);
+
+	if (err)
+		return err;
+	attr->port_num = id->pub.port_num;
+	*mask |= IB_QP_PORT;
+	return 0;
+}
+
+static void describe(const struct iw_cm_event *in, struct rdma_cm_event *out)
+{
+	out->status = in->status;
+	out->param.conn = (struct rdma_conn_param) {
+		.private_data = in->private_data,
+		.private_data_len = in->private_data_len,
+		.initiator_depth = in->ird,
+		.responder_resources = in->ord,
+	};
+}
+
+static enum rdma_cm_event_type event_for(const struct iw_cm_event *in)
+{
+	if (in->event == IW_CM_EVENT_CLOSE)
+		return RDMA_CM_EVENT_DISCONNECTED;
+
+	switch (in->status) {
+	case 0:
+		return RDMA_CM_EVENT_ESTABLISHED;
+	case -ECONNREFUSED:
+	case -ECONNRESET:
+		return RDMA_CM_EVENT_REJECTED;
+	case -ETIMEDOUT:
+	case -EHOSTUNREACH:
+		return RDMA_CM_EVENT_UNREACHABLE;
+	default:
+		return RDMA_CM_EVENT_CONNECT_ERROR;
+	}
+}
+
+/* Returns whether the owner is to hear of it. */
+static bool translate(struct cma_id *id, const struct iw_cm_event *in, struct rdma_cm_event *out)
+{
+	guard(mutex)(&id->lock);
+	if (id->state != CMA_CONNECT)
+		return false;
+
+	out->event = event_for(in);
+	describe(in, out);
+	if (out->event == RDMA_CM_EVENT_DISCONNECTED)
+		WRITE_ONCE(id->state, CMA_DISCONNECT);
+	return true;
+}
+
+static int connection_event(struct iw_cm_id *cm_id, struct iw_cm_event *in)
+{
+	struct cma_id *id = cm_id->context;
+	struct rdma_cm_event out = {};
+
+	rdma_lock_handler(&id->pub);
+	cma_tell_and_unlock(id, translate(id, in, &out) ? &out : NULL);
+	return 0;
+}
+
+static void take_over(struct cma_attachment *attachment, struct iw_cm_id *cm_id)
+{
+	struct cma_id *id = attachment->id;
+
+	cm_id->tos = max_t(int, id->tos, 0);
+	cm_id->tos_set = id->tos >= 0;
+	if (id->task)
+		iw_cm_serve_user(cm_id);
+	attachment->iw = cm_id;
+}
+
+/* The port that has @addr, or else the first: TCP takes a local address on any interface. */
+static u32 port_with(struct ib_device *device, union cma_addr *addr)
+{
+	const struct ib_gid_attr *attr;
+	union ib_gid gid;
+	u32 port;
+
+	rdma_ip2gid(&addr->sa, &gid);
+	attr = rdma_find_gid(device, &gid, cma_iwarp.gid_type, NULL);
+	if (IS_ERR(attr))
+		return rdma_start_port(device);
+	port = attr->port_num;
+	rdma_put_gid_attr(attr);
+	return port;
+}
+
+static int adopt(struct cma_id *child, struct iw_cm_id *cm_id)
+{
+	union ib_gid gid;
+	int err;
+
+	guard(mutex)(&child->lock);
+	cma_src(child)->storage = cm_id->local_addr;
+	cma_dst(child)->storage = cm_id->remote_addr;
+	err = cma_attach(child, cm_id->device, port_with(cm_id->device, cma_src(child)), NULL);
+	if (err)
+		return err;
+
+	if (!rdma_ip2gid(&cma_src(child)->sa, &gid))
+		rdma_addr_set_sgid(cma_link(child), &gid);
+	if (!rdma_ip2gid(&cma_dst(child)->sa, &gid))
+		rdma_addr_set_dgid(cma_link(child), &gid);
+	cm_id->cm_handler = connection_event;
+	cm_id->context = child;
+	take_over(child->attachment, cm_id);
+	return 0;
+}
+
+static int request_event(struct iw_cm_id *cm_id, struct iw_cm_event *in)
+{
+	struct rdma_cm_event event = { .event = RDMA_CM_EVENT_CONNECT_REQUEST };
+	struct cma_id *listener = cm_id->context, *child = NULL;
+	int err;
+
+	rdma_lock_handler(&listener->pub);
+	if (READ_ONCE(listener->state) == CMA_LISTEN)
+		child = cma_create_child(listener, IB_QPT_RC);
+	if (!child) {
+		rdma_unlock_handler(&listener->pub);
+		return -ECONNREFUSED;
+	}
+
+	/* Once adopted, the connection ends with the child. */
+	err = adopt(child, cm_id);
+	describe(in, &event);
+	if (cma_announce(listener, child, err ? NULL : &event))
+		rdma_destroy_id(&child->pub);
+	return err;
+}
+
+static int create(struct cma_attachment *attachment, iw_cm_handler handler)
+{
+	struct cma_id *id = attachment->id;
+	struct iw_cm_id *cm_id;
+
+	if (id->pub.ps != RDMA_PS_TCP || id->pub.qp_type != IB_QPT_RC)
+		return -EOPNOTSUPP;
+	if (cma_src(id)->sa.sa_family == AF_IB)
+		return -EAFNOSUPPORT;
+
+	cm_id = iw_create_cm_id(attachment->device->ib, handler, id);
+	if (IS_ERR(cm_id))
+		return PTR_ERR(cm_id);
+	cm_id->local_addr = cma_src(id)->storage;
+	cm_id->remote_addr = cma_dst(id)->storage;
+	cm_id->afonly = id->afonly;
+	take_over(attachment, cm_id);
+	return 0;
+}
+
+static void iw_release(struct cma_attachment *attachment)
+{
+	iw_destroy_cm_id(attachment->iw);
+	attachment->iw = NULL;
+}
+
+/* What has failed to start has no handler running, so it may be ended under the ID's lock. */
+static int release_if_failed(struct cma_attachment *attachment, int err)
+{
+	if (err)
+		iw_release(attachment);
+	return err;
+}
+
+/* The driver's sockets are in the namespace of its netdevs, and only that one's IDs may listen. */
+static bool has_port_in(struct ib_device *device, struct net *net)
+{
+	bool found = false;
+	u32 port;
+
+	rdma_for_each_port(device, port) {
+		struct net_device *netdev = ib_device_get_netdev(device, port);
+
+		found |= netdev && net_eq(dev_net(netdev), net);
+		dev_put(netdev);
+	}
+	return found;
+}
+
+static int iw_listen(struct cma_attachment *attachment)
+{
+	struct cma_id *id = attachment->id;
+
+	if (!has_port_in(attachment->device->ib, cma_link(id)->net))
+		return -EOPNOTSUPP;
+	return create(attachment, request_event) ?:
+	       release_if_failed(attachment, iw_cm_listen(attachment->iw, id->backlog));
+}
+
+static int open_with(struct cma_id *id, const struct rdma_conn_param *param,
+		     int (*op)(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param))
+{
+	struct iw_cm_conn_param iw_param = {
+		.private_data = param->private_data,
+		.private_data_len = param->private_data ? param->private_data_len : 0,
+		.ord = param->initiator_depth,
+		.ird = param->responder_resources,
+		.qpn = id->qp_num,
+	};
+
+	return cma_qp_to_rtr(id, param) ?: op(id->attachment->iw, &iw_param);
+}
+
+static int iw_connect(struct cma_id *id, const struct rdma_conn_param *param)
+{
+	return create(id->attachment, connection_event) ?:
+	       release_if_failed(id->attachment, open_with(id, param, iw_cm_connect));
+}
+
+static int iw_accept(struct cma_id *id, const struct rdma_conn_param *param)
+{
+	int err = param ? open_with(id, param, iw_cm_accept) : -EINVAL;
+
+	if (err && !iw_cm_reject(id->attachment->iw, NULL, 0))
+		cma_qp_to_error(id);
+	return err;
+}
+
+static int iw_reject(struct cma_id *id, const void *data, u8 length, u8 reason)
+{
+	return iw_cm_reject(id->attachment->iw, data, length);
+}
+
+static int iw_disconnect(struct cma_id *id)
+{
+	return iw_cm_disconnect(id->attachment->iw, false);
+}
+
+/* No data comes before the connection is established, so there is nothing to be told. */
+static int iw_notify(struct cma_id *id, enum ib_event_type event)
+{
+	return 0;
+}
+
+const struct cma_transport cma_iwarp = {
+	.ethernet = true,
+	.gid_type = IB_GID_TYPE_IB,
+	.resolve_route = iw_resolve_route,
+	.qp_attr = iw_qp_attr,
+	.listen = iw_listen,
+	.connect = iw_connect,
+	.accept = iw_accept,
+	.reject = iw_reject,
+	.disconnect = iw_disconnect,
+	.notify = iw_notify,
+	.release = iw_release,
+};
+
+struct iw_cm_id *rdma_iw_cm_id(struct rdma_cm_id *pub)
+{
+	struct cma_id *id = to_cma_id(pub);
+
+	return id->attachment && cma_transport(id) == &cma_iwarp ? id->attachment->iw : NULL;
+}
+EXPORT_SYMBOL(rdma_iw_cm_id);

@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Multicast groups. On InfiniBand the subnet administrator keeps them; on RoCE they are IP's. */
+#include <linux/bitfield.h>
+#include <net/if_inet6.h>
+
+#include "cma.h"
+#include "core.h"
+
+#define MAX_GROUPS		1024
+/* In an MGID made from an IP address, this byte tells the RDMA CM's groups from IPoIB's. */
+#define MGID_SIGNATURE_BYTE	3
+#define MGID_SIGNATURE_CMA	0x01
+
+static void free_group(struct kref *ref)
+{
+	struct cma_group *group = container_of(ref, struct cma_group, ref);
+
+	cma_put(group->id);
+	kfree(group);
+}
+
+static bool attaches_qp(const struct cma_group *group)
+{
+	return group->id->pub.qp && group->member.join_state != BIT(SENDONLY_FULLMEMBER_JOIN);
+}
+
+/* Returns whether the owner is still to be told. */
+static bool conclude(struct cma_group *group, struct rdma_cm_event *event)
+{
+	struct sa_member_record *record = &group->member.record;
+	union ib_gid mgid = record->mgid;
+	struct cma_id *id = group->id;
+
+	guard(mutex)(&id->lock);
+	if (list_empty(&group->link) || id->state >= CMA_DEVICE_REMOVAL)
+		return false;
+
+	if (!group->status && attaches_qp(group)) {
+		group->status = ib_attach_mcast(id->pub.qp, &mgid, be16_to_cpu(record->mlid));
+		group->attached = !group->status;
+	}
+
+	event->event = group->status ? RDMA_CM_EVENT_MULTICAST_ERROR : RDMA_CM_EVENT_MULTICAST_JOIN;
+	event->status = group->status;
+	event->param.ud.private_data = group->context;
+	if (!group->status) {
+		event->param.ud.qp_num = IB_MULTICAST_QPN;
+		event->param.ud.qkey = be32_to_cpu(record->qkey);
+		sa_member_to_ah(record, cma_link(id)->sgid_attr, &event->param.ud.ah_attr);
+	}
+	return true;
+}
+
+static void report(struct work_struct *work)
+{
+	struct cma_group *group = container_of(work, struct cma_group, report);
+	struct rdma_cm_event event = {};
+
+	rdma_lock_handler(&group->id->pub);
+	cma_tell_and_unlock(group->id, conclude(group, &event) ? &event : NULL);
+	kref_put(&group->ref, free_group);
+}
+
+static void joined(struct sa_member *member, int err)
+{
+	struct cma_group *group = container_of(member, struct cma_group, member);
+
+	group->status = err;
+	queue_work(cm_wq, &group->report);
+}
+
+/* One that the subnet administrator has chosen, written as an IPv6 address. */
+static bool is_assigned_mgid(const struct in6_addr *addr)
+{
+	return (addr->s6_addr32[0] & htonl(0xfff0ffff)) == htonl(0xff10a01b);
+}
+
+/* Maps an IP group as IPoIB does (RFC 4391). With no address, the administrator picks one. */
+static void find_mgid(struct cma_id *id, const union cma_addr *addr, u8 *mgid)
+{
+	u8 broadcast[MAX_ADDR_LEN] = { [5] = IPV6_ADDR_SCOPE_LINKLOCAL };
+	char mapped[MAX_ADDR_LEN];
+
+	if (cma_is_any(addr))
+		return;
+	if (addr->sa.sa_family == AF_IB) {
+		memcpy(mgid, &addr->ib.sib_addr, sizeof(union ib_gid));
+		return;
+	}
+	if (addr->sa.sa_family == AF_INET6 && is_assigned_mgid(&addr->in6.sin6_addr)) {
+		memcpy(mgid, &addr->in6.sin6_addr, sizeof(union ib_gid));
+		return;
+	}
+
+	put_unaligned_be16(ib_addr_get_pkey(cma_link(id)), broadcast + 8);
+	if (addr->sa.sa_family == AF_INET)
+		ip_ib_mc_map(addr->in.sin_addr.s_addr, broadcast, mapped);
+	else
+		ipv6_ib_mc_map(&addr->in6.sin6_addr, broadcast, mapped);
+	/* A link-layer address has a QPN in front of the GID. */
+	memcpy(mgid, mapped + 4, sizeof(union ib_gid));
+	if (id->pub.ps == RDMA_PS_UDP)
+		mgid[MGID_SIGNATURE_BYTE] = MGID_SIGNATURE_CMA;
+}
+
+int cma_join_infiniband(struct cma_id *id, struct cma_group *group)
+{
+	struct sa_member_record *record = &group->member.record;
+
+	find_mgid(id, &group->addr, record->mgid.raw);
+	record->port_gid = cma_link(id)->sgid_attr->gid;
+	record->pkey = cpu_to_be16(ib_addr_get_pkey(cma_link(id)));
+	/* These are what it takes to create the group, should it be new. */
+	return sa_join(id->pub.device, id->pub.port_num, &group->member,
+		       IB_SA_MCMEMBER_REC_QKEY | IB_SA_MCMEMBER_REC_PKEY | IB_SA_MCMEMBER_REC_SL |
+		       IB_SA_MCMEMBER_REC_FLOW_LABEL | IB_SA_MCMEMBER_REC_TRAFFIC_CLASS);
+}
+
+int cma_join_roce(struct cma_id *id, struct cma_group *group)
+{
+	struct sa_member_record *record = &group->member.record;
+	union ib_gid mgid;
+
+	if (group->addr.sa.sa_family != cma_src(id)->sa.sa_family ||
+	    rdma_ip2gid(&group->addr.sa, &mgid) || !rdma_is_multicast_addr((struct in6_addr *)&mgid))
+		return ib_refuse(id->pub.device, -EINVAL, "join_multicast",
+				 "%pISc is no group of the same family as %pISc", &group->addr,
+				 cma_src(id));
+
+	record->mgid = mgid;
+	record->traffic_class = max_t(int, id->tos, 0);
+	record->route = be32_encode_bits(IPV6_DEFAULT_HOPLIMIT, SA_ROUTE_HOP_LIMIT);
+	joined(&group->member, 0);
+	return 0;
+}
+
+int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_state, void *context)
+{
+	struct cma_id *id = to_cma_id(pub);
+	struct cma_group *group;
+	int err;
+
+	guard(mutex)(&id->lock);
+	if ((id->state != CMA_ADDR_BOUND && id->state != CMA_ADDR_RESOLVED) || !id->attachment ||
+	    pub->qp_type != IB_QPT_UD || !rdma_addr_size(addr))
+		return cma_wrong_state(id);
+	if (!cma_transport(id)->join)
+		return ib_refuse(pub->device, -EOPNOTSUPP, "join_multicast", "iWARP has no multicast");
+	if (id->group_count == MAX_GROUPS)
+		return ib_refuse(pub->device, -ENOMEM, "join_multicast",
+				 "one ID can be in at most %d groups", MAX_GROUPS);
+
+	group = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
+	if (!group)
+		return -ENOMEM;
+	kref_get(&id->ref);
+	group->id = id;
+	group->context = context;
+	memcpy(&group->addr, addr, rdma_addr_size(addr));
+	group->member.joined = joined;
+	group->member.join_state = join_state;
+	group->member.record.scope_and_state = FIELD_PREP(SA_JOIN_STATE, join_state);
+	group->member.record.qkey = cpu_to_be32(cma_qkey(id));
+	INIT_WORK(&group->report, report);
+	kref_init(&group->ref);
+
+	/* The report has the first reference, and waits for the ID's lock. */
+	err = cma_transport(id)->join(id, group);
+	if (err) {
+		kref_put(&group->ref, free_group);
+		return err;
+	}
+	kref_get(&group->ref);
+	list_add_tail(&group->link, &id->groups);
+	id->group_count++;
+	return 0;
+}
+EXPORT_SYMBOL(rdma_join_multicast);
+
+static void leave(struct cma_group *group)
+{
+	union ib_gid mgid = group->member.record.mgid;
+	struct cma_id *id = group->id;
+
+	lockdep_assert_held(&id->lock);
+	if (group->attached && id->pub.qp)
+		ib_detach_mcast(id->pub.qp, &mgid, be16_to_cpu(group->member.record.mlid));
+	sa_leave(&group->member);
+	list_del_init(&group->link);
+	id->group_count--;
+	kref_put(&group->ref, free_group);
+}
+
+void cma_leave_groups(struct cma_id *id)
+{
+	struct cma_group *group, *next;
+
+	list_for_each_entry_safe(group, next, &id->groups, link)
+		leave(group);
+}
+
+/* Leaves the group joined at @addr or, with none, the one joined with @context. */
+void cma_leave_group(struct cma_id *id, const union cma_addr *addr, void *context)
+{
+	struct cma_group *group;
+
+	lockdep_assert_held(&id->handler_lock);
+	guard(mutex)(&id->lock);
+	list_for_each_entry(group, &id->groups, link)
+		if (addr ? cma_same_host(&group->addr, addr) : group->context == context) {
+			leave(group);
+			return;
+		}
+}
+
+/* Under the handler lock, so that no event of the group is told after this returns. */
+void rdma_leave_multicast(struct rdma_cm_id *pub, struct sockaddr *addr)
+{
+	bool in_handler = READ_ONCE(to_cma_id(pub)->handling) == current;
+
+	if (!in_handler)
+		rdma_lock_handler(pub);
+	cma_leave_group(to_cma_id(pub), (union cma_addr *)addr, NULL);
+	if (!in_handler)
+		rdma_unlock_handler(pub);
+}
+EXPORT_SYMBOL(rdma_leave_multicast);

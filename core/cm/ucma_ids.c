@@ -1,0 +1,433 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A process's IDs and groups, and the events that wait for it to read them.
+ *
+ * Those are bounded. A connection has only a few, a listener's stop at its
+ * backlog, and a call that would make another is refused past MAX_UNREAD.
+ */
+#include <linux/file.h>
+
+#include "core.h"
+#include "ucma.h"
+
+#define MAX_UNREAD 1024
+
+struct ucma_group {
+	struct ucma_id *id;
+	struct list_head link;
+	u64 uid;
+	u32 handle;
+	u32 reported;			/* under ucma_lock */
+};
+
+struct ucma_event {
+	struct list_head file_link;
+	struct list_head id_link;
+	struct ucma_id *id;
+	struct ucma_id *child;		/* of a request */
+	struct ucma_group *group;
+	struct rdma_ucm_event_resp resp;
+};
+
+/* Handles are the same in every file, since an ID can move between them. */
+static DEFINE_XARRAY_FLAGS(ids, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
+static DEFINE_XARRAY_FLAGS(groups, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
+static DEFINE_SPINLOCK(ucma_lock);	/* also keeps what is in those two from being freed */
+
+static void free_id(struct kref *ref)
+{
+	kfree(container_of(ref, struct ucma_id, ref));
+}
+
+/* It cannot be looked up until it has a file. */
+static struct ucma_id *alloc_id(void)
+{
+	struct ucma_id *id = kzalloc(sizeof(*id), GFP_KERNEL_ACCOUNT);
+
+	if (!id)
+		return NULL;
+	kref_init(&id->ref);
+	mutex_init(&id->call_lock);
+	INIT_LIST_HEAD(&id->groups);
+	INIT_LIST_HEAD(&id->file_link);
+	INIT_LIST_HEAD(&id->events);
+	if (xa_alloc(&ids, &id->handle, id, xa_limit_31b, GFP_KERNEL)) {
+		kfree(id);
+		return NULL;
+	}
+	return id;
+}
+
+static void unlist_id(struct ucma_id *id)
+{
+	xa_erase(&ids, id->handle);
+	scoped_guard(spinlock, &ucma_lock)
+		list_del_init(&id->file_link);
+	kref_put(&id->ref, free_id);
+}
+
+static void give_to(struct ucma_file *file, struct ucma_id *id)
+{
+	lockdep_assert_held(&ucma_lock);
+	id->file = file;
+	list_move_tail(&id->file_link, &file->ids);
+}
+
+/* Returns the ID, alive and in @file, with its call lock held. */
+struct ucma_id *ucma_lock_id(struct ucma_file *file, u32 handle)
+{
+	struct ucma_id *id;
+
+	scoped_guard(spinlock, &ucma_lock) {
+		id = xa_load(&ids, handle);
+		if (!id || id->file != file)
+			return ERR_PTR(-ENOENT);
+		kref_get(&id->ref);
+	}
+
+	mutex_lock(&id->call_lock);
+	if (id->cm && id->file == file)
+		return id;
+	ucma_unlock_id(id);
+	return ERR_PTR(-ENOENT);
+}
+
+void ucma_unlock_id(struct ucma_id *id)
+{
+	mutex_unlock(&id->call_lock);
+	kref_put(&id->ref, free_id);
+}
+
+bool ucma_has_room(struct ucma_id *id)
+{
+	guard(spinlock)(&ucma_lock);
+	return id->unread < MAX_UNREAD;
+}
+
+void ucma_set_uid(struct ucma_id *id, u64 uid)
+{
+	guard(spinlock)(&ucma_lock);
+	id->uid = uid;
+	id->awaits_accept = false;
+}
+
+void ucma_set_backlog(struct ucma_id *id, unsigned int backlog)
+{
+	guard(spinlock)(&ucma_lock);
+	id->backlog = backlog;
+}
+
+static void describe_conn(struct rdma_ucm_conn_param *out, const struct rdma_conn_param *in)
+{
+	if (in->private_data_len)
+		memcpy(out->private_data, in->private_data, in->private_data_len);
+	out->private_data_len = in->private_data_len;
+	out->responder_resources = in->responder_resources;
+	out->initiator_depth = in->initiator_depth;
+	out->flow_control = in->flow_control;
+	out->retry_count = in->retry_count;
+	out->rnr_retry_count = in->rnr_retry_count;
+	out->srq = in->srq;
+	out->qp_num = in->qp_num;
+}
+
+static void describe_ud(struct rdma_ucm_ud_param *out, const struct rdma_ud_param *in)
+{
+	if (in->private_data_len)
+		memcpy(out->private_data, in->private_data, in->private_data_len);
+	out->private_data_len = in->private_data_len;
+	out->qp_num = in->qp_num;
+	out->qkey = in->qkey;
+	ib_ah_attr_to_user(&out->ah_attr, &in->ah_attr);
+}
+
+static struct ucma_event *describe(struct rdma_cm_id *cm, const struct rdma_cm_event *in)
+{
+	struct ucma_event *event = kzalloc(sizeof(*event), GFP_KERNEL);
+
+	if (!event)
+		return NULL;
+	event->id = cm->context;
+	event->resp.event = in->event;
+	event->resp.status = in->status;
+	event->resp.ece = in->ece;
+	if (cm->qp_type == IB_QPT_UD)
+		describe_ud(&event->resp.param.ud, &in->param.ud);
+	else
+		describe_conn(&event->resp.param.conn, &in->param.conn);
+	if (in->event == RDMA_CM_EVENT_MULTICAST_JOIN || in->event == RDMA_CM_EVENT_MULTICAST_ERROR)
+		event->group = (struct ucma_group *)in->param.ud.private_data;
+	return event;
+}
+
+/* Returns false if nobody can be told: the process has no name for the ID yet, or no room. */
+static bool enqueue(struct ucma_event *event)
+{
+	struct ucma_id *id = event->id;
+
+	guard(spinlock)(&ucma_lock);
+	if (!id->file || id->awaits_accept ||
+	    (event->child && id->unread >= id->backlog))
+		return false;
+
+	event->resp.uid = event->group ? event->group->uid : id->uid;
+	event->resp.id = event->group ? event->group->handle : (event->child ?: id)->handle;
+	list_add_tail(&event->id_link, &id->events);
+	list_add_tail(&event->file_link, &id->file->events);
+	id->unread++;
+	wake_up_interruptible(&id->file->readable);
+	return true;
+}
+
+static void dequeue(struct ucma_event *event)
+{
+	lockdep_assert_held(&ucma_lock);
+	list_del(&event->id_link);
+	list_del(&event->file_link);
+	event->id->unread--;
+}
+
+static int request_event(struct rdma_cm_id *cm, struct ucma_event *event)
+{
+	struct ucma_id *child = alloc_id();
+
+	if (child) {
+		child->cm = cm;
+		child->awaits_accept = true;
+		cm->context = child;
+		event->child = child;
+		if (enqueue(event))
+			return 0;
+		unlist_id(child);
+	}
+	kfree(event);
+	return -ENOMEM;
+}
+
+/* Only a request may fail, as that destroys the ID it is about. */
+int ucma_event(struct rdma_cm_id *cm, struct rdma_cm_event *in)
+{
+	struct ucma_event *event = describe(cm, in);
+
+	if (in->event == RDMA_CM_EVENT_CONNECT_REQUEST)
+		return event ? request_event(cm, event) : -ENOMEM;
+	if (event && !enqueue(event))
+		kfree(event);
+	return 0;
+}
+
+static struct ucma_event *take_event(struct ucma_file *file)
+{
+	struct ucma_event *event;
+
+	guard(spinlock)(&ucma_lock);
+	event = list_first_entry_or_null(&file->events, struct ucma_event, file_link);
+	if (!event)
+		return NULL;
+
+	dequeue(event);
+	event->id->reported++;
+	if (event->group)
+		event->group->reported++;
+	if (event->child)
+		give_to(file, event->child);
+	return event;
+}
+
+int ucma_get_event(struct ucma_call *call)
+{
+	struct ucma_file *file = call->file;
+	struct ucma_event *event;
+
+	while (!(event = take_event(file))) {
+		if (call->nonblocking)
+			return -EAGAIN;
+		if (wait_event_interruptible(file->readable, !list_empty(&file->events)))
+			return -ERESTARTSYS;
+	}
+	call->out.event = event->resp;
+	call->out_size = min(call->out_size, sizeof(event->resp));
+	kfree(event);
+	return 0;
+}
+
+int ucma_create_id(struct ucma_call *call)
+{
+	const struct rdma_ucm_create_id *in = &call->in.create_id;
+	enum ib_qp_type qp_type = in->qp_type;
+	struct rdma_cm_id *cm;
+	struct ucma_id *id;
+
+	if (in->ps == RDMA_PS_TCP)
+		qp_type = IB_QPT_RC;
+	else if (in->ps == RDMA_PS_UDP || in->ps == RDMA_PS_IPOIB)
+		qp_type = IB_QPT_UD;
+	else if (in->ps != RDMA_PS_IB)
+		return -EINVAL;
+
+	id = alloc_id();
+	if (!id)
+		return -ENOMEM;
+	cm = rdma_create_user_id(ucma_event, id, in->ps, qp_type);
+	if (IS_ERR(cm)) {
+		unlist_id(id);
+		return PTR_ERR(cm);
+	}
+
+	id->cm = cm;
+	id->uid = in->uid;
+	call->out.word = id->handle;
+	guard(spinlock)(&ucma_lock);
+	give_to(call->file, id);
+	return 0;
+}
+
+/* Takes the first of the ID's unread events, or of those about @group. */
+static struct ucma_event *withdraw_event(struct ucma_id *id, struct ucma_group *group)
+{
+	struct ucma_event *event;
+
+	guard(spinlock)(&ucma_lock);
+	list_for_each_entry(event, &id->events, id_link)
+		if (!group || event->group == group) {
+			dequeue(event);
+			return event;
+		}
+	return NULL;
+}
+
+/* For a group that the CMA has left. Returns how many of its events were read. */
+static u32 forget_group(struct ucma_group *group)
+{
+	u32 reported;
+
+	xa_erase(&groups, group->handle);
+	kfree(withdraw_event(group->id, group));
+	reported = group->reported;
+	list_del(&group->link);
+	kfree(group);
+	return reported;
+}
+
+/* The caller holds the call lock, or nobody can reach @id. Returns how many events were read. */
+static u32 destroy(struct ucma_id *id)
+{
+	struct ucma_group *group, *next;
+	struct ucma_event *event;
+	u32 reported;
+
+	rdma_destroy_id(id->cm);
+	id->cm = NULL;
+	while ((event = withdraw_event(id, NULL))) {
+		if (event->child)
+			destroy(event->child);
+		kfree(event);
+		cond_resched();
+	}
+	list_for_each_entry_safe(group, next, &id->groups, link)
+		forget_group(group);
+
+	reported = id->reported;
+	unlist_id(id);
+	return reported;
+}
+
+int ucma_destroy_id(struct ucma_call *call)
+{
+	call->out.word = destroy(call->id);
+	return 0;
+}
+
+/* The file is being released, so no call is under way on any of its IDs. */
+void ucma_destroy_ids(struct ucma_file *file)
+{
+	while (!list_empty(&file->ids)) {
+		destroy(list_first_entry(&file->ids, struct ucma_id, file_link));
+		cond_resched();
+	}
+}
+
+int ucma_migrate_id(struct ucma_call *call)
+{
+	CLASS(fd, old)(call->in.migrate_id.fd);
+	struct ucma_event *event;
+	struct ucma_id *id;
+
+	if (fd_empty(old))
+		return -EBADF;
+	if (fd_file(old)->f_op != &ucma_fops)
+		return -EINVAL;
+	id = ucma_lock_id(fd_file(old)->private_data, call->in.migrate_id.id);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+
+	scoped_guard(spinlock, &ucma_lock) {
+		give_to(call->file, id);
+		list_for_each_entry(event, &id->events, id_link)
+			list_move_tail(&event->file_link, &call->file->events);
+		call->out.word = id->reported;
+	}
+	ucma_unlock_id(id);
+	wake_up_interruptible(&call->file->readable);
+	return 0;
+}
+
+int ucma_join(struct ucma_id *id, struct sockaddr *addr, u8 join_state, u64 uid, u32 *handle)
+{
+	struct ucma_group *group = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!group)
+		return -ENOMEM;
+	group->id = id;
+	group->uid = uid;
+	err = xa_alloc(&groups, &group->handle, group, xa_limit_31b, GFP_KERNEL);
+	if (err) {
+		kfree(group);
+		return err;
+	}
+
+	*handle = group->handle;
+	list_add(&group->link, &id->groups);
+	err = rdma_join_multicast(id->cm, addr, join_state, group);
+	if (err)
+		forget_group(group);
+	return err;
+}
+
+/* Gives the group with @handle, which stays only while its owner's call lock is held. */
+static struct ucma_group *find_group(u32 handle, u32 *owner)
+{
+	struct ucma_group *group;
+
+	guard(spinlock)(&ucma_lock);
+	group = xa_load(&groups, handle);
+	if (group)
+		*owner = group->id->handle;
+	return group;
+}
+
+int ucma_leave_mcast(struct ucma_call *call)
+{
+	u32 handle = call->in.destroy_id.id, owner;
+	struct ucma_group *group;
+	struct ucma_id *id;
+	int err = -ENOENT;
+
+	if (!find_group(handle, &owner))
+		return -ENOENT;
+	id = ucma_lock_id(call->file, owner);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+
+	group = find_group(handle, &owner);
+	if (group && owner == id->handle) {
+		rdma_lock_handler(id->cm);
+		cma_leave_group(to_cma_id(id->cm), NULL, group);
+		rdma_unlock_handler(id->cm);
+		call->out.word = forget_group(group);
+		err = 0;
+	}
+	ucma_unlock_id(id);
+	return err;
+}
