@@ -42,7 +42,7 @@ void cma_release(struct cma_attachment *attachment)
 
 	if (attachment->connection)
 		device->transport->release(attachment);
-	ib_resource_del(&attachment->res);
+	ib_resource_del(device->ib, &attachment->res);
 	cma_put(attachment->id);
 	kfree(attachment);
 	if (atomic_dec_and_test(&device->users))

@@ -71,7 +71,7 @@ struct rdma_cm_id *rdma_create_user_id(rdma_cm_event_handler event_handler, void
 
 	if (!id)
 		return ERR_PTR(-ENOMEM);
-	id->task = get_task_struct(current);
+	id->task = get_task_struct(current->group_leader);
 	return &id->pub;
 }
 

@@ -104,7 +104,7 @@ int rdma_create_qp(struct rdma_cm_id *pub, struct ib_pd *pd, struct ib_qp_init_a
 }
 EXPORT_SYMBOL(rdma_create_qp);
 
-/* Not under the ID's lock, because an iWARP QP waits here for its connection to close. */
+/* Not under the ID's lock, since this waits for the QP's handlers, which may call the CMA. */
 void rdma_destroy_qp(struct rdma_cm_id *pub)
 {
 	struct ib_qp *qp = NULL;

@@ -10,7 +10,10 @@
  *   iw_accept   ESTABLISHED [DISCONNECT] CLOSE, or CLOSE alone
  *
  * Each comes at most once and in that order, so each has a place kept for it and
- * none can be lost. iw_get_qp returns a counted QP, for iw_rem_ref to let go.
+ * none can be lost. iw_accept and iw_reject use up a request even if they fail.
+ *
+ * iw_get_qp returns a counted QP, whose destruction waits for iw_rem_ref. So only
+ * its number is kept, which stays the QP's until the driver has raised CLOSE.
  */
 #include <linux/sched/signal.h>
 #include <linux/wait_bit.h>
@@ -35,10 +38,11 @@ struct iw_conn {
 
 	struct mutex lock;		/* held over the driver's ops; guards the next two */
 	enum iw_state state;
-	struct ib_qp *qp;
+	u32 qpn;
 
 	spinlock_t events_lock;		/* guards the rest */
 	bool destroyed;
+	bool closed;			/* the driver has raised its last event */
 	unsigned long pending;		/* a bit for each enum iw_cm_event_type */
 	struct iw_event_copy request, answer;
 	int close_status;
@@ -63,39 +67,44 @@ static void iw_put(struct iw_cm_id *cm_id)
 	kref_put(&to_iw_conn(cm_id)->ref, iw_release);
 }
 
-static void move_qp(struct iw_conn *conn, enum ib_qp_state state)
+static bool has_qp(const struct iw_conn *conn)
 {
-	struct ib_qp_attr attr = { .qp_state = state };
-
-	/* This fails if the peer has closed first, which is just as good. */
-	ib_modify_qp(conn->qp, &attr, IB_QP_STATE);
+	return conn->state >= IW_OPENING && conn->state <= IW_CLOSING;
 }
 
-static void finish(struct iw_conn *conn)
+static void move_qp(struct iw_conn *conn, enum ib_qp_state state)
 {
-	lockdep_assert_held(&conn->lock);
-	conn->state = IW_OVER;
-	if (conn->qp)
-		conn->id.device->ops.iw_rem_ref(conn->qp);
-	conn->qp = NULL;
+	struct ib_device *device = conn->id.device;
+	struct ib_qp *qp = device->ops.iw_get_qp(device, conn->qpn);
+	struct ib_qp_attr attr = { .qp_state = state };
+
+	if (!qp)
+		return;
+	if (!READ_ONCE(conn->closed))
+		ib_modify_qp(qp, &attr, IB_QP_STATE);
+	device->ops.iw_rem_ref(qp);
+}
+
+static bool is_last(const struct iw_cm_event *event)
+{
+	return event->event == IW_CM_EVENT_CLOSE ||
+	       (event->event == IW_CM_EVENT_CONNECT_REPLY && event->status);
 }
 
 /* Returns whether the owner is to hear of @event. */
 static bool follow(struct iw_conn *conn, const struct iw_cm_event *event)
 {
 	guard(mutex)(&conn->lock);
-	if (!conn->qp)
+	if (!has_qp(conn))
 		return false;
 
-	if (event->event == IW_CM_EVENT_DISCONNECT) {
+	if (is_last(event))
+		conn->state = IW_OVER;
+	else if (event->event == IW_CM_EVENT_DISCONNECT)
 		conn->state = IW_CLOSING;
-		return false;
-	}
-	if (event->event == IW_CM_EVENT_CLOSE || event->status)
-		finish(conn);
 	else if (conn->state == IW_OPENING)
 		conn->state = IW_ESTABLISHED;
-	return true;
+	return event->event != IW_CM_EVENT_DISCONNECT;
 }
 
 static void tell_owner(struct iw_conn *conn, struct iw_cm_event *event)
@@ -194,6 +203,8 @@ static int driver_event(struct iw_cm_id *cm_id, struct iw_cm_event *event)
 	struct iw_conn *conn = to_iw_conn(cm_id);
 
 	guard(spinlock_irqsave)(&conn->events_lock);
+	if (is_last(event))
+		WRITE_ONCE(conn->closed, true);
 	if (conn->destroyed)
 		return -ECONNRESET;
 
@@ -264,9 +275,9 @@ void iw_destroy_cm_id(struct iw_cm_id *cm_id)
 			cm_id->device->ops.iw_destroy_listen(cm_id);
 		else if (conn->state == IW_REQUESTED)
 			cm_id->device->ops.iw_reject(cm_id, NULL, 0);
-		else if (conn->qp)
+		else if (has_qp(conn))
 			move_qp(conn, IB_QPS_ERR);
-		finish(conn);
+		conn->state = IW_OVER;
 	}
 	iw_put(cm_id);
 }
@@ -316,15 +327,15 @@ static int open_with(struct iw_conn *conn, enum iw_state from, struct iw_cm_conn
 	if (!qp)
 		return -EINVAL;
 
-	map_addresses(&conn->id);
-	err = may_use(conn, qp) ? op(&conn->id, param) : -EPERM;
-	if (err) {
-		device->ops.iw_rem_ref(qp);
-		return err;
+	err = may_use(conn, qp) ? 0 : -EPERM;
+	if (!err) {
+		map_addresses(&conn->id);
+		conn->qpn = param->qpn;
+		err = op(&conn->id, param);
+		conn->state = err ? IW_OVER : IW_OPENING;
 	}
-	conn->qp = qp;
-	conn->state = IW_OPENING;
-	return 0;
+	device->ops.iw_rem_ref(qp);
+	return err;
 }
 
 int iw_cm_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *iw_param)
@@ -333,7 +344,6 @@ int iw_cm_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *iw_param)
 }
 EXPORT_SYMBOL(iw_cm_connect);
 
-/* A request that could not be accepted is still there to be rejected. */
 int iw_cm_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *iw_param)
 {
 	return open_with(to_iw_conn(cm_id), IW_REQUESTED, iw_param, cm_id->device->ops.iw_accept);
@@ -347,7 +357,7 @@ int iw_cm_reject(struct iw_cm_id *cm_id, const void *private_data, u8 private_da
 	guard(mutex)(&conn->lock);
 	if (conn->state != IW_REQUESTED)
 		return -EINVAL;
-	finish(conn);
+	conn->state = IW_OVER;
 	return cm_id->device->ops.iw_reject(cm_id, private_data, private_data_len);
 }
 EXPORT_SYMBOL(iw_cm_reject);

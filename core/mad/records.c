@@ -4,39 +4,11 @@
 
 #include "sa.h"
 
-struct path_record {
-	__be64 service_id;
-	union ib_gid dgid;
-	union ib_gid sgid;
-	__be16 dlid;
-	__be16 slid;
-	__be32 route;
-	u8 traffic_class;
-	u8 paths;
-	__be16 pkey;
-	__be16 qos;
-	u8 mtu;
-	u8 rate;
-	u8 packet_life;
-	u8 preference;
-	u8 reserved[6];
-} __packed;
-
-#define PATH_REVERSIBLE	BIT(7)
-#define PATH_COUNT	GENMASK(6, 0)
-#define PATH_QOS_CLASS	GENMASK(15, 4)
-#define PATH_SL		GENMASK(3, 0)
-
-static u8 selected(u8 selector, u8 value)
-{
-	return FIELD_PREP(SA_SELECTOR, selector) | FIELD_PREP(SA_VALUE, value);
-}
-
 void ib_sa_pack_path(struct sa_path_rec *rec, void *attribute)
 {
 	bool has_lids = rec->rec_type == SA_PATH_REC_TYPE_IB;
 
-	*(struct path_record *)attribute = (struct path_record) {
+	*(struct sa_path_record *)attribute = (struct sa_path_record) {
 		.service_id = rec->service_id,
 		.dgid = rec->dgid,
 		.sgid = rec->sgid,
@@ -45,21 +17,21 @@ void ib_sa_pack_path(struct sa_path_rec *rec, void *attribute)
 		.route = be32_encode_bits(be32_to_cpu(rec->flow_label), SA_ROUTE_FLOW_LABEL) |
 			 be32_encode_bits(rec->hop_limit, SA_ROUTE_HOP_LIMIT),
 		.traffic_class = rec->traffic_class,
-		.paths = FIELD_PREP(PATH_REVERSIBLE, rec->reversible) |
-			 FIELD_PREP(PATH_COUNT, rec->numb_path),
+		.paths = FIELD_PREP(SA_PATH_REVERSIBLE, rec->reversible) |
+			 FIELD_PREP(SA_PATH_COUNT, rec->numb_path),
 		.pkey = rec->pkey,
-		.qos = be16_encode_bits(be16_to_cpu(rec->qos_class), PATH_QOS_CLASS) |
-		       be16_encode_bits(rec->sl, PATH_SL),
-		.mtu = selected(rec->mtu_selector, rec->mtu),
-		.rate = selected(rec->rate_selector, rec->rate),
-		.packet_life = selected(rec->packet_life_time_selector, rec->packet_life_time),
+		.qos = be16_encode_bits(be16_to_cpu(rec->qos_class), SA_PATH_QOS_CLASS) |
+		       be16_encode_bits(rec->sl, SA_PATH_SL),
+		.mtu = sa_selected(rec->mtu_selector, rec->mtu),
+		.rate = sa_selected(rec->rate_selector, rec->rate),
+		.packet_life = sa_selected(rec->packet_life_time_selector, rec->packet_life_time),
 		.preference = rec->preference,
 	};
 }
 
 void ib_sa_unpack_path(void *attribute, struct sa_path_rec *rec)
 {
-	const struct path_record *wire = attribute;
+	const struct sa_path_record *wire = attribute;
 
 	*rec = (struct sa_path_rec) {
 		.rec_type = SA_PATH_REC_TYPE_IB,
@@ -70,11 +42,11 @@ void ib_sa_unpack_path(void *attribute, struct sa_path_rec *rec)
 		.flow_label = cpu_to_be32(be32_get_bits(wire->route, SA_ROUTE_FLOW_LABEL)),
 		.hop_limit = be32_get_bits(wire->route, SA_ROUTE_HOP_LIMIT),
 		.traffic_class = wire->traffic_class,
-		.reversible = FIELD_GET(PATH_REVERSIBLE, wire->paths),
-		.numb_path = FIELD_GET(PATH_COUNT, wire->paths),
+		.reversible = FIELD_GET(SA_PATH_REVERSIBLE, wire->paths),
+		.numb_path = FIELD_GET(SA_PATH_COUNT, wire->paths),
 		.pkey = wire->pkey,
-		.qos_class = cpu_to_be16(be16_get_bits(wire->qos, PATH_QOS_CLASS)),
-		.sl = be16_get_bits(wire->qos, PATH_SL),
+		.qos_class = cpu_to_be16(be16_get_bits(wire->qos, SA_PATH_QOS_CLASS)),
+		.sl = be16_get_bits(wire->qos, SA_PATH_SL),
 		.mtu_selector = FIELD_GET(SA_SELECTOR, wire->mtu),
 		.mtu = FIELD_GET(SA_VALUE, wire->mtu),
 		.rate_selector = FIELD_GET(SA_SELECTOR, wire->rate),

@@ -8,8 +8,6 @@
 
 #define SA_TRIES		4
 #define SA_JOIN_TIMEOUT_MS	8000
-#define SA_STATUS_NO_RESOURCES	cpu_to_be16(0x0100)
-#define SA_STATUS_NO_RECORDS	cpu_to_be16(0x0300)
 
 struct sa_port {
 	struct ib_mad_agent *agent;

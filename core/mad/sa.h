@@ -3,32 +3,7 @@
 #ifndef CORE_SA_H
 #define CORE_SA_H
 
-#include <rdma/ib_sa.h>
-
-/* MCMemberRecord as it travels. */
-struct sa_member_record {
-	union ib_gid mgid;
-	union ib_gid port_gid;
-	__be32 qkey;
-	__be16 mlid;
-	u8 mtu;
-	u8 traffic_class;
-	__be16 pkey;
-	u8 rate;
-	u8 packet_life;
-	__be32 route;
-	u8 scope_and_state;
-	u8 reserved[3];
-} __packed;
-
-/* The top two bits of an MTU, a rate or a packet lifetime are a selector. */
-#define SA_SELECTOR		GENMASK(7, 6)
-#define SA_VALUE		GENMASK(5, 0)
-/* Both records' route words; only a member's has the SL. */
-#define SA_ROUTE_SL		GENMASK(31, 28)
-#define SA_ROUTE_FLOW_LABEL	GENMASK(27, 8)
-#define SA_ROUTE_HOP_LIMIT	GENMASK(7, 0)
-#define SA_JOIN_STATE		GENMASK(3, 0)
+#include <softhca/sa_records.h>
 
 /*
  * Embedded in whatever the answer is for. Once the query has been accepted,
