@@ -234,7 +234,7 @@ struct incoming {
 	u8 length;
 };
 
-static void get_ip(union cma_addr *addr, const struct in6_addr *ip, bool v4, u16 port, int scope)
+static void get_ip(union cma_addr *addr, const struct in6_addr *ip, bool v4, u16 port, int ifindex)
 {
 	addr->sa.sa_family = v4 ? AF_INET : AF_INET6;
 	cma_set_port(addr, port);
@@ -242,7 +242,7 @@ static void get_ip(union cma_addr *addr, const struct in6_addr *ip, bool v4, u16
 		addr->in.sin_addr.s_addr = ip->s6_addr32[3];
 	} else {
 		addr->in6.sin6_addr = *ip;
-		addr->in6.sin6_scope_id = ipv6_iface_scope_id(ip, scope);
+		addr->in6.sin6_scope_id = ipv6_iface_scope_id(ip, ifindex);
 	}
 }
 
@@ -253,23 +253,23 @@ static bool read_request(struct incoming *request)
 	const struct cm_address *peer = &request->conn->peer;
 	struct net_device *netdev;
 	union ib_gid named;
-	int scope = 0;
+	int ifindex = 0;
 
 	request->net_cookie = request->conn->net_cookie;
 	scoped_guard(rcu) {
 		netdev = rdma_read_gid_attr_ndev_rcu(peer->sgid);
 		if (!IS_ERR_OR_NULL(netdev)) {
 			request->net_cookie = dev_net(netdev)->net_cookie;
-			scope = netdev->ifindex;
+			ifindex = netdev->ifindex;
 		}
 	}
 
 	if (header->version || (header->ip_version >> 4 != 4 && header->ip_version >> 4 != 6))
 		return true;
 	get_ip(&request->local, &header->dst, header->ip_version >> 4 == 4,
-	       be64_to_cpu(request->conn->id.service_id), scope);
+	       be64_to_cpu(request->conn->id.service_id), ifindex);
 	get_ip(&request->remote, &header->src, header->ip_version >> 4 == 4,
-	       ntohs(header->src_port), scope);
+	       ntohs(header->src_port), ifindex);
 
 	if (peer->sgid->gid_type == IB_GID_TYPE_IB)
 		return true;

@@ -4,6 +4,7 @@
 #define CORE_CM_IB_CONN_H
 
 #include <linux/rhashtable-types.h>
+#include <rdma/ib_mad.h>
 #include <rdma/ibta_vol1_c12.h>
 
 #include "cm.h"

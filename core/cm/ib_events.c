@@ -259,11 +259,11 @@ void cm_deliver_events(struct work_struct *work)
 	struct cm_conn *conn = container_of(work, struct cm_conn, deliver);
 	struct cm_event *event;
 
-	if (READ_ONCE(conn->traffic))
-		scoped_guard(mutex, &conn->lock) {
-			WRITE_ONCE(conn->traffic, false);
-			cm_step(conn, CM_TRAFFIC, NULL);
-		}
+	if (READ_ONCE(conn->traffic)) {
+		guard(mutex)(&conn->lock);
+		WRITE_ONCE(conn->traffic, false);
+		cm_step(conn, CM_TRAFFIC, NULL);
+	}
 
 	while ((event = next_event(conn))) {
 		if (event->conn == conn)

@@ -61,12 +61,13 @@ static bool is_duplicate(const struct arrival *in, __be64 guid)
 {
 	struct cm_conn *conn __free(cm_put) = cm_find_request(guid, in->mad->ids.sender);
 
-	if (conn)
-		scoped_guard(mutex, &conn->lock)
-			/* An idle one has just left the table, and must not start over. */
-			if (conn->id.state != IB_CM_IDLE)
-				cm_step(conn, CM_RECV(in->message), in->mad);
-	return conn;
+	if (!conn)
+		return false;
+	guard(mutex)(&conn->lock);
+	/* An idle one has just left the table, and must not start over. */
+	if (conn->id.state != IB_CM_IDLE)
+		cm_step(conn, CM_RECV(in->message), in->mad);
+	return true;
 }
 
 /* The passive side's QP type, or IB_QPT_MAX. */
@@ -108,7 +109,7 @@ static enum ib_cm_rej_reason take_path(struct cm_address *peer, struct cm_req_ms
 	if (dlid != be16_to_cpu(IB_LID_PERMISSIVE))
 		sa_path_set_dlid(path, dlid);
 	sa_path_set_slid(path, port.lid);
-	IBA_GET_MEM(CM_REQ_PRIMARY_LOCAL_PORT_GID, req, &path->dgid, sizeof(path->dgid));
+	memcpy(&path->dgid, IBA_GET_MEM_PTR(CM_REQ_PRIMARY_LOCAL_PORT_GID, req), sizeof(path->dgid));
 	path->service_id = cpu_to_be64(IBA_GET(CM_REQ_SERVICE_ID, req));
 	path->flow_label = cpu_to_be32(IBA_GET(CM_REQ_PRIMARY_FLOW_LABEL, req));
 	path->hop_limit = IBA_GET(CM_REQ_PRIMARY_HOP_LIMIT, req);
@@ -278,7 +279,7 @@ static struct cm_conn *find_addressee(const struct arrival *in)
 	    mad->ids.receiver)
 		return cm_find(mad->ids.receiver);
 
-	IBA_GET_MEM(CM_REJ_ARI, (struct cm_rej_msg *)&mad->rej, &guid, sizeof(guid));
+	memcpy(&guid, IBA_GET_MEM_PTR(CM_REJ_ARI, (struct cm_rej_msg *)&mad->rej), sizeof(guid));
 	return cm_find_request(guid, mad->ids.sender);
 }
 

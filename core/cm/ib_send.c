@@ -113,8 +113,8 @@ static void put_path(struct cm_req_msg *req, struct sa_path_rec *path)
 	IBA_SET(CM_REQ_PRIMARY_LOCAL_PORT_LID, req, routed ? permissive : be16_to_cpu(path->ib.slid));
 	IBA_SET(CM_REQ_PRIMARY_REMOTE_PORT_LID, req,
 		routed ? permissive : be16_to_cpu(path->ib.dlid));
-	IBA_SET_MEM(CM_REQ_PRIMARY_LOCAL_PORT_GID, req, &path->sgid, sizeof(path->sgid));
-	IBA_SET_MEM(CM_REQ_PRIMARY_REMOTE_PORT_GID, req, &path->dgid, sizeof(path->dgid));
+	memcpy(IBA_GET_MEM_PTR(CM_REQ_PRIMARY_LOCAL_PORT_GID, req), &path->sgid, sizeof(path->sgid));
+	memcpy(IBA_GET_MEM_PTR(CM_REQ_PRIMARY_REMOTE_PORT_GID, req), &path->dgid, sizeof(path->dgid));
 	IBA_SET(CM_REQ_PRIMARY_FLOW_LABEL, req, be32_to_cpu(path->flow_label));
 	IBA_SET(CM_REQ_PRIMARY_PACKET_RATE, req, path->rate);
 	IBA_SET(CM_REQ_PRIMARY_TRAFFIC_CLASS, req, path->traffic_class);
