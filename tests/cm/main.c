@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+/* usage: cm ADDRESS [PATTERN...]: run the matching cases, or all, and print TAP. */
+#include "cm.h"
+
+#include <fnmatch.h>
+#include <sys/wait.h>
+
+#include "verbs/check.c"
+
+#define EXIT_SKIP 77
+
+struct options options = { .patience = 100 };
+struct sockaddr_storage host;
+enum link link_kind;
+
+static struct test_case {
+	char name[80];
+	void (*plain)(void);
+	void (*body)(const void *row);
+	const void *row;
+} cases[128];
+static size_t case_count;
+
+void add_case(const char *group, const char *name, void (*plain)(void),
+	      void (*body)(const void *row), const void *row)
+{
+	struct test_case *new = &cases[case_count++];
+
+	CHECK(case_count < ARRAY_SIZE(cases));
+	*new = (struct test_case) { .plain = plain, .body = body, .row = row };
+	snprintf(new->name, sizeof(new->name), "%s/%s", group, name);
+	for (char *c = new->name; (c = strchr(c, '_'));)
+		*c = '-';
+}
+
+void need(bool present, const char *feature)
+{
+	if (!present)
+		_exit(EXIT_SKIP);
+}
+
+static void find_link(void)
+{
+	struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
+	struct ibv_port_attr port;
+
+	OK(rdma_bind_addr(id, ADDR(&host)));
+	CHECK(id->verbs);
+	OK(ibv_query_port(id->verbs, id->port_num, &port));
+	if (id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
+		link_kind = IWARP;
+	else
+		link_kind = port.link_layer == IBV_LINK_LAYER_ETHERNET ? ROCE : INFINIBAND;
+	OK(rdma_destroy_id(id));
+}
+
+/* Returns its exit status. Only the child opens a device, since contexts do not survive a fork. */
+static int run(const struct test_case *test)
+{
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		alarm(options.patience);
+		random_seed(options.seed);
+		find_link();
+		if (test->plain)
+			test->plain();
+		else
+			test->body(test->row);
+		_exit(EXIT_SUCCESS);
+	}
+	EQUAL(waitpid(child, &status, 0), child);
+	if (WIFSIGNALED(status))
+		printf("%s\n", strsignal(WTERMSIG(status)));
+	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+}
+
+/* The group "alone" upsets the guest, and runs only when it is named. */
+static bool is_wanted(const char *name, char **patterns)
+{
+	if (!*patterns)
+		return fnmatch("alone/*", name, 0);
+	for (; *patterns; patterns++)
+		if (!fnmatch(*patterns, name, 0))
+			return true;
+	return false;
+}
+
+int main(int argc, char **argv)
+{
+	int count = 0, failures = 0;
+
+	if (argc < 2) {
+		fputs("usage: cm ADDRESS [PATTERN...]\n", stderr);
+		return 2;
+	}
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	host = address(argv[1], 0);
+	options.seed = strtoull(getenv("SEED") ?: "1", NULL, 0);
+
+	for (size_t i = 0; i < case_count; i++) {
+		int status;
+
+		if (!is_wanted(cases[i].name, argv + 2))
+			continue;
+		status = run(&cases[i]);
+		/* What does not exist on this kind of link is not a result. */
+		if (status == EXIT_SKIP)
+			continue;
+		printf("%s %d - %s\n", status ? "not ok" : "ok", ++count, cases[i].name);
+		failures += !!status;
+	}
+	printf("1..%d\n", count);
+	return !!failures;
+}
