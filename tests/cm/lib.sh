@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# What the suites of the connection manager share.
+# shellcheck source=tests/lib.sh
+. "${BASH_SOURCE[0]%/*}/../lib.sh"
+
+ip=192.0.2.1
+
+# Every link that is built and wanted: CARD for InfiniBand or iWARP, and roce_CARD.
+links() {
+	local card
+
+	cards
+	for card in $(cards mlx5 mlx4); do
+		echo "roce_$card"
+	done
+}
+
+# use_link LINK: load that card alone, so that it is the one that serves $ip. Sets $device.
+use_link() {
+	local card=${1#roce_}
+
+	device=$(device_of "$card")
+	case $1 in
+	roce_*) device=$1 && reload "${card_module[$card]}" cards=0 && add_roce "$card" ;;
+	cxgb3) reload iw_cxgb3 netdev=d0 ;;
+	*) reload "${card_module[$card]}" ;;
+	esac
+}
+
+resources() {
+	rdma resource show | sed 's/^[0-9]*: //'
+}
+
+resources_are() {
+	[ "$(resources)" = "$1" ]
+}
+
+# dapl OPTION...: one run of dapltest, whose exit status says nothing. Its server is told to quit.
+dapl() {
+	local -x DAT_OVERRIDE=$scratch/dat.conf
+
+	echo 'softhca u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "d0 0" ""' >"$DAT_OVERRIDE"
+	pair dapltest -T S -D softhca -- dapl_client "$@" >"$scratch/dapl" 2>&1
+	cat "$scratch/dapl"
+	! grep -Eqi 'error|fail|warn' "$scratch/dapl" && grep -Eq 'MB/[sS]ec' "$scratch/dapl"
+}
+
+dapl_client() {
+	limited dapltest "${@:1:2}" -s $ip -D softhca "${@:3}" &&
+		limited dapltest -T Q -s $ip -D softhca
+}
+
+# cmtime_ms COUNT: print the milliseconds that all steps of so many connections take together.
+cmtime_ms() {
+	local server status=0
+
+	cmtime -b $ip >/dev/null &
+	server=$!
+	wait_for server_settled $server
+	limited cmtime -s $ip -c "$1" >"$scratch/cmtime" 2>&1 || status=$?
+	kill $server
+	wait $server
+	if ((status)) || grep -Eqi 'error|fail' "$scratch/cmtime"; then
+		head "$scratch/cmtime" >&2
+		return 1
+	fi
+	awk -F : 'NF == 2 { sum += $2 } END { printf "%d\n", sum }' "$scratch/cmtime"
+}

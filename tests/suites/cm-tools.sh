@@ -1,0 +1,44 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Stock programs that connect through librdmacm, on each card and link, straight after loading.
+# vm: --load none
+# shellcheck source=tests/cm/lib.sh
+. "$(dirname "$0")/../cm/lib.sh"
+
+dummy_netdev
+
+# A receiver is ready once its group's MLID is printed, but it waits before it posts.
+has_joined() {
+	grep -q 'receiving data transfers' "$scratch"/server.*
+}
+
+multicast() {
+	rm -f "$scratch"/server.*
+	ready=has_joined pair stdbuf -oL mckey -m 239.1.1.1 -b $ip -- mckey -m 239.1.1.1 -b $ip -s
+}
+
+for link in $(links); do
+	[[ $link = roce_* ]] || our_core || continue
+	check "$link: loads" use_link "$link" || continue
+	idle=$(resources)
+
+	check "$link: rping" pair rping -s -a $ip -C 10 -V -- rping -c -a $ip -C 10 -V
+	check "$link: ucmatose" pair ucmatose -c 2 -- ucmatose -c 2 -s $ip
+	check_output "$link: rdma_client" "rdma_client: end 0" pair rdma_server -- rdma_client -s $ip
+	check "$link: rstream" pair rstream -T v -S 4096 -C 20 -- rstream -T v -S 4096 -C 20 -s $ip
+	check "$link: ib_write_bw -R" pair_at $ip ib_write_bw -d "$device" -F -R -n 20 -s 4096
+	check "$link: dapltest -T P" dapl -T P -i 20 RR 4096 2
+	check "$link: dapltest -T T -V" dapl -T T -V -i 10 client RW 4096 1 server RR 2048 2 \
+		client SR 1024 2 server SR 4096 2
+
+	if [ "$link" != cxgb3 ]; then
+		check "$link: udaddy" pair udaddy -- udaddy -s $ip
+		check "$link: mckey" multicast
+	fi
+	if [[ $link = *mlx* ]]; then
+		check_output "$link: rdma_xclient over XRC" "end 0" \
+			pair rdma_xserver -c x -- rdma_xclient -c x -s $ip
+	fi
+	check "$link: nothing is left" wait_for resources_are "$idle"
+done
+finish

@@ -1,0 +1,73 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The RDMA CM, case by case, on each kind of link.
+#
+#   d0 (dummy)  192.0.2.1, 2001:db8::1   the card's address
+#   v0 (veth)   203.0.113.1              a link on which no neighbour answers
+# vm: --load none
+# shellcheck source=tests/cm/lib.sh
+. "$(dirname "$0")/../cm/lib.sh"
+
+our_core || skip_all "the kernel's CM needs IPoIB on InfiniBand"
+dummy_netdev
+ip address add 2001:db8::1/64 dev d0 nodad
+
+cases() {
+	local idle
+
+	idle=$(resources)
+	relay "$1" "$programs/cm" "${@:2}"
+	check "$1: nothing is left" wait_for resources_are "$idle"
+}
+
+listener_is_shown() {
+	rping -s -a $ip -p 7000 &
+	wait_for listening && rdma resource show cm_id
+	kill $!
+	wait $! || true
+}
+
+wildcard_follows_cards() {
+	local status=0
+
+	rping -s -C 1 -a 0.0.0.0 &
+	wait_for listening && add_roce mlx5 && limited rping -c -C 1 -V -a $ip || status=$?
+	((status == 0)) || kill $!
+	wait $! && rdma link delete roce_mlx5 && return $status
+}
+
+if [ -n "$(cards mlx5)" ]; then
+	reload mlx5_ib cards=2
+	cases InfiniBand $ip
+	cases "InfiniBand, IPv6" 2001:db8::1 'connect/private*' 'datagram/lookup' 'multicast/mem*'
+	check_output "rdma resource shows a listener" \
+		"link mlx5_0/1 .*state LISTEN ps TCP pid [0-9]+ comm rping src-addr $ip:7000" \
+		listener_is_shown
+	check "a wildcard listener takes to a new card" wildcard_follows_cards
+	echo Y >/sys/module/ib_core/parameters/xrc_tgt_strict
+	relay "strict" "$programs/cm" $ip 'xrc/*'
+	relay InfiniBand "$programs/cm" $ip alone/card-is-pulled
+
+	use_link roce_mlx5
+	cases RoCE $ip
+	cases "RoCE, IPv6" 2001:db8::1 'connect/private*' 'datagram/lookup' 'multicast/mem*'
+	cases "RoCE, loopback" 127.0.0.1 'connect/private*'
+
+	ip -batch - <<-END
+	link add v0 type veth peer name v1
+	address add 203.0.113.1/24 dev v0
+	link set v0 up
+	link set v1 up
+	END
+	rdma link add roce_veth type mlx5 netdev v0
+	cases RoCE 203.0.113.1 'alone/silent*' 'alone/unread*'
+	relay RoCE "$programs/cm" $ip alone/card-is-pulled
+fi
+
+if [ -n "$(cards cxgb3)" ]; then
+	use_link cxgb3
+	cases iWARP $ip
+	cases "iWARP, IPv6" 2001:db8::1 'connect/private*'
+	relay iWARP "$programs/cm" $ip alone/card-is-pulled
+fi
+finish
