@@ -7,9 +7,8 @@
 
 dummy_netdev
 
-# A receiver is ready once its group's MLID is printed, but it waits before it posts.
 has_joined() {
-	grep -q 'receiving data transfers' "$scratch"/server.*
+	grep -q 'joined dgid' "$scratch"/server.*
 }
 
 multicast() {

@@ -1,0 +1,34 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The connection manager at length: every case on every link, many seeds, DAPL's transfer
+# types, and thousands of connections at once.
+# vm: --load none --timeout 90m --memory 3G
+# shellcheck source=tests/cm/lib.sh
+. "$(dirname "$0")/../cm/lib.sh"
+
+our_core || skip_all "the kernel's CM needs IPoIB on InfiniBand"
+time_limit=900
+dummy_netdev
+
+for link in $(links); do
+	check "$link: loads" use_link "$link" || continue
+	idle=$(resources)
+
+	relay "$link" "$programs/cm" $ip
+	for seed in {1..10}; do
+		SEED=$((${SEED:-0} + seed)) relay "$link, round $seed" "$programs/cm" $ip \
+			'file/random*' 'killed/*'
+	done
+
+	for size in 1 4096 262144; do
+		for operation in RW RR; do
+			check "$link: dapltest -T P $operation $size" dapl -T P -i 100 $operation $size 2
+		done
+	done
+	check "$link: dapltest -T T -V on 2 threads of 4 endpoints" dapl -T T -V -t 2 -w 4 -i 100 \
+		client RW 4096 1 server RR 2048 4 client SR 1024 4 server SR 4096 2
+	check "$link: rstream, all sizes" pair rstream -T v -- rstream -T v -s $ip
+	check "$link: 2,000 connections" cmtime_ms 2000
+	check "$link: nothing is left" wait_for resources_are "$idle"
+done
+finish
