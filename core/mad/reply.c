@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The way back to the sender of a datagram. */
+#include <linux/bitfield.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_cache.h>
+
+#define GRH_TRAFFIC_CLASS GENMASK(27, 20)
+
+/* On success the caller owns the reference to the source GID, if the datagram had a GRH. */
+int ib_init_ah_attr_from_wc(struct ib_device *device, u32 port_num, const struct ib_wc *wc,
+			    const struct ib_grh *grh, struct rdma_ah_attr *ah_attr)
+{
+	const struct iphdr *ip = &((const union rdma_network_hdr *)grh)->roce4grh;
+	struct ib_global_route route = { .hop_limit = U8_MAX };
+	union ib_gid own;
+
+	*ah_attr = (struct rdma_ah_attr) {
+		.type = rdma_ah_find_type(device, port_num),
+		.port_num = port_num,
+	};
+	if (ah_attr->type == RDMA_AH_ATTR_TYPE_IB) {
+		ah_attr->sl = wc->sl;
+		ah_attr->ib.dlid = wc->slid;
+		ah_attr->ib.src_path_bits = wc->dlid_path_bits;
+	}
+	if (!(wc->wc_flags & IB_WC_GRH))
+		return rdma_is_grh_required(device, port_num) ? -EPROTO : 0;
+
+	/* RoCEv2 over IPv4 has its IP header in the GRH's place. */
+	if ((wc->wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE) &&
+	    wc->network_hdr_type == RDMA_NETWORK_IPV4) {
+		ipv6_addr_set_v4mapped(ip->daddr, (struct in6_addr *)&own);
+		ipv6_addr_set_v4mapped(ip->saddr, (struct in6_addr *)&route.dgid);
+		route.traffic_class = ip->tos;
+	} else {
+		own = grh->dgid;
+		route.dgid = grh->sgid;
+		route.traffic_class = be32_get_bits(grh->version_tclass_flow, GRH_TRAFFIC_CLASS);
+		route.flow_label = be32_to_cpu(grh->version_tclass_flow) & IB_GRH_FLOWLABEL_MASK;
+	}
+
+	route.sgid_attr = rdma_find_gid_by_filter(device, &own, port_num, NULL, NULL);
+	if (IS_ERR(route.sgid_attr))
+		return PTR_ERR(route.sgid_attr);
+	route.sgid_index = route.sgid_attr->index;
+	ah_attr->grh = route;
+	ah_attr->ah_flags = IB_AH_GRH;
+	return 0;
+}
+EXPORT_SYMBOL(ib_init_ah_attr_from_wc);
