@@ -167,7 +167,10 @@ int cma_announce(struct cma_id *listener, struct cma_id *child, struct rdma_cm_e
 
 	if (err)
 		set_state(child, CMA_DESTROYING);
+	/* Its owner may destroy it before the unlock has returned. */
+	kref_get(&child->ref);
 	rdma_unlock_handler(&child->pub);
+	cma_put(child);
 	rdma_unlock_handler(&listener->pub);
 	return err;
 }
