@@ -219,6 +219,10 @@ int ib_srq_modify(struct ib_srq *srq, struct ib_srq_attr *attr, enum ib_srq_attr
 void ib_mr_adopt(struct ib_mr *mr, struct ib_pd *pd, enum ib_mr_type type);
 int ib_ah_attr_resolve(struct ib_device *device, const char *call, struct rdma_ah_attr *attr);
 
+/* cm/, which starts mad/ too */
+int ib_connections_init(void);
+void ib_connections_exit(void);
+
 /* uverbs/ */
 int ib_uverbs_init(void);
 void ib_uverbs_exit(void);

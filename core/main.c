@@ -61,6 +61,7 @@ static const struct {
 	{ ib_netdevs_init, ib_netdevs_exit },
 	{ ib_netlink_init, ib_netlink_exit },
 	{ ib_uverbs_init, ib_uverbs_exit },
+	{ ib_connections_init, ib_connections_exit },
 };
 
 static void stop_parts(unsigned int count)

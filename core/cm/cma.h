@@ -121,6 +121,9 @@ struct cma_group {
 struct cma_transport {
 	bool ethernet;
 	enum ib_gid_type gid_type;
+	/* The counted GID to use for the address @ip of @netdev, if that is the port's. Optional. */
+	const struct ib_gid_attr *(*gid_for_ip)(struct ib_device *device, u32 port,
+						struct net_device *netdev, const union ib_gid *ip);
 	/* Leads to cma_resolved(). */
 	int (*resolve_route)(struct cma_id *id, unsigned long timeout_ms);
 	int (*qp_attr)(struct cma_id *id, struct ib_qp_attr *attr, int *mask);

@@ -154,10 +154,9 @@ static const struct ib_gid_attr *has_ip(struct cma_device *device, u32 port, con
 {
 	const struct local_ip *ip = wanted;
 
-	if (!device->transport->ethernet)
+	if (!device->transport->gid_for_ip)
 		return NULL;
-	return rdma_find_gid_by_port(device->ib, &ip->gid, device->transport->gid_type, port,
-				     ip->netdev);
+	return device->transport->gid_for_ip(device->ib, port, ip->netdev, &ip->gid);
 }
 
 static const struct ib_gid_attr *is_infiniband(struct cma_device *device, u32 port, const void *unused)
@@ -181,7 +180,7 @@ static const struct ib_gid_attr *is_roce_in(struct cma_device *device, u32 port,
 }
 
 /*
- * A local IP address belongs to the Ethernet card that has it in its GID table.
+ * A local IP address belongs to the Ethernet card on its netdev.
  * One that no card has goes to the first InfiniBand port, in place of IPoIB.
  */
 static const struct ib_gid_attr *gid_serving(struct net *net, const union cma_addr *addr)

@@ -20,6 +20,12 @@ struct ip_header {
 	struct in6_addr src, dst;	/* an IPv4 address is in the last word */
 };
 
+static const struct ib_gid_attr *roce_gid_for_ip(struct ib_device *device, u32 port,
+						 struct net_device *netdev, const union ib_gid *ip)
+{
+	return rdma_find_gid_by_port(device, ip, IB_GID_TYPE_ROCE_UDP_ENCAP, port, netdev);
+}
+
 static void start_path(struct cma_id *id)
 {
 	struct rdma_dev_addr *link = cma_link(id);
@@ -634,6 +640,7 @@ const struct cma_transport cma_infiniband = {
 const struct cma_transport cma_roce = {
 	.ethernet = true,
 	.gid_type = IB_GID_TYPE_ROCE_UDP_ENCAP,
+	.gid_for_ip = roce_gid_for_ip,
 	.resolve_route = make_roce_path,
 	.join = cma_join_roce,
 	ON_THE_INFINIBAND_CM,

@@ -4,6 +4,16 @@
 
 #include "cma.h"
 
+/* A port has one GID, whatever its addresses. */
+static const struct ib_gid_attr *iw_gid_for_ip(struct ib_device *device, u32 port,
+					       struct net_device *netdev, const union ib_gid *ip)
+{
+	struct net_device *own = ib_device_get_netdev(device, port);
+
+	dev_put(own);
+	return own && own == netdev ? rdma_get_gid_attr(device, port, 0) : NULL;
+}
+
 static int iw_resolve_route(struct cma_id *id, unsigned long timeout_ms)
 {
 	cma_resolved(id, 0);
@@ -86,38 +96,37 @@ static void take_over(struct cma_attachment *attachment, struct iw_cm_id *cm_id)
 	attachment->iw = cm_id;
 }
 
-/* The port that has @addr, or else the first: TCP takes a local address on any interface. */
-static u32 port_with(struct ib_device *device, union cma_addr *addr)
+/* TCP takes a local address on any interface, so there may be no port that has it. */
+static int attach_where_it_arrived(struct cma_id *child, struct ib_device *device)
 {
-	const struct ib_gid_attr *attr;
-	union ib_gid gid;
+	struct net_device *netdev = cma_netdev_with(cma_link(child)->net, cma_src(child));
+	const struct ib_gid_attr *gid = NULL;
 	u32 port;
+	int err;
 
-	rdma_ip2gid(&addr->sa, &gid);
-	attr = rdma_find_gid(device, &gid, cma_iwarp.gid_type, NULL);
-	if (IS_ERR(attr))
-		return rdma_start_port(device);
-	port = attr->port_num;
-	rdma_put_gid_attr(attr);
-	return port;
+	rdma_for_each_port(device, port)
+		if (IS_ERR_OR_NULL(gid))
+			gid = iw_gid_for_ip(device, port, netdev, NULL);
+	dev_put(netdev);
+	if (IS_ERR_OR_NULL(gid))
+		return cma_attach(child, device, rdma_start_port(device), NULL);
+
+	err = cma_attach(child, device, gid->port_num, gid);
+	rdma_put_gid_attr(gid);
+	return err;
 }
 
 static int adopt(struct cma_id *child, struct iw_cm_id *cm_id)
 {
-	union ib_gid gid;
 	int err;
 
 	guard(mutex)(&child->lock);
 	cma_src(child)->storage = cm_id->local_addr;
 	cma_dst(child)->storage = cm_id->remote_addr;
-	err = cma_attach(child, cm_id->device, port_with(cm_id->device, cma_src(child)), NULL);
+	err = attach_where_it_arrived(child, cm_id->device);
 	if (err)
 		return err;
 
-	if (!rdma_ip2gid(&cma_src(child)->sa, &gid))
-		rdma_addr_set_sgid(cma_link(child), &gid);
-	if (!rdma_ip2gid(&cma_dst(child)->sa, &gid))
-		rdma_addr_set_dgid(cma_link(child), &gid);
 	cm_id->cm_handler = connection_event;
 	cm_id->context = child;
 	take_over(child->attachment, cm_id);
@@ -252,7 +261,7 @@ static int iw_notify(struct cma_id *id, enum ib_event_type event)
 
 const struct cma_transport cma_iwarp = {
 	.ethernet = true,
-	.gid_type = IB_GID_TYPE_IB,
+	.gid_for_ip = iw_gid_for_ip,
 	.resolve_route = iw_resolve_route,
 	.qp_attr = iw_qp_attr,
 	.listen = iw_listen,
