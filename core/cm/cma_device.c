@@ -73,7 +73,7 @@ static int attach(struct cma_id *id, struct ib_device *ib, u32 port, const struc
 
 	id->pub.device = ib;
 	id->pub.port_num = port;
-	link->transport = rdma_node_get_transport(ib->node_type);
+	link->transport = rdma_protocol_iwarp(ib, port) ? RDMA_TRANSPORT_IWARP : RDMA_TRANSPORT_IB;
 	link->dev_type = device->transport->ethernet ? ARPHRD_ETHER : ARPHRD_INFINIBAND;
 	ib_addr_set_pkey(link, IB_DEFAULT_PKEY_FULL);
 	if (sgid) {
