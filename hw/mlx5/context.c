@@ -28,6 +28,7 @@ void cx5_describe_context(struct cx5_context *context, struct mlx5_ib_alloc_ucon
 		.response_length = sizeof(*reply),
 		.cqe_version = context->cqe_version,
 		.cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
+		.clock_info_versions = BIT(MLX5_IB_CLOCK_INFO_V1),
 		.log_uar_size = MLX5_ADAPTER_PAGE_SHIFT,
 		.num_uars_per_page = 1,
 		.num_dyn_bfregs = DYNAMIC_REGISTERS,
@@ -63,9 +64,11 @@ int cx5_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 	case MLX5_IB_MMAP_NC_PAGE:
 	case MLX5_IB_MMAP_ALLOC_WC:
 		return softhca_map_doorbell(to_softhca_context(context), vma);
+	case MLX5_IB_MMAP_CLOCK_INFO:
+		return cx5_map_clock(context, vma);
 	default:
 		return ib_refuse(context->device, -EOPNOTSUPP, "mmap",
-				 "page %#lx asked for, and the card has only doorbell pages",
+				 "page %#lx asked for, which is no doorbell and no clock",
 				 vma->vm_pgoff);
 	}
 }

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Completion queues. Entry number n is valid when its owner bit is the parity of n's lap. */
-#include <linux/math64.h>
-
 #include "mlx5.h"
 
 #define CQE_OPCODE	GENMASK(7, 4)
@@ -88,7 +86,7 @@ bool cx5_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc)
 
 	entry.cqe.byte_cnt = cpu_to_be32(wc->ib.byte_len);
 	if (wc->timestamp_ns) {
-		cycles = mul_u64_u32_div(wc->timestamp_ns, CX5_CLOCK_KHZ, NSEC_PER_MSEC);
+		cycles = cx5_cycles(wc->timestamp_ns);
 		entry.cqe.timestamp_h = cpu_to_be32(upper_32_bits(cycles));
 		entry.cqe.timestamp_l = cpu_to_be32(lower_32_bits(cycles));
 	}

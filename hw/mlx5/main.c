@@ -128,12 +128,20 @@ static int cx5_newlink(const char *name, struct net_device *netdev)
 
 static int __init cx5_init(void)
 {
-	return softhca_card_register(&cx5_card, cards);
+	int err = cx5_clock_init();
+
+	if (err)
+		return err;
+	err = softhca_card_register(&cx5_card, cards);
+	if (err)
+		cx5_clock_exit();
+	return err;
 }
 
 static void __exit cx5_exit(void)
 {
 	softhca_card_unregister(&cx5_card);
+	cx5_clock_exit();
 }
 
 module_init(cx5_init);

@@ -56,6 +56,12 @@ extern const struct softhca_codec cx5_codec;
 /* main.c */
 void cx5_describe(struct softhca_profile *profile, bool ethernet);
 
+/* clock.c */
+u64 cx5_cycles(u64 ns);
+int cx5_map_clock(struct ib_ucontext *context, struct vm_area_struct *vma);
+int cx5_clock_init(void);
+void cx5_clock_exit(void);
+
 /* context.c */
 void cx5_describe_context(struct cx5_context *context, struct mlx5_ib_alloc_ucontext_resp *reply);
 int cx5_setup_context(struct softhca_context *context, struct ib_udata *udata);
