@@ -13,12 +13,7 @@ struct options options = { .patience = 100 };
 struct sockaddr_storage host;
 enum link link_kind;
 
-static struct test_case {
-	char name[80];
-	void (*plain)(void);
-	void (*body)(const void *row);
-	const void *row;
-} cases[128];
+static struct test_case cases[128];
 static size_t case_count;
 
 void add_case(const char *group, const char *name, void (*plain)(void),
@@ -28,7 +23,7 @@ void add_case(const char *group, const char *name, void (*plain)(void),
 
 	CHECK(case_count < ARRAY_SIZE(cases));
 	*new = (struct test_case) { .plain = plain, .body = body, .row = row };
-	snprintf(new->name, sizeof(new->name), "%s/%s", group, name);
+	CHECK(asprintf(&new->name, "%s/%s", group, name) > 0);
 	for (char *c = new->name; (c = strchr(c, '_'));)
 		*c = '-';
 }

@@ -48,9 +48,10 @@ static int mask_for(struct rdma_cm_id *id, enum ibv_qp_state state)
 
 static bool is_strict(void)
 {
-	char value = 'Y';
+	int fd = open("/sys/module/ib_core/parameters/xrc_tgt_strict", O_RDONLY);
+	char value;
 
-	return read(open(XRC_TGT_STRICT, O_RDONLY), &value, 1) != 1 || value == 'Y';
+	return read(fd, &value, 1) != 1 || value == 'Y';
 }
 
 CASE(xrc, each_half_gets_its_own_attributes)
