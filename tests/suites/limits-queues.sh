@@ -37,7 +37,8 @@ send_blocks_mlx5() {
 
 	explained mlx5_0 qp sends=8192 inline=828
 	has "an inline size that a shallow QP takes is too much for a deep one" "refused: EINVAL" \
-		"passes: +max_send_wr 2048$" "or with: +max_inline_data 60$"
+		"room for 60 bytes at its depth" "passes: +max_send_wr 2048$" \
+		"or with: +max_inline_data 60$"
 	is_edge "60 inline bytes are the most at that depth" inline 60 mlx5_0 qp sends=8192
 
 	check "an RC QP for sends alone takes 1000 inline bytes" \

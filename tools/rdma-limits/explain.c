@@ -108,8 +108,9 @@ static void find_send_queue_rule(struct report *report)
 
 	if (inline_data != UNKNOWN)
 		report_finding(report, "max_inline_data",
-			       "no attribute advertises the inline size; this %s QP has room for %s bytes",
-			       request->type, number_text(inline_data));
+			       "no attribute advertises the inline size; this %s QP has room for %s bytes%s",
+			       request->type, number_text(inline_data),
+			       depth != UNKNOWN && report->remedy_count > 1 ? " at its depth" : "");
 }
 
 /* Returns whether a smaller queue could pass. */
