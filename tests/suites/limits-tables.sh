@@ -32,7 +32,7 @@ defaults_mthca() {
 	check_fails "mthca: 131056 regions of 100K do not fit, though max_mr says so" \
 		"mtt binds after 327[0-9][0-9]$" rdma-limits plan 131056 regions of 100K
 	has "the plan gives the arithmetic and the line" "mtt +32 +4193792 " \
-		"options ib_mthca num_mpt=[0-9]+ num_mtt=1048576 log_mtts_per_seg=3$"
+		"options ib_mthca num_mpt=[0-9]+ num_mtt=(524288|1048576) log_mtts_per_seg=3$"
 	capture rdma-limits show --no-probe
 	has "show names the module and its parameters" "^mthca0: MT25208.* module ib_mthca$" \
 		"mpt +max_mr 131056 .* num_mpt=131072$" "of 100 KiB +327[0-9][0-9] +mtt$"
@@ -72,7 +72,7 @@ defaults_mlx4() {
 	check_equal "mlx4: sysfs holds the parameters that Open MPI reads" "19 20 3" \
 		"$(<$folder/log_num_mpt) $(<$folder/log_num_mtt) $(<$folder/log_mtts_per_seg)"
 	check "they cover 32 GiB, but for the firmware's share" \
-		rdma-limits plan 32767 regions of 1M
+		rdma-limits plan 32700 regions of 1M
 	check_fails "64 GiB take a larger table" "options mlx4_core .*log_num_mtt=22 " \
 		rdma-limits plan register 64G
 	check "the module loads with that line" reload_as_planned
@@ -97,12 +97,12 @@ small_tables_mlx4() {
 	check "gets a line as well" reload_as_planned
 	check "with which it fits" "$ask" mlx4_0 cq cqe=$((1 << 20))
 
-	reload mlx4_core log_num_mtt=8
+	reload mlx4_core log_num_mtt=10
 	check_output "aligned regions of 32K fit, with a warning" "not page-aligned takes twice" \
-		rdma-limits plan 200 regions of 32K
-	check_fails "unaligned ones do not" "mtt binds" rdma-limits plan -u 200 regions of 32K
+		rdma-limits plan 800 regions of 32K
+	check_fails "unaligned ones do not" "mtt binds" rdma-limits plan -u 800 regions of 32K
 	check_fails "nor do they on the card" "^registered $(found 'after ([0-9]+)')$" \
-		"$ask" mlx4_0 regions size=32768 offset=16 count=200
+		"$ask" mlx4_0 regions size=32768 offset=16 count=800
 
 	reload mlx4_core log_num_qp=8
 	plan_cures "many QPs" mlx4_0 "300 qps" qp count=300

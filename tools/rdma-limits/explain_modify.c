@@ -127,6 +127,7 @@ void explain_modify_qp(struct report *report, struct ibv_qp *qp, const struct ib
 	if (from != now.qp_state)
 		report_finding(report, "cur_qp_state", "cur_qp_state says %s, but the QP is in %s",
 			       softhca_qp_state_name(from), softhca_qp_state_name(now.qp_state));
+	mask &= ~softhca_qp_ignored_attrs(qp->qp_type);
 	verdict = softhca_qp_judge(qp->qp_type, from, to, mask, xrc_target_is_strict());
 	/* Every type that the rules know can be reset. */
 	if (!verdict.possible &&
