@@ -12,6 +12,7 @@ static const struct {
 	void (*exit)(void);
 } layers[] = {
 	{ mad_init, mad_exit },
+	{ umad_init, umad_exit },
 	{ sa_init, sa_exit },
 	{ cm_init, cm_exit },
 	{ cma_init, cma_exit },

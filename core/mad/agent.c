@@ -11,7 +11,7 @@ struct mad_received {
 	struct ib_mad_recv_wc pub;
 	struct ib_wc wc;
 	struct ib_grh grh;
-	struct ib_mad mad;
+	u8 mad[] __aligned(8);
 };
 
 int ib_response_mad(const struct ib_mad_hdr *hdr)
@@ -56,22 +56,31 @@ void mad_dispatch(struct mad_port *port, const struct ib_wc *wc, const struct ib
 		  const struct ib_mad *mad)
 {
 	struct mad_agent *agent = find_addressee(port, mad);
+	size_t length = sizeof(*mad);
 	struct mad_received *copy;
+	const void *whole = mad;
 
 	lockdep_assert_held(&port->handler_lock);
 	if (!agent || mad->mad_hdr.base_version != IB_MGMT_BASE_VERSION)
 		return;
 
-	copy = kmalloc(sizeof(*copy), GFP_KERNEL);
+	if (mad_is_segment(agent, mad)) {
+		length = mad_add_segment(agent, whole);
+		if (!length)
+			return;
+		whole = agent->table;
+	}
+
+	copy = kzalloc(struct_size(copy, mad, max(length, sizeof(*mad))), GFP_KERNEL);
 	if (!copy)
 		return;
 	copy->wc = *wc;
 	copy->grh = *grh;
-	copy->mad = *mad;
+	memcpy(copy->mad, whole, length);
 	copy->pub = (struct ib_mad_recv_wc) {
 		.wc = &copy->wc,
-		.recv_buf = { .grh = &copy->grh, .mad = &copy->mad },
-		.mad_len = sizeof(*mad),
+		.recv_buf = { .grh = &copy->grh, .mad = (struct ib_mad *)copy->mad },
+		.mad_len = length,
 		.mad_seg_size = sizeof(*mad),
 	};
 	INIT_LIST_HEAD(&copy->pub.rmpp_list);
@@ -102,7 +111,7 @@ static bool requests_taken(struct mad_port *port, const struct ib_mad_reg_req *w
 	return false;
 }
 
-/* There is no QP0, and an agent that wants multi-packet transfers runs RMPP itself. */
+/* There is no QP0, and RMPP only brings in the subnet administrator's tables. */
 struct ib_mad_agent *ib_register_mad_agent(struct ib_device *device, u32 port_num,
 					   enum ib_qp_type qp_type,
 					   struct ib_mad_reg_req *mad_reg_req, u8 rmpp_version,
@@ -118,8 +127,8 @@ struct ib_mad_agent *ib_register_mad_agent(struct ib_device *device, u32 port_nu
 		return ERR_PTR(-ENODEV);
 	if (qp_type != IB_QPT_GSI)
 		return ERR_PTR(-EPROTONOSUPPORT);
-	if (rmpp_version && !(registration_flags & IB_MAD_USER_RMPP))
-		return ERR_PTR(-EOPNOTSUPP);
+	if (rmpp_version > IB_MGMT_RMPP_VERSION)
+		return ERR_PTR(-EINVAL);
 	if (mad_reg_req && !recv_handler)
 		return ERR_PTR(-EINVAL);
 
@@ -156,6 +165,7 @@ void ib_unregister_mad_agent(struct ib_mad_agent *mad_agent)
 	scoped_guard(mutex, &agent->port->handler_lock)
 		list_del(&agent->link);
 	mad_drain_sends(agent);
+	kvfree(agent->table);
 	kfree(agent);
 }
 EXPORT_SYMBOL(ib_unregister_mad_agent);

@@ -39,16 +39,23 @@ struct mad_agent {
 	struct ib_mad_reg_req requests;	/* the unsolicited MADs that it takes */
 	atomic_t sends;			/* posted, and not yet handed back */
 	bool closing;			/* under send_lock */
+	u8 *table;			/* being reassembled; under handler_lock */
+	u32 segments;
 };
 
 #define to_mad_agent(agent) container_of(agent, struct mad_agent, pub)
 
 int mad_init(void);
 void mad_exit(void);
+int umad_init(void);
+void umad_exit(void);
 struct mad_port *mad_find_port(struct ib_device *device, u32 port_num);
 
 void mad_dispatch(struct mad_port *port, const struct ib_wc *wc, const struct ib_grh *grh,
 		  const struct ib_mad *mad);
+
+bool mad_is_segment(const struct mad_agent *agent, const struct ib_mad *mad);
+size_t mad_add_segment(struct mad_agent *agent, const struct ib_sa_mad *segment);
 
 void mad_timer_expired(struct work_struct *work);
 bool mad_deliver_response(struct mad_agent *agent, struct ib_mad_recv_wc *response);

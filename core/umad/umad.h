@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* /dev/infiniband/umadN: management datagrams for libibumad and the diagnostics on it. */
+#ifndef CORE_UMAD_H
+#define CORE_UMAD_H
+
+#include <linux/cdev.h>
+#include <rdma/ib_mad.h>
+#include <rdma/ib_user_mad.h>
+
+#define UMAD_AGENTS	32
+
+/* Outlives its RDMA device for as long as a file is open. */
+struct umad_port {
+	struct device dev;
+	struct cdev cdev;
+	u32 number;
+
+	struct mutex lock;		/* guards what follows, and the files' agents */
+	struct ib_device *device;	/* NULL once it has gone */
+	struct list_head files;
+};
+
+struct umad_agent {
+	struct umad_file *file;		/* NULL while the slot is free */
+	struct ib_mad_agent *mad;	/* NULL for subnet management, which needs no QP */
+};
+
+struct umad_file {
+	struct umad_port *port;
+	struct list_head link;
+	struct umad_agent agents[UMAD_AGENTS];
+	size_t header_size;		/* 0 until the first agent settles it */
+	atomic_t sends;
+
+	spinlock_t lock;		/* guards the next two */
+	struct list_head arrivals;
+	unsigned int waiting;
+	wait_queue_head_t wait;
+};
+
+/* packets.c */
+void umad_sent(struct ib_mad_agent *mad, struct ib_mad_send_wc *wc);
+void umad_received(struct ib_mad_agent *mad, struct ib_mad_send_buf *request,
+		   struct ib_mad_recv_wc *received);
+ssize_t umad_read(struct file *filp, char __user *buffer, size_t size, loff_t *position);
+ssize_t umad_write(struct file *filp, const char __user *buffer, size_t size, loff_t *position);
+void umad_drop_arrivals(struct umad_file *file);
+
+#endif /* CORE_UMAD_H */
