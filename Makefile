@@ -130,7 +130,7 @@ build/obj/%.o: %.c Makefile
 $(foreach program,$(test-programs), \
 	$(eval $(program): $(filter $(program:build/%=build/obj/%)/%,$(test-objects))))
 # These hold only cases, for the runner and the fixture of tests/verbs.
-build/tests/cards build/tests/faults: \
+build/tests/cards build/tests/faults build/tests/uverbs: \
 	$(patsubst %,build/obj/tests/verbs/%.o,main runner check system objects connect post expect)
 $(test-programs):
 	@mkdir -p $(@D)

@@ -81,7 +81,8 @@ static int parse(struct ib_nl_request *request, const struct nlmsghdr *header)
 	request->resource = command_of(header)->resource;
 	index = request->attrs[RDMA_NLDEV_ATTR_DEV_INDEX];
 	port = request->attrs[RDMA_NLDEV_ATTR_PORT_INDEX];
-	if (err || !index)
+	/* Adding a link may wait for another device to go, so it must hold none. */
+	if (err || !index || !(command_of(header)->flags & (DEVICE | REPLY)))
 		return err;
 	request->device = ib_device_get_by_index(nla_get_u32(index));
 	if (!request->device)
@@ -118,7 +119,7 @@ static int answer(struct ib_nl_request *request, const struct nlmsghdr *asked, u
 	return err;
 }
 
-enum { NEXT_DEVICE, CURSOR, DONE };
+enum { NEXT_DEVICE, CURSOR };
 
 /* Returns 0 once the device is done with. */
 static int dump_device(struct ib_nl_request *request, struct netlink_callback *cb)

@@ -1,0 +1,109 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The core: its commands and accounting, sysfs, the rdma tool, and GID tables.
+# shellcheck source=tests/lib.sh
+. "${0%/*}/../lib.sh"
+
+if ! our_core || ! is_built mlx5_ib || ! is_built ib_mthca; then
+	skip_all "needs our core, mlx5 and mthca"
+fi
+class=/sys/class/infiniband
+cgroup=/sys/fs/cgroup
+
+check_commands() {
+	mountpoint -q $cgroup || mount -t cgroup2 none $cgroup
+	echo +rdma >$cgroup/cgroup.subtree_control
+	mkdir $cgroup/uverbs
+	echo "mlx5_0 hca_handle=1 hca_object=2" >$cgroup/uverbs/rdma.max
+	relay "" "$programs/uverbs" -d mlx5_0 -x 'pool/*'
+	relay mthca "$programs/uverbs" -d mthca0 'pool/*'
+	check_output "the cgroup gets everything back" "^mlx5_0 hca_handle=0 hca_object=0" \
+		cat $cgroup/uverbs/rdma.current
+	check_logged "a refusal names process, call, value and limit" \
+		'mlx5_0: uverbs\[[0-9]+\]: query_port refused: port 9 is out of range \(1 to 1\)'
+	rmdir $cgroup/uverbs
+}
+
+# holds FILE REGEX...: each file below $class has such a line.
+holds() {
+	while [ $# != 0 ]; do
+		[[ $(<"$class/$1") =~ ^$2$ ]] || { echo "$1: $(<"$class/$1")" && return 1; }
+		shift 2
+	done
+}
+
+check_sysfs() {
+	local port=mlx5_0/ports/1
+
+	check "sysfs: the device" holds mlx5_0/node_type '1: CA' mlx5_0/fw_ver '[0-9.]+' \
+		mlx5_0/node_guid '(....:){3}....' mlx5_0/board_id '.+' mlx5_0/uevent NAME=mlx5_0 \
+		../infiniband_verbs/abi_version 6 ../infiniband_verbs/uverbs0/ibdev mlx5_0
+	check "sysfs: the port" holds $port/state '4: ACTIVE' $port/phys_state '5: LinkUp' \
+		$port/rate '100 Gb/sec \(4X EDR\)' $port/link_layer InfiniBand $port/lid '0x[1-9a-f].*' \
+		$port/pkeys/0 0xffff $port/gids/0 'fe80(:....){7}' $port/gids/1 '0000(:0000){7}' \
+		$port/gid_attrs/types/0 'IB/RoCE v1' $port/counters/port_xmit_packets '[1-9][0-9]*' \
+		$port/hw_counters/out_of_buffer 0
+	echo "rack 7" >$class/mlx5_0/node_desc
+	check "sysfs: the description can be set" holds mlx5_0/node_desc "rack 7"
+}
+
+check_rdma_tool() {
+	check_output "rdma dev" 'mlx5_0: node_type ca fw [0-9.]+ node_guid' rdma dev
+	check_output "rdma link" 'mthca0/2 .*lid [1-9].* state ACTIVE' rdma link
+	check_output "rdma system" 'netns shared copy-on-fork on' rdma system
+	check_output "rdma resource" 'mlx5_0: pd .* cq .* qp .* cm_id 0 mr 0 ctx 0 srq 0' rdma resource
+	check_output "rdma statistic" 'link mlx5_0/1 rx_write_requests [0-9]+' rdma statistic
+	check "rdma statistic qp" rdma statistic qp show
+	check "rdma statistic mr" rdma statistic show mr
+	check "rdma statistic mode" rdma statistic mode
+	check "rename" rdma dev set mthca0 name old
+	check_output "libibverbs sees the new name" '^ +old\s' ibv_devices
+
+	check_fails "a name in use" 'Another device' rdma dev set old name mlx5_0
+	check_fails "a name with a space" 'printable ASCII' rdma dev set old name 'a b'
+	check_fails "a name with a format" 'printable ASCII' rdma link add 'a%d' type mlx5 netdev lo
+	check_fails "an unknown link type" 'offer: mlx5' rdma link add a type rxe netdev lo
+	check_fails "an unknown netdev" 'no such netdev' rdma link add a type mlx5 netdev d9
+	check_fails "deleting an InfiniBand card" 'only with its driver' rdma link delete old
+	check_fails "exclusive namespaces" 'netns shared' rdma system set netns exclusive
+	check_fails "binding counters" 'belong to ports' rdma statistic qp set link old/1 auto type on
+	check_fails "an ordinary user" CAP_NET_ADMIN \
+		setpriv --reuid 1000 rdma dev set old name mine
+}
+
+check_gids() {
+	local port=eth/ports/1 empty='0000(:0000){7}' mapped=0000:0000:0000:0000:0000:ffff
+
+	ip link add d0 address 02:00:00:00:00:01 type dummy
+	ip address add 192.0.2.1/24 dev d0
+	ip link set d0 up
+	check "rdma link add" rdma link add eth type mlx5 netdev d0
+	check_fails "a netdev takes one card" 'already carries' rdma link add b type mlx5 netdev d0
+	check_output "rdma link names the netdev" 'eth/1 state ACTIVE .*netdev d0' rdma link
+	check "GIDs: the default, then the address" holds \
+		$port/gids/0 fe80:0000:0000:0000:0000:00ff:fe00:0001 $port/gids/1 $mapped:c000:0201 \
+		$port/gids/2 "$empty" $port/gid_attrs/types/1 'RoCE v2' $port/gid_attrs/ndevs/1 d0
+
+	ip address add 198.51.100.7/24 dev d0
+	ip address add 2001:db8::1/64 dev d0 nodad
+	check "GIDs: addresses come" wait_for holds $port/gids/2 $mapped:c633:6407 \
+		$port/gids/3 '2001:0db8(:0000){5}:0001'
+	check_output "GIDs: as libibverbs lists them" 'GID\[ +3\]:\s+2001:db8::1, RoCE v2' \
+		ibv_devinfo -v -d eth
+	ip address delete 192.0.2.1/24 dev d0
+	ip address delete 2001:db8::1/64 dev d0
+	check "GIDs: addresses go, and the others stay put" wait_for holds $port/gids/1 "$empty" \
+		$port/gids/2 $mapped:c633:6407 $port/gids/3 "$empty"
+	ip link set d0 address 02:00:00:00:00:02
+	check "GIDs: the default follows the MAC address" holds $port/gids/0 'fe80:.*:fe00:0002'
+
+	check "the netdev can be deleted under the card" ip link delete d0
+	check "and takes the card along" wait_for test ! -e $class/eth
+}
+
+reload mlx5_ib ib_mthca num_cq=256
+check_commands
+check_sysfs
+check_rdma_tool
+check_gids
+finish

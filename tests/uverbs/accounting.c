@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What objects cost a process, its cgroup and the card, and how a refusal is explained. */
+#include "verbs/fixture.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <softhca/refusal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#define CGROUP "/sys/fs/cgroup/uverbs/"
+
+static void check_refusal(struct ibv_context *context, int error, const char *call,
+			  const char *words)
+{
+	struct softhca_refusal refusal;
+
+	EQUAL(errno, error);
+	OK(ioctl(context->cmd_fd, SOFTHCA_IOCTL_TAKE_REFUSAL, &refusal));
+	if (refusal.error != (unsigned int)error || strcmp(refusal.call, call) ||
+	    !strstr(refusal.reason, words))
+		fail("%s refused with %u: %s", refusal.call, refusal.error, refusal.reason);
+}
+
+static bool has_refusal(struct ibv_context *context)
+{
+	struct softhca_refusal refusal;
+
+	return !ioctl(context->cmd_fd, SOFTHCA_IOCTL_TAKE_REFUSAL, &refusal);
+}
+
+static long pinned_kib(void)
+{
+	FILE *status = MADE(fopen("/proc/self/status", "r"));
+	char line[256];
+	long kib = -1;
+
+	while (fgets(line, sizeof(line), status))
+		if (sscanf(line, "VmPin: %ld", &kib) == 1)
+			break;
+	fclose(status);
+	return kib;
+}
+
+static uint8_t *map(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(memory != MAP_FAILED);
+	return memory;
+}
+
+static struct ibv_pd *new_pd(void)
+{
+	return OWN(PD, ibv_alloc_pd(site_open(&options.near)));
+}
+
+CASE_APART(memlock, binds_to_the_page)
+{
+	struct ibv_pd *pd = new_pd();
+	uint8_t *memory = map(MIB);
+
+	OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 64 * KIB, 64 * KIB }));
+	OK(seteuid(1000));
+	CHECK(!ibv_create_cq(pd->context, 4096, NULL, NULL, 0));
+	check_refusal(pd->context, ENOMEM, "create_cq", "RLIMIT_MEMLOCK (ulimit -l) 64 KiB");
+	CHECK(!ibv_reg_mr(pd, memory + 1, 64 * KIB, 0));
+	check_refusal(pd->context, ENOMEM, "reg_mr", "68 KiB on top of the 0 KiB");
+	OWN(MR, ibv_reg_mr(pd, memory, 64 * KIB, 0));
+	EQUAL(pinned_kib(), 64);
+}
+
+CASE(memlock, a_hole_leaves_nothing_pinned)
+{
+	struct ibv_pd *pd = new_pd();
+	uint8_t *memory = map(3 * MIB);
+	long before = pinned_kib();
+
+	OK(mprotect(memory + 3 * MIB - PAGE, PAGE, PROT_NONE));
+	CHECK(!ibv_reg_mr(pd, memory, 3 * MIB, IBV_ACCESS_LOCAL_WRITE));
+	check_refusal(pd->context, EFAULT, "reg_mr", "is not writable");
+	EQUAL(pinned_kib(), before);
+	OK(munmap(memory, 3 * MIB));
+}
+
+static void deregister(void *mr)
+{
+	OK(ibv_dereg_mr(mr));
+	EQUAL(pinned_kib(), 0);
+}
+
+CASE_APART(memlock, charge_stays_with_the_parent)
+{
+	struct ibv_context *context = site_open(&options.near);
+	struct ibv_mr *mr = MADE(ibv_reg_mr(new_pd(), map(MIB), MIB, IBV_ACCESS_LOCAL_WRITE));
+
+	EQUAL(ibv_is_fork_initialized(), IBV_FORK_UNNEEDED);
+	EQUAL(pinned_kib(), KIB);
+	join(spawn(deregister, mr));
+	EQUAL(pinned_kib(), 0);
+	CHECK(!has_refusal(context));
+}
+
+static void *look_for_refusal(void *context)
+{
+	return has_refusal(context) ? context : NULL;
+}
+
+CASE(refusal, is_the_threads_own_and_read_once)
+{
+	struct ibv_context *context = site_open(&options.near);
+	struct ibv_port_attr port;
+	pthread_t other;
+	void *seen;
+
+	EQUAL(ibv_query_port(context, 9, &port), EINVAL);
+	OK(pthread_create(&other, NULL, look_for_refusal, context));
+	OK(pthread_join(other, &seen));
+	CHECK(!seen);
+	errno = EINVAL;
+	check_refusal(context, EINVAL, "query_port", "port 9 is out of range");
+	CHECK(!has_refusal(context));
+}
+
+static uint64_t pool(const char *name, const char *file)
+{
+	return read_number(DEVICE_DIR "resources/%s/%s", options.near.device, name, file);
+}
+
+/* The suite loads this card with few CQs. */
+CASE_APART(pool, runs_out_at_its_limit)
+{
+	struct ibv_context *context = site_open(&options.near);
+	uint64_t limit = pool("cq", "limit"), refused = pool("cq", "refused");
+
+	need(limit < 1000, "small-pool");
+	for (uint64_t used = pool("cq", "used"); used < limit; used++)
+		OWN(CQ, ibv_create_cq(context, 1, NULL, NULL, 0));
+	CHECK(!ibv_create_cq(context, 1, NULL, NULL, 0));
+	check_refusal(context, ENOMEM, "create_cq", "raise ib_mthca.num_cq");
+	EQUAL(pool("cq", "used"), limit);
+	EQUAL(pool("cq", "peak"), limit);
+	EQUAL(pool("cq", "refused"), refused + 1);
+
+	OK(ioctl(context->cmd_fd, SOFTHCA_IOCTL_SET_PROBING, 1));
+	CHECK(!ibv_create_cq(context, 1, NULL, NULL, 0));
+	check_refusal(context, ENOMEM, "create_cq", "pool cq is exhausted");
+	EQUAL(pool("cq", "refused"), refused + 1);
+}
+
+/* The suite has made the cgroup, with room for one context and two objects. */
+CASE_APART(cgroup, limits_contexts_and_objects)
+{
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+
+	write_number(getpid(), CGROUP "cgroup.procs");
+	context = site_open(&options.near);
+	CHECK(!ibv_open_device(context->device));
+	OWN(PD, ibv_alloc_pd(context));
+	pd = MADE(ibv_alloc_pd(context));
+	CHECK(!ibv_alloc_pd(context));
+	check_refusal(context, EAGAIN, "alloc_pd", "hca_object");
+	OK(ibv_dealloc_pd(pd));
+	OWN(PD, ibv_alloc_pd(context));
+}
+
+static void run(const char *command)
+{
+	char line[256];
+
+	snprintf(line, sizeof(line), command, options.near.device, getpid());
+	if (system(line))
+		fail("failed: %s", line);
+}
+
+/* Enough regions that the list takes several netlink messages. */
+CASE_APART(listing, names_every_object_and_its_owner)
+{
+	struct end *a = pair_open(SHAPE(RC, .srq = true));
+	char one[128];
+
+	for (int i = 0; i < 998; i++)
+		OWN(MR, ibv_reg_mr(a->pd, a->buffer, 1, 0));
+	run("test $(rdma resource show mr dev %s | grep ' pid %d comm uverbs' | sort -u | wc -l) = 1000");
+	run("rdma resource show qp link %s/1 | grep -q 'type RC state RTS .* pid %d '");
+	run("rdma resource show cq dev %s | grep -q 'users 1 .* pid %d '");
+	run("rdma resource show pd dev %s | grep -q 'ctxn .* pid %d '");
+	run("rdma resource show srq dev %s | grep -q 'type BASIC .* pid %d '");
+	run("rdma resource show ctx dev %s | grep -q ' pid %d '");
+	snprintf(one, sizeof(one), "rdma resource show qp link %%s/1 lqpn %u | grep -q 'rqpn %u '",
+		 a->qp->qp_num, a->peer->qp->qp_num);
+	run(one);
+}
