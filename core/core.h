@@ -99,9 +99,16 @@ static inline const struct ib_port_immutable *ib_port_fixed(const struct ib_port
 	return &port->device->port_data[port->number].immutable;
 }
 
-#define ib_for_each_port(port, device) \
-	for (struct ib_port *port = ib_core_of(device)->ports; \
-	     port && port->number; port++)
+/* NULL until the ports exist. */
+static inline struct ib_port *ib_first_port(const struct ib_device *device)
+{
+	return ib_core_of(device)->ports;
+}
+
+static inline struct ib_port *ib_next_port(struct ib_port *port)
+{
+	return port->number < port->device->phys_port_cnt ? port + 1 : NULL;
+}
 
 /* device/registry.c */
 extern const struct class ib_class;
@@ -188,8 +195,12 @@ int ib_check_unused(struct ib_device *device, const char *call, const atomic_t *
 		    const char *kinds);
 
 /* Refuses @attr->@field above the device's attribute @limit, naming both. */
-#define ib_check_cap(device, call, attr, field, limit) \
-	ib_check_limit(device, call, #field, (attr)->field, #limit, (device)->attrs.limit)
+#define ib_check_cap(device, call, attr, field, limit)					\
+({											\
+	struct ib_device *device_ = (device);						\
+											\
+	ib_check_limit(device_, call, #field, (*(attr)).field, #limit, device_->attrs.limit);	\
+})
 
 /* device/resource.c */
 void ib_resource_add(struct ib_device *device, struct rdma_restrack_entry *res,

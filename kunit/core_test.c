@@ -60,7 +60,7 @@ static struct mock *new_mock(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, mock);
 	mock->ib.phys_port_cnt = 1;
 	mock->ib.num_comp_vectors = 1;
-	mock->ib.ops = (struct ib_device_ops){
+	mock->ib.ops = (const struct ib_device_ops){
 		.query_device = query_device, .query_port = query_port,
 		.get_port_immutable = get_port_immutable, .dealloc_driver = dealloc_driver,
 		.alloc_pd = unused, .dealloc_pd = unused, .get_dma_mr = unused, .dereg_mr = unused,
@@ -68,7 +68,8 @@ static struct mock *new_mock(struct kunit *test)
 		.req_notify_cq = unused, .create_qp = unused, .modify_qp = unused,
 		.query_qp = unused, .destroy_qp = unused, .post_send = unused, .post_recv = unused,
 	};
-	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, put_mock, get_device(&mock->ib.dev)), 0);
+	get_device(&mock->ib.dev);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, put_mock, &mock->ib.dev), 0);
 	return mock;
 }
 
@@ -154,7 +155,8 @@ static void a_list_becomes_pages(struct kunit *test)
 		sg_dma_address(&list[i]) = walk->list[i].address;
 		sg_dma_len(&list[i]) = walk->list[i].length;
 	}
-	KUNIT_EXPECT_EQ(test, ib_sg_to_pages(&region.ib, list, 2, &offset, set_page), walk->finished);
+	KUNIT_EXPECT_EQ(test, ib_sg_to_pages(&region.ib, list, 2, &offset, set_page),
+			walk->finished);
 	KUNIT_EXPECT_EQ(test, offset, walk->next_offset);
 	KUNIT_EXPECT_EQ(test, region.ib.iova, walk->list[0].address + walk->offset);
 	KUNIT_EXPECT_EQ(test, region.ib.length, walk->length);

@@ -4,72 +4,74 @@
 #include <softhca/qp_rules.h>
 
 #define STATES		(IB_QPS_ERR + 1)
-#define GO(from, to)	[IB_QPS_##from][IB_QPS_##to] =
+#define GO(from, to)	(IB_QPS_##from * STATES + IB_QPS_##to)
+#define SENDER		"sq_psn timeout retry rnr_retry init_rd"
+#define PATH		"port pkey av access alt mig timeout"
 
 /* "required / optional". Moves to RESET and ERR, which take nothing, are left out. */
 static const struct transport {
 	const char *name;
 	enum ib_qp_type type;
 	bool strict;
-	const char *steps[STATES][STATES];
+	const char *steps[STATES * STATES];
 } transports[] = {
 	{ "RC", IB_QPT_RC, false, {
-		GO(RESET, INIT) "pkey port access /",
-		GO(INIT, INIT) "/ pkey port access",
-		GO(INIT, RTR) "av mtu peer rq_psn dest_rd rnr_timer / alt access pkey",
-		GO(RTR, RTS) "sq_psn timeout retry rnr_retry init_rd / cur access alt mig rnr_timer",
-		GO(RTS, RTS) "/ cur access alt mig rnr_timer",
-		GO(RTS, SQD) "/ notify",
-		GO(SQD, SQD) "/ port pkey av access alt mig timeout retry rnr_retry init_rd dest_rd rnr_timer",
-		GO(SQD, RTS) "/ cur access alt mig rnr_timer",
-		GO(SQE, RTS) "/",
+		[GO(RESET, INIT)] = "pkey port access /",
+		[GO(INIT, INIT)] = "/ pkey port access",
+		[GO(INIT, RTR)] = "av mtu peer rq_psn dest_rd rnr_timer / alt access pkey",
+		[GO(RTR, RTS)] = SENDER " / cur access alt mig rnr_timer",
+		[GO(RTS, RTS)] = "/ cur access alt mig rnr_timer",
+		[GO(RTS, SQD)] = "/ notify",
+		[GO(SQD, SQD)] = "/ " PATH " retry rnr_retry init_rd dest_rd rnr_timer",
+		[GO(SQD, RTS)] = "/ cur access alt mig rnr_timer",
+		[GO(SQE, RTS)] = "/",
 	} },
 	{ "UC", IB_QPT_UC, false, {
-		GO(RESET, INIT) "pkey port access /",
-		GO(INIT, INIT) "/ pkey port access",
-		GO(INIT, RTR) "av mtu peer rq_psn / alt access pkey",
-		GO(RTR, RTS) "sq_psn / cur access alt mig",
-		GO(RTS, RTS) "/ cur access alt mig",
-		GO(RTS, SQD) "/ notify",
-		GO(SQD, SQD) "/ pkey av access alt mig",
-		GO(SQD, RTS) "/ cur access alt mig",
-		GO(SQE, RTS) "/ cur access",
+		[GO(RESET, INIT)] = "pkey port access /",
+		[GO(INIT, INIT)] = "/ pkey port access",
+		[GO(INIT, RTR)] = "av mtu peer rq_psn / alt access pkey",
+		[GO(RTR, RTS)] = "sq_psn / cur access alt mig",
+		[GO(RTS, RTS)] = "/ cur access alt mig",
+		[GO(RTS, SQD)] = "/ notify",
+		[GO(SQD, SQD)] = "/ pkey av access alt mig",
+		[GO(SQD, RTS)] = "/ cur access alt mig",
+		[GO(SQE, RTS)] = "/ cur access",
 	} },
-#define DATAGRAM(port) { \
-		GO(RESET, INIT) "pkey qkey " port " /", \
-		GO(INIT, INIT) "/ pkey qkey " port, \
-		GO(INIT, RTR) "/ pkey qkey", \
-		GO(RTR, RTS) "sq_psn / cur qkey", \
-		GO(RTS, RTS) "/ cur qkey", \
-		GO(RTS, SQD) "/ notify", \
-		GO(SQD, SQD) "/ pkey qkey", \
-		GO(SQD, RTS) "/ cur qkey", \
-		GO(SQE, RTS) "/ cur qkey", \
+#define DATAGRAM(to_init, in_init) { \
+		[GO(RESET, INIT)] = to_init, \
+		[GO(INIT, INIT)] = in_init, \
+		[GO(INIT, RTR)] = "/ pkey qkey", \
+		[GO(RTR, RTS)] = "sq_psn / cur qkey", \
+		[GO(RTS, RTS)] = "/ cur qkey", \
+		[GO(RTS, SQD)] = "/ notify", \
+		[GO(SQD, SQD)] = "/ pkey qkey", \
+		[GO(SQD, RTS)] = "/ cur qkey", \
+		[GO(SQE, RTS)] = "/ cur qkey", \
 	}
-	{ "UD", IB_QPT_UD, false, DATAGRAM("port") },
-	{ "SMI", IB_QPT_SMI, false, DATAGRAM("") },
-	{ "GSI", IB_QPT_GSI, true, DATAGRAM("") },
+	{ "UD", IB_QPT_UD, false, DATAGRAM("pkey qkey port /", "/ pkey qkey port") },
+	{ "SMI", IB_QPT_SMI, false, DATAGRAM("pkey qkey /", "/ pkey qkey") },
+	{ "GSI", IB_QPT_GSI, true, DATAGRAM("pkey qkey /", "/ pkey qkey") },
 	{ "XRC initiator", IB_QPT_XRC_INI, true, {
-		GO(RESET, INIT) "pkey port access /",
-		GO(INIT, INIT) "/ pkey port access",
-		GO(INIT, RTR) "av mtu peer rq_psn / alt access pkey",
-		GO(RTR, RTS) "sq_psn timeout retry rnr_retry init_rd / cur access alt mig",
-		GO(RTS, RTS) "/ cur access alt mig",
-		GO(RTS, SQD) "/ notify",
-		GO(SQD, SQD) "/ port pkey av access alt mig timeout retry rnr_retry init_rd",
-		GO(SQD, RTS) "/ cur access alt mig",
-		GO(SQE, RTS) "/",
+		[GO(RESET, INIT)] = "pkey port access /",
+		[GO(INIT, INIT)] = "/ pkey port access",
+		[GO(INIT, RTR)] = "av mtu peer rq_psn / alt access pkey",
+		[GO(RTR, RTS)] = SENDER " / cur access alt mig",
+		[GO(RTS, RTS)] = "/ cur access alt mig",
+		[GO(RTS, SQD)] = "/ notify",
+		[GO(SQD, SQD)] = "/ " PATH " retry rnr_retry init_rd",
+		[GO(SQD, RTS)] = "/ cur access alt mig",
+		[GO(SQE, RTS)] = "/",
 	} },
 #define TARGET(to_rts) { \
-		GO(RESET, INIT) "pkey port access /", \
-		GO(INIT, INIT) "/ pkey port access", \
-		GO(INIT, RTR) "av mtu peer rq_psn dest_rd rnr_timer / alt access pkey", \
-		GO(RTR, RTS) to_rts " cur access alt mig rnr_timer", \
-		GO(RTS, RTS) "/ cur access alt mig rnr_timer", \
-		GO(RTS, SQD) "/ notify", \
-		GO(SQD, SQD) "/ port pkey av access alt mig timeout dest_rd rnr_timer", \
-		GO(SQD, RTS) "/ cur access alt mig rnr_timer", \
-		GO(SQE, RTS) "/", \
+		[GO(RESET, INIT)] = "pkey port access /", \
+		[GO(INIT, INIT)] = "/ pkey port access", \
+		[GO(INIT, RTR)] = "av mtu peer rq_psn dest_rd rnr_timer / alt access pkey", \
+		[GO(RTR, RTS)] = to_rts " cur access alt mig rnr_timer", \
+		[GO(RTS, RTS)] = "/ cur access alt mig rnr_timer", \
+		[GO(RTS, SQD)] = "/ notify", \
+		[GO(SQD, SQD)] = "/ " PATH " dest_rd rnr_timer", \
+		[GO(SQD, RTS)] = "/ cur access alt mig rnr_timer", \
+		[GO(SQE, RTS)] = "/", \
 	}
 	{ "XRC target", IB_QPT_XRC_TGT, false, TARGET("/ sq_psn timeout") },
 	{ "strict XRC target", IB_QPT_XRC_TGT, true, TARGET("sq_psn timeout /") },
@@ -77,7 +79,7 @@ static const struct transport {
 
 KUNIT_ARRAY_PARAM_DESC(transport, transports, name);
 
-static u32 attribute(struct kunit *test, const char *word)
+static u32 bit_of(struct kunit *test, const char *word)
 {
 	static const struct {
 		const char *word;
@@ -112,7 +114,7 @@ static void check_step(struct kunit *test, const struct transport *row, u32 from
 		if (word[0] == '/')
 			side = &optional;
 		else
-			*side |= attribute(test, word);
+			*side |= bit_of(test, word);
 	}
 
 	/* The least that passes, with each bit flipped in turn, and with none. */
@@ -129,20 +131,26 @@ static void check_step(struct kunit *test, const struct transport *row, u32 from
 	}
 }
 
+static bool possible(u32 type, u32 from, u32 to)
+{
+	return softhca_qp_judge(type, from, to, 0, false).possible ||
+	       softhca_qp_judge(type, from, to, 0, true).possible;
+}
+
 static void every_pair_of_states(struct kunit *test)
 {
 	const struct transport *row = test->param_value;
 
 	for (u32 from = 0; from < STATES; from++) {
 		for (u32 to = 0; to < STATES; to++) {
-			bool escape = to == IB_QPS_RESET || (to == IB_QPS_ERR && from != IB_QPS_RESET);
-			const char *step = escape ? "/" : row->steps[from][to];
+			bool escape = to == IB_QPS_RESET ||
+				      (to == IB_QPS_ERR && from != IB_QPS_RESET);
+			const char *step = escape ? "/" : row->steps[from * STATES + to];
 
 			if (step)
 				check_step(test, row, from, to, step);
 			else
-				KUNIT_EXPECT_FALSE_MSG(test, softhca_qp_judge(row->type, from, to, 0,
-									      row->strict).possible,
+				KUNIT_EXPECT_FALSE_MSG(test, possible(row->type, from, to),
 						       "%u to %u", from, to);
 		}
 	}
@@ -153,9 +161,9 @@ static void unknown_values_are_impossible(struct kunit *test)
 	static const u32 values[] = { 7, 8, 16, 32, 34, 255, U32_MAX };
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(values); i++) {
-		KUNIT_EXPECT_FALSE(test, softhca_qp_judge(values[i], 0, 0, 0, false).possible);
-		KUNIT_EXPECT_FALSE(test, softhca_qp_judge(IB_QPT_RC, values[i], 0, 0, false).possible);
-		KUNIT_EXPECT_FALSE(test, softhca_qp_judge(IB_QPT_RC, 1, values[i], 0, false).possible);
+		KUNIT_EXPECT_FALSE(test, possible(values[i], IB_QPS_INIT, IB_QPS_RESET));
+		KUNIT_EXPECT_FALSE(test, possible(IB_QPT_RC, values[i], IB_QPS_RESET));
+		KUNIT_EXPECT_FALSE(test, possible(IB_QPT_RC, IB_QPS_INIT, values[i]));
 	}
 }
 

@@ -189,7 +189,7 @@ EXPORT_SYMBOL_GPL(ib_device_get_netdev);
 void ib_netdevs_follow(struct ib_device *device)
 {
 	guard(rtnl)();
-	ib_for_each_port(port, device) {
+	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port)) {
 		port->follows_netdev = !rdma_protocol_ib(device, port->number);
 		sync_gids(port);
 	}
@@ -198,7 +198,7 @@ void ib_netdevs_follow(struct ib_device *device)
 void ib_netdevs_release(struct ib_device *device)
 {
 	guard(rtnl)();
-	ib_for_each_port(port, device) {
+	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port)) {
 		port_drop_netdev(port);
 		port->follows_netdev = false;
 	}

@@ -9,8 +9,7 @@ int ib_ports_alloc(struct ib_device *device)
 
 	if (core->ports)
 		return 0;
-	/* A zeroed port ends the array. */
-	core->ports = kcalloc(device->phys_port_cnt + 1, sizeof(*core->ports), GFP_KERNEL);
+	core->ports = kcalloc(device->phys_port_cnt, sizeof(*core->ports), GFP_KERNEL);
 	if (!core->ports)
 		return -ENOMEM;
 	for (u32 number = 1; number <= device->phys_port_cnt; number++) {
@@ -52,14 +51,14 @@ int ib_ports_setup(struct ib_device *device)
 				    GFP_KERNEL);
 	if (!device->port_data)
 		return -ENOMEM;
-	ib_for_each_port(port, device)
+	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port))
 		err = err ?: port_setup(port);
 	return err;
 }
 
 void ib_ports_free(struct ib_device *device)
 {
-	ib_for_each_port(port, device) {
+	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port)) {
 		kfree(port->stats);
 		kfree(port->pkeys);
 		kfree(port->gids);

@@ -88,7 +88,7 @@ void ib_set_device_ops(struct ib_device *device, const struct ib_device_ops *ops
 	device->ops.driver_id = device->ops.driver_id ?: ops->driver_id;
 	device->ops.uverbs_abi_ver = device->ops.uverbs_abi_ver ?: ops->uverbs_abi_ver;
 	device->ops.uverbs_no_driver_id_binding |= ops->uverbs_no_driver_id_binding;
-	for (size_t i = offsetof(struct ib_device_ops, device_group) / sizeof(*to);
+	for (size_t i = offsetof(typeof(*ops), device_group) / sizeof(*to);
 	     i < sizeof(*ops) / sizeof(*to); i++)
 		to[i] = to[i] ?: from[i];
 }
@@ -214,8 +214,8 @@ static void release_name(struct ib_device *device)
 }
 
 #define OP(name)	{ #name, device->ops.name }
-#define LIMIT(name)	{ #name, device->attrs.name > 0 }
-#define SRQ_LIMIT(name)	{ #name, device->attrs.name > 0 || !device->ops.create_srq }
+#define LIMIT(name)	{ #name, (device->attrs.name) > 0 }
+#define SRQ_LIMIT(name)	{ #name, (device->attrs.name) > 0 || !device->ops.create_srq }
 
 /* Programs size their queues by these limits, and cannot tell "unset" from "none". */
 static int check_complete(struct ib_device *device)
@@ -267,7 +267,7 @@ static int publish(struct ib_device *device)
 	refcount_set(&device->refcount, 1);
 	ib_cgroup_register(device);
 	ib_netdevs_follow(device);
-	ib_for_each_port(port, device) {
+	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port)) {
 		err = ib_port_refresh(port);
 		if (err)
 			return err;
@@ -296,7 +296,7 @@ static void withdraw(struct ib_device *device)
 
 	ib_sysfs_remove(device);
 	ib_netdevs_release(device);
-	ib_for_each_port(port, device)
+	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port))
 		ib_gid_remove_all(port);
 	ib_cgroup_unregister(device);
 }

@@ -392,7 +392,7 @@ int ib_sysfs_add(struct ib_device *device)
 	struct ib_pool *pool;
 	int err = 0;
 
-	ib_for_each_port(port, device)
+	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port))
 		err = err ?: add_port(port, ports);
 	list_for_each_entry(pool, &ib_core_of(device)->pools, node)
 		err = err ?: PTR_ERR_OR_ZERO(add_dir(device, resources, .name = pool->name,

@@ -30,7 +30,7 @@ int ib_call_run(struct ib_call *call, const struct ib_verb *verb)
 	call->witness.call = verb->name;
 	if (!call->bundle.context && !makes_context)
 		return ib_call_refuse(call, -EINVAL, "the descriptor has no context yet");
-	if (verb->op && !*(void **)((char *)&call->device->ops + verb->op))
+	if (verb->op && !*(void **)((char *)call->device + verb->op))
 		return ib_call_refuse(call, -EOPNOTSUPP, "the device does not have this verb");
 	return verb->run(call);
 }

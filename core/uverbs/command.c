@@ -15,66 +15,67 @@ struct command {
 
 #define SIZE(name)		sizeof(struct ib_uverbs_##name)
 #define UP_TO(name, member)	offsetofend(struct ib_uverbs_##name, member)
-#define SILENT(name)		SIZE(name), 0
-#define ANSWERED(name)		SIZE(name), SIZE(name##_resp)
-#define SHIFTED(name)		ANSWERED(name), sizeof(u64)
-#define CMD(name)		[IB_USER_VERBS_CMD_##name]
-#define EX_CMD(name)		[IB_USER_VERBS_EX_CMD_##name]
+#define SILENT(name)		.in_size = SIZE(name)
+#define ANSWERED(name)		.in_size = SIZE(name), .out_size = SIZE(name##_resp)
+#define SHIFTED(name)		.skip = sizeof(u64), ANSWERED(name)
+#define CMD(name)		IB_USER_VERBS_CMD_##name
+#define EX_CMD(name)		IB_USER_VERBS_EX_CMD_##name
 
 static const struct command plain_commands[] = {
-	CMD(GET_CONTEXT) = { { "get_context", ib_uverbs_get_context_and_channel },
-			     ANSWERED(get_context) },
-	CMD(QUERY_DEVICE) = { IB_VERB(query_device), SHIFTED(query_device) },
-	CMD(QUERY_PORT) = { IB_VERB(query_port), ANSWERED(query_port) },
-	CMD(CREATE_COMP_CHANNEL) = { IB_VERB(create_comp_channel), ANSWERED(create_comp_channel) },
+	[CMD(GET_CONTEXT)] = { { "get_context", ib_uverbs_get_context_and_channel },
+			       ANSWERED(get_context) },
+	[CMD(QUERY_DEVICE)] = { IB_VERB(query_device), SHIFTED(query_device) },
+	[CMD(QUERY_PORT)] = { IB_VERB(query_port), ANSWERED(query_port) },
+	[CMD(CREATE_COMP_CHANNEL)] = { IB_VERB(create_comp_channel),
+				       ANSWERED(create_comp_channel) },
 
-	CMD(ALLOC_PD) = { IB_VERB(alloc_pd), ANSWERED(alloc_pd) },
-	CMD(DEALLOC_PD) = { IB_DESTROY(dealloc_pd, pd), SILENT(dealloc_pd) },
-	CMD(CREATE_AH) = { IB_VERB_IF(create_ah, create_user_ah), ANSWERED(create_ah) },
-	CMD(DESTROY_AH) = { IB_DESTROY(destroy_ah, ah), SILENT(destroy_ah) },
-	CMD(REG_MR) = { IB_VERB_IF(reg_mr, reg_user_mr), ANSWERED(reg_mr) },
-	CMD(REREG_MR) = { IB_VERB_IF(rereg_mr, rereg_user_mr), ANSWERED(rereg_mr) },
-	CMD(DEREG_MR) = { IB_DESTROY(dereg_mr, mr), SILENT(dereg_mr) },
-	CMD(ALLOC_MW) = { IB_VERB_IF(alloc_mw, alloc_mw), ANSWERED(alloc_mw) },
-	CMD(DEALLOC_MW) = { IB_DESTROY(dealloc_mw, mw), SILENT(dealloc_mw) },
-	CMD(OPEN_XRCD) = { IB_VERB_IF(open_xrcd, alloc_xrcd), ANSWERED(open_xrcd) },
-	CMD(CLOSE_XRCD) = { IB_DESTROY(close_xrcd, xrcd), SILENT(close_xrcd) },
+	[CMD(ALLOC_PD)] = { IB_VERB(alloc_pd), ANSWERED(alloc_pd) },
+	[CMD(DEALLOC_PD)] = { IB_DESTROY(dealloc_pd, pd), SILENT(dealloc_pd) },
+	[CMD(CREATE_AH)] = { IB_VERB_IF(create_ah, create_user_ah), ANSWERED(create_ah) },
+	[CMD(DESTROY_AH)] = { IB_DESTROY(destroy_ah, ah), SILENT(destroy_ah) },
+	[CMD(REG_MR)] = { IB_VERB_IF(reg_mr, reg_user_mr), ANSWERED(reg_mr) },
+	[CMD(REREG_MR)] = { IB_VERB_IF(rereg_mr, rereg_user_mr), ANSWERED(rereg_mr) },
+	[CMD(DEREG_MR)] = { IB_DESTROY(dereg_mr, mr), SILENT(dereg_mr) },
+	[CMD(ALLOC_MW)] = { IB_VERB_IF(alloc_mw, alloc_mw), ANSWERED(alloc_mw) },
+	[CMD(DEALLOC_MW)] = { IB_DESTROY(dealloc_mw, mw), SILENT(dealloc_mw) },
+	[CMD(OPEN_XRCD)] = { IB_VERB_IF(open_xrcd, alloc_xrcd), ANSWERED(open_xrcd) },
+	[CMD(CLOSE_XRCD)] = { IB_DESTROY(close_xrcd, xrcd), SILENT(close_xrcd) },
 
-	CMD(CREATE_CQ) = { IB_VERB(create_cq), SHIFTED(create_cq) },
-	CMD(RESIZE_CQ) = { IB_VERB_IF(resize_cq, resize_cq), ANSWERED(resize_cq) },
-	CMD(REQ_NOTIFY_CQ) = { IB_VERB(req_notify_cq), SILENT(req_notify_cq) },
-	CMD(DESTROY_CQ) = { IB_DESTROY(destroy_cq, cq), SHIFTED(destroy_cq) },
+	[CMD(CREATE_CQ)] = { IB_VERB(create_cq), SHIFTED(create_cq) },
+	[CMD(RESIZE_CQ)] = { IB_VERB_IF(resize_cq, resize_cq), ANSWERED(resize_cq) },
+	[CMD(REQ_NOTIFY_CQ)] = { IB_VERB(req_notify_cq), SILENT(req_notify_cq) },
+	[CMD(DESTROY_CQ)] = { IB_DESTROY(destroy_cq, cq), SHIFTED(destroy_cq) },
 
-	CMD(CREATE_SRQ) = { { "create_srq", ib_uverbs_create_basic_srq,
-			      offsetof(struct ib_device_ops, create_srq) }, ANSWERED(create_srq) },
-	CMD(CREATE_XSRQ) = { IB_VERB_IF(create_srq, create_srq), SIZE(create_xsrq),
-			     SIZE(create_srq_resp) },
-	CMD(MODIFY_SRQ) = { IB_VERB(modify_srq), SILENT(modify_srq) },
-	CMD(QUERY_SRQ) = { IB_VERB(query_srq), ANSWERED(query_srq) },
-	CMD(DESTROY_SRQ) = { IB_DESTROY(destroy_srq, srq), SHIFTED(destroy_srq) },
+	[CMD(CREATE_SRQ)] = { { "create_srq", ib_uverbs_create_basic_srq,
+				IB_OP(create_srq) }, ANSWERED(create_srq) },
+	[CMD(CREATE_XSRQ)] = { IB_VERB_IF(create_srq, create_srq), SIZE(create_xsrq),
+			       SIZE(create_srq_resp) },
+	[CMD(MODIFY_SRQ)] = { IB_VERB(modify_srq), SILENT(modify_srq) },
+	[CMD(QUERY_SRQ)] = { IB_VERB(query_srq), ANSWERED(query_srq) },
+	[CMD(DESTROY_SRQ)] = { IB_DESTROY(destroy_srq, srq), SHIFTED(destroy_srq) },
 
-	CMD(CREATE_QP) = { IB_VERB(create_qp), SHIFTED(create_qp) },
-	CMD(OPEN_QP) = { IB_VERB(open_qp), SIZE(open_qp), SIZE(create_qp_resp) },
-	CMD(MODIFY_QP) = { IB_VERB(modify_qp), SILENT(modify_qp) },
-	CMD(QUERY_QP) = { IB_VERB(query_qp), ANSWERED(query_qp) },
-	CMD(POST_SEND) = { IB_VERB(post_send), ANSWERED(post_send) },
-	CMD(ATTACH_MCAST) = { IB_VERB(attach_mcast), SILENT(attach_mcast) },
-	CMD(DETACH_MCAST) = { IB_VERB(detach_mcast), SILENT(detach_mcast) },
-	CMD(DESTROY_QP) = { IB_DESTROY(destroy_qp, qp), SHIFTED(destroy_qp) },
+	[CMD(CREATE_QP)] = { IB_VERB(create_qp), SHIFTED(create_qp) },
+	[CMD(OPEN_QP)] = { IB_VERB(open_qp), SIZE(open_qp), SIZE(create_qp_resp) },
+	[CMD(MODIFY_QP)] = { IB_VERB(modify_qp), SILENT(modify_qp) },
+	[CMD(QUERY_QP)] = { IB_VERB(query_qp), ANSWERED(query_qp) },
+	[CMD(POST_SEND)] = { IB_VERB(post_send), ANSWERED(post_send) },
+	[CMD(ATTACH_MCAST)] = { IB_VERB(attach_mcast), SILENT(attach_mcast) },
+	[CMD(DETACH_MCAST)] = { IB_VERB(detach_mcast), SILENT(detach_mcast) },
+	[CMD(DESTROY_QP)] = { IB_DESTROY(destroy_qp, qp), SHIFTED(destroy_qp) },
 };
 
 static const struct command extended_commands[] = {
-	EX_CMD(QUERY_DEVICE) = { IB_VERB(query_device), ANSWERED(ex_query_device),
-				 .min_in = SIZE(ex_query_device),
-				 .min_out = UP_TO(ex_query_device_resp, response_length) },
-	EX_CMD(CREATE_CQ) = { IB_VERB(create_cq), ANSWERED(ex_create_cq),
-			      .min_in = UP_TO(ex_create_cq, comp_mask),
-			      .min_out = SIZE(ex_create_cq_resp) },
-	EX_CMD(CREATE_QP) = { IB_VERB(create_qp), ANSWERED(ex_create_qp),
-			      .min_in = UP_TO(ex_create_qp, comp_mask),
-			      .min_out = SIZE(ex_create_qp_resp) },
-	EX_CMD(MODIFY_QP) = { IB_VERB(modify_qp), ANSWERED(ex_modify_qp),
-			      .min_in = SIZE(modify_qp) },
+	[EX_CMD(QUERY_DEVICE)] = { IB_VERB(query_device), ANSWERED(ex_query_device),
+				   .min_in = SIZE(ex_query_device),
+				   .min_out = UP_TO(ex_query_device_resp, response_length) },
+	[EX_CMD(CREATE_CQ)] = { IB_VERB(create_cq), ANSWERED(ex_create_cq),
+				.min_in = UP_TO(ex_create_cq, comp_mask),
+				.min_out = SIZE(ex_create_cq_resp) },
+	[EX_CMD(CREATE_QP)] = { IB_VERB(create_qp), ANSWERED(ex_create_qp),
+				.min_in = UP_TO(ex_create_qp, comp_mask),
+				.min_out = SIZE(ex_create_qp_resp) },
+	[EX_CMD(MODIFY_QP)] = { IB_VERB(modify_qp), ANSWERED(ex_modify_qp),
+				.min_in = SIZE(modify_qp) },
 };
 
 static_assert(SIZE(ex_modify_qp) <= sizeof_field(struct ib_call, request));
@@ -172,7 +173,7 @@ int ib_command_write(struct ib_call *call, const char __user *buffer, size_t siz
 		return PTR_ERR(command);
 	in = size - sizeof(header);
 
-	/* A plain command counts 4-byte words, and starts with its reply's address if it has one. */
+	/* A plain command counts 4-byte words, and starts with the address of any reply. */
 	if (!(header.command & IB_USER_VERBS_CMD_FLAG_EXTENDED)) {
 		if (header.in_words * 4 != size)
 			return refuse_length(call, size);

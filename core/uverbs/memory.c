@@ -27,7 +27,7 @@ static int check_access(struct ib_call *call, u32 access)
 	if (!err)
 		return 0;
 	return ib_call_refuse(call, err, "access %#x %s", access,
-			      err == -EOPNOTSUPP ? "asks for on-demand paging or flushes, which the device lacks" :
+			      err == -EOPNOTSUPP ? "needs on-demand paging or flushes" :
 			      access & ~IB_ACCESS_SUPPORTED ? "has unknown bits" :
 			      "has remote write or atomic without local write");
 }
@@ -79,7 +79,8 @@ static int check_rereg(struct ib_call *call, const struct ib_uverbs_rereg_mr *re
 
 	if (!request->flags || (request->flags & ~IB_MR_REREG_SUPPORTED))
 		return ib_call_refuse(call, request->flags ? -EOPNOTSUPP : -EINVAL,
-				      "flags %#x name no change, or an unknown one", request->flags);
+				      "flags %#x name no change, or an unknown one",
+				      request->flags);
 	if (request->flags & IB_MR_REREG_ACCESS)
 		err = check_access(call, request->access_flags);
 	if (!err && (request->flags & IB_MR_REREG_TRANS))
@@ -107,7 +108,8 @@ int ib_uverbs_rereg_mr(struct ib_call *call)
 		return PTR_ERR(pd);
 	replacement = call->device->ops.rereg_user_mr(mr, request->flags, request->start,
 						      request->length, request->hca_va,
-						      request->access_flags, pd, ib_call_udata(call));
+						      request->access_flags, pd,
+						      ib_call_udata(call));
 	if (replacement)
 		return WARN_ON(!IS_ERR(replacement)) ? -EINVAL : PTR_ERR(replacement);
 

@@ -32,9 +32,10 @@ struct method {
 	const struct field *fields;
 };
 
-#define FIELD(id, kind, optional, type, member) \
-	{ UVERBS_ATTR_##id, kind, optional, offsetof(struct type, member), \
-	  sizeof_field(struct type, member) }
+/* The last two arguments are a structure and its member. */
+#define FIELD(id, kind, optional, ...) \
+	{ UVERBS_ATTR_##id, kind, optional, offsetof(struct __VA_ARGS__), \
+	  sizeof_field(struct __VA_ARGS__) }
 #define NEEDS(id, kind, ...)	FIELD(id, kind, false, __VA_ARGS__)
 #define TAKES(id, kind, ...)	FIELD(id, kind, true, __VA_ARGS__)
 /* An attribute that is the whole request or reply. */
@@ -153,7 +154,8 @@ static const struct field destroy_cq[] = {
 	{}
 };
 
-#define METHOD(object, method) UVERBS_OBJECT_##object, UVERBS_METHOD_##method
+#define METHOD(object, method) \
+	.object_id = UVERBS_OBJECT_##object, .method_id = UVERBS_METHOD_##method
 
 static const struct method methods[] = {
 	{ METHOD(DEVICE, INVOKE_WRITE), { "command" }, invoke_write },
@@ -199,11 +201,17 @@ static const void __user *input_of(const struct ib_call *call, const struct ib_u
 	return u64_to_user_ptr(attr->data);
 }
 
+static u64 largest_of(size_t bytes)
+{
+	return U64_MAX >> (sizeof(u64) - bytes) * BITS_PER_BYTE;
+}
+
 static int number_of(const struct ib_uverbs_attr *attr, u64 *value)
 {
 	if (attr->len > sizeof(*value))
 		return -EINVAL;
-	*value = attr->len ? attr->data & GENMASK_ULL(attr->len * BITS_PER_BYTE - 1, 0) : attr->data;
+	/* A handle has no length. */
+	*value = attr->data & largest_of(attr->len ?: sizeof(*value));
 	return 0;
 }
 
@@ -229,13 +237,13 @@ static int write_output(const struct ib_call *call, const struct ib_uverbs_attr 
 static int read_field(struct ib_call *call, const struct field *field,
 		      const struct ib_uverbs_attr *attr)
 {
-	void *to = field->kind == ASYNC_FD ? &call->async_fd : (void *)call->request + field->offset;
+	void *to = field->kind == ASYNC_FD ? &call->async_fd :
+					     (void *)call->request + field->offset;
 	u64 value;
 
 	switch (field->kind) {
 	case NUMBER:
-		if (number_of(attr, &value) ||
-		    value > GENMASK_ULL(field->size * BITS_PER_BYTE - 1, 0))
+		if (number_of(attr, &value) || value > largest_of(field->size))
 			return -EINVAL;
 		/* The low bytes come first on x86-64. */
 		memcpy(to, &value, min_t(size_t, field->size, sizeof(value)));
@@ -340,8 +348,9 @@ static int run_method(struct ib_call *call, const struct method *method)
 	if (method->verb.run) {
 		err = ib_call_run(call, &method->verb) ?: write_fields(call, method->fields);
 	} else {
+		/* INVOKE_WRITE's request is a command's number; the command's own replaces it. */
 		call->bundle.ucore = udata_of(call, UVERBS_ATTR_CORE_IN, UVERBS_ATTR_CORE_OUT);
-		err = ib_command_invoke(call, xchg(&call->request[0], 0)) ?:
+		err = ib_command_invoke(call, call->request[0]) ?:
 		      mark_written(call, ib_method_attr(call, UVERBS_ATTR_CORE_OUT));
 	}
 	return err ?: mark_written(call, ib_method_attr(call, UVERBS_ATTR_UHW_OUT));
@@ -351,13 +360,15 @@ static int dispatch(struct ib_call *call, const struct ib_uverbs_ioctl_hdr *head
 {
 	const struct ib_core *core = ib_core_of(call->device);
 
-	for (const struct method *method = methods; method < methods + ARRAY_SIZE(methods); method++)
-		if (method->object_id == header->object_id && method->method_id == header->method_id)
-			return run_method(call, method);
+	for (unsigned int i = 0; i < ARRAY_SIZE(methods); i++)
+		if (methods[i].object_id == header->object_id &&
+		    methods[i].method_id == header->method_id)
+			return run_method(call, &methods[i]);
 
 	for (const struct ib_driver_method *method = core->methods; method && method->handler;
 	     method++) {
-		if (method->object_id != header->object_id || method->method_id != header->method_id)
+		if (method->object_id != header->object_id ||
+		    method->method_id != header->method_id)
 			continue;
 		if (!call->bundle.context || header->driver_id != core->provider_id)
 			return -EINVAL;

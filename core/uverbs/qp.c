@@ -11,9 +11,6 @@
 			 IB_QP_CREATE_CVLAN_STRIPPING | IB_QP_CREATE_PCI_WRITE_END_PADDING)
 #define CONTROLLED_QKEY	BIT(31)
 
-/* For the members that both sides call the same. */
-#define SAME(member) .member = from->member
-
 struct ib_uqp_object {
 	struct ib_handle handle;
 	struct ib_event_source events;
@@ -117,8 +114,8 @@ int ib_uverbs_create_qp(struct ib_call *call)
 		.qp_type = from->qp_type,
 		.sq_sig_type = signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
 		.create_flags = from->create_flags & ~IB_UVERBS_QP_CREATE_SQ_SIG_ALL,
-		.cap = { SAME(max_send_wr), SAME(max_recv_wr), SAME(max_send_sge),
-			 SAME(max_recv_sge), SAME(max_inline_data) },
+		.cap = { from->max_send_wr, from->max_recv_wr, from->max_send_sge,
+			 from->max_recv_sge, from->max_inline_data },
 	};
 	struct ib_uqp_object *uqp;
 	int err;
@@ -147,7 +144,8 @@ int ib_uverbs_open_qp(struct ib_call *call)
 {
 	const struct ib_uverbs_open_qp *request = call->in;
 	struct ib_uqp_object *uqp = new_handle(call, request->user_handle);
-	struct ib_xrcd *xrcd = IS_ERR(uqp) ? ERR_CAST(uqp) : find_xrcd(call, uqp, request->pd_handle);
+	struct ib_xrcd *xrcd = IS_ERR(uqp) ? ERR_CAST(uqp) :
+					     find_xrcd(call, uqp, request->pd_handle);
 	struct ib_qp *qp;
 
 	if (IS_ERR(xrcd))
@@ -168,18 +166,35 @@ int ib_uverbs_modify_qp(struct ib_call *call)
 	struct ib_uverbs_ex_modify_qp_resp *reply = call->out;
 	struct ib_qp_attr attr = {
 		.rate_limit = request->rate_limit,
-		SAME(qp_state), SAME(cur_qp_state), SAME(en_sqd_async_notify), SAME(port_num),
-		SAME(pkey_index), SAME(qkey), SAME(qp_access_flags), SAME(path_mtu),
-		SAME(dest_qp_num), SAME(rq_psn), SAME(sq_psn), SAME(max_rd_atomic),
-		SAME(max_dest_rd_atomic), SAME(min_rnr_timer), SAME(timeout), SAME(retry_cnt),
-		SAME(rnr_retry), SAME(path_mig_state), SAME(alt_port_num), SAME(alt_pkey_index),
-		SAME(alt_timeout),
+		.qp_state = from->qp_state,
+		.cur_qp_state = from->cur_qp_state,
+		.en_sqd_async_notify = from->en_sqd_async_notify,
+		.port_num = from->port_num,
+		.pkey_index = from->pkey_index,
+		.qkey = from->qkey,
+		.qp_access_flags = from->qp_access_flags,
+		.path_mtu = from->path_mtu,
+		.dest_qp_num = from->dest_qp_num,
+		.rq_psn = from->rq_psn,
+		.sq_psn = from->sq_psn,
+		.max_rd_atomic = from->max_rd_atomic,
+		.max_dest_rd_atomic = from->max_dest_rd_atomic,
+		.min_rnr_timer = from->min_rnr_timer,
+		.timeout = from->timeout,
+		.retry_cnt = from->retry_cnt,
+		.rnr_retry = from->rnr_retry,
+		.path_mig_state = from->path_mig_state,
+		.alt_port_num = from->alt_port_num,
+		.alt_pkey_index = from->alt_pkey_index,
+		.alt_timeout = from->alt_timeout,
 	};
 
 	if (IS_ERR(qp))
 		return PTR_ERR(qp);
-	if ((from->attr_mask & IB_QP_QKEY) && (attr.qkey & CONTROLLED_QKEY) && !capable(CAP_NET_RAW))
-		return ib_call_refuse(call, -EPERM, "qkey %#x has its top bit set, which needs CAP_NET_RAW",
+	if ((from->attr_mask & IB_QP_QKEY) && (attr.qkey & CONTROLLED_QKEY) &&
+	    !capable(CAP_NET_RAW))
+		return ib_call_refuse(call, -EPERM,
+				      "qkey %#x has its top bit set, which needs CAP_NET_RAW",
 				      attr.qkey);
 	ib_ah_attr_from_dest(&attr.ah_attr, &from->dest);
 	ib_ah_attr_from_dest(&attr.alt_ah_attr, &from->alt_dest);
@@ -191,11 +206,27 @@ int ib_uverbs_modify_qp(struct ib_call *call)
 
 /* What the ABI's two answers about a QP have in common. */
 #define QP_ATTRS \
-	SAME(qp_state), SAME(cur_qp_state), SAME(sq_draining), SAME(port_num), SAME(pkey_index), \
-	SAME(qkey), SAME(qp_access_flags), SAME(path_mtu), SAME(dest_qp_num), SAME(rq_psn), \
-	SAME(sq_psn), SAME(max_rd_atomic), SAME(max_dest_rd_atomic), SAME(min_rnr_timer), \
-	SAME(timeout), SAME(retry_cnt), SAME(rnr_retry), SAME(path_mig_state), \
-	SAME(alt_port_num), SAME(alt_pkey_index), SAME(alt_timeout), \
+	.qp_state = from->qp_state, \
+	.cur_qp_state = from->cur_qp_state, \
+	.sq_draining = from->sq_draining, \
+	.port_num = from->port_num, \
+	.pkey_index = from->pkey_index, \
+	.qkey = from->qkey, \
+	.qp_access_flags = from->qp_access_flags, \
+	.path_mtu = from->path_mtu, \
+	.dest_qp_num = from->dest_qp_num, \
+	.rq_psn = from->rq_psn, \
+	.sq_psn = from->sq_psn, \
+	.max_rd_atomic = from->max_rd_atomic, \
+	.max_dest_rd_atomic = from->max_dest_rd_atomic, \
+	.min_rnr_timer = from->min_rnr_timer, \
+	.timeout = from->timeout, \
+	.retry_cnt = from->retry_cnt, \
+	.rnr_retry = from->rnr_retry, \
+	.path_mig_state = from->path_mig_state, \
+	.alt_port_num = from->alt_port_num, \
+	.alt_pkey_index = from->alt_pkey_index, \
+	.alt_timeout = from->alt_timeout, \
 	.max_send_wr = from->cap.max_send_wr, .max_recv_wr = from->cap.max_recv_wr, \
 	.max_send_sge = from->cap.max_send_sge, .max_recv_sge = from->cap.max_recv_sge, \
 	.max_inline_data = from->cap.max_inline_data
@@ -203,7 +234,10 @@ int ib_uverbs_modify_qp(struct ib_call *call)
 /* Leaves qp_attr_mask 0. */
 void ib_qp_attr_to_user(struct ib_uverbs_qp_attr *to, const struct ib_qp_attr *from)
 {
-	*to = (struct ib_uverbs_qp_attr){ QP_ATTRS, SAME(en_sqd_async_notify) };
+	*to = (struct ib_uverbs_qp_attr){
+		QP_ATTRS,
+		.en_sqd_async_notify = from->en_sqd_async_notify,
+	};
 	ib_ah_attr_to_user(&to->ah_attr, &from->ah_attr);
 	ib_ah_attr_to_user(&to->alt_ah_attr, &from->alt_ah_attr);
 }
@@ -257,7 +291,8 @@ static bool group_less(struct rb_node *a, const struct rb_node *b)
 static int join(struct ib_uqp_object *uqp, struct group *key)
 {
 	struct group *group __free(kfree) = kmemdup(key, sizeof(*key), GFP_KERNEL_ACCOUNT);
-	int err = group ? ib_attach_mcast(uqp->handle.uobject.object, &key->gid, key->lid) : -ENOMEM;
+	int err = group ? ib_attach_mcast(uqp->handle.uobject.object, &key->gid, key->lid) :
+			  -ENOMEM;
 
 	if (!err)
 		rb_add(&no_free_ptr(group)->node, &uqp->groups, group_less);

@@ -2,9 +2,6 @@
 /* What a user can ask about the device, its ports and their GIDs. */
 #include "uverbs.h"
 
-/* For the members that both sides call the same. */
-#define SAME(member) .member = attr->member
-
 static void fill_limits(struct ib_uverbs_query_device_resp *reply, const struct ib_device *device,
 			const struct ib_device_attr *attr)
 {
@@ -13,15 +10,40 @@ static void fill_limits(struct ib_uverbs_query_device_resp *reply, const struct 
 		.phys_port_cnt = device->phys_port_cnt,
 		.device_cap_flags = lower_32_bits(attr->device_cap_flags),
 		.max_sge = min(attr->max_send_sge, attr->max_recv_sge),
-		SAME(fw_ver), SAME(sys_image_guid), SAME(vendor_id), SAME(vendor_part_id),
-		SAME(hw_ver), SAME(atomic_cap), SAME(max_pkeys), SAME(local_ca_ack_delay),
-		SAME(max_qp), SAME(max_qp_wr), SAME(max_sge_rd), SAME(max_cq), SAME(max_cqe),
-		SAME(max_pd), SAME(max_ah), SAME(max_mr), SAME(max_mr_size), SAME(page_size_cap),
-		SAME(max_mw), SAME(max_srq), SAME(max_srq_wr), SAME(max_srq_sge),
-		SAME(max_qp_rd_atom), SAME(max_qp_init_rd_atom), SAME(max_res_rd_atom),
-		SAME(max_mcast_grp), SAME(max_mcast_qp_attach), SAME(max_total_mcast_qp_attach),
-		SAME(max_ee), SAME(max_rdd), SAME(max_ee_rd_atom), SAME(max_ee_init_rd_atom),
-		SAME(max_raw_ipv6_qp), SAME(max_raw_ethy_qp),
+		.fw_ver = attr->fw_ver,
+		.sys_image_guid = attr->sys_image_guid,
+		.vendor_id = attr->vendor_id,
+		.vendor_part_id = attr->vendor_part_id,
+		.hw_ver = attr->hw_ver,
+		.atomic_cap = attr->atomic_cap,
+		.max_pkeys = attr->max_pkeys,
+		.local_ca_ack_delay = attr->local_ca_ack_delay,
+		.max_qp = attr->max_qp,
+		.max_qp_wr = attr->max_qp_wr,
+		.max_sge_rd = attr->max_sge_rd,
+		.max_cq = attr->max_cq,
+		.max_cqe = attr->max_cqe,
+		.max_pd = attr->max_pd,
+		.max_ah = attr->max_ah,
+		.max_mr = attr->max_mr,
+		.max_mr_size = attr->max_mr_size,
+		.page_size_cap = attr->page_size_cap,
+		.max_mw = attr->max_mw,
+		.max_srq = attr->max_srq,
+		.max_srq_wr = attr->max_srq_wr,
+		.max_srq_sge = attr->max_srq_sge,
+		.max_qp_rd_atom = attr->max_qp_rd_atom,
+		.max_qp_init_rd_atom = attr->max_qp_init_rd_atom,
+		.max_res_rd_atom = attr->max_res_rd_atom,
+		.max_mcast_grp = attr->max_mcast_grp,
+		.max_mcast_qp_attach = attr->max_mcast_qp_attach,
+		.max_total_mcast_qp_attach = attr->max_total_mcast_qp_attach,
+		.max_ee = attr->max_ee,
+		.max_rdd = attr->max_rdd,
+		.max_ee_rd_atom = attr->max_ee_rd_atom,
+		.max_ee_init_rd_atom = attr->max_ee_init_rd_atom,
+		.max_raw_ipv6_qp = attr->max_raw_ipv6_qp,
+		.max_raw_ethy_qp = attr->max_raw_ethy_qp,
 	};
 }
 
@@ -68,10 +90,23 @@ int ib_uverbs_query_port(struct ib_call *call)
 		.link_layer = rdma_port_get_link_layer(call->device, port),
 		.flags = rdma_is_grh_required(call->device, port) ? IB_UVERBS_QPF_GRH_REQUIRED : 0,
 		.active_speed = min_t(u16, attr->active_speed, IB_SPEED_NDR),
-		SAME(state), SAME(phys_state), SAME(max_mtu), SAME(active_mtu), SAME(active_width),
-		SAME(max_msg_sz), SAME(gid_tbl_len), SAME(pkey_tbl_len), SAME(bad_pkey_cntr),
-		SAME(qkey_viol_cntr), SAME(lid), SAME(lmc), SAME(sm_lid), SAME(sm_sl),
-		SAME(max_vl_num), SAME(subnet_timeout), SAME(init_type_reply),
+		.state = attr->state,
+		.phys_state = attr->phys_state,
+		.max_mtu = attr->max_mtu,
+		.active_mtu = attr->active_mtu,
+		.active_width = attr->active_width,
+		.max_msg_sz = attr->max_msg_sz,
+		.gid_tbl_len = attr->gid_tbl_len,
+		.pkey_tbl_len = attr->pkey_tbl_len,
+		.bad_pkey_cntr = attr->bad_pkey_cntr,
+		.qkey_viol_cntr = attr->qkey_viol_cntr,
+		.lid = attr->lid,
+		.lmc = attr->lmc,
+		.sm_lid = attr->sm_lid,
+		.sm_sl = attr->sm_sl,
+		.max_vl_num = attr->max_vl_num,
+		.subnet_timeout = attr->subnet_timeout,
+		.init_type_reply = attr->init_type_reply,
 	};
 	reply->port_cap_flags2 = attr->port_cap_flags2;
 	reply->active_speed_ex = attr->active_speed;
@@ -107,8 +142,8 @@ int ib_uverbs_query_gid(struct ib_call *call)
 
 int ib_uverbs_query_gid_table(struct ib_call *call)
 {
-	const struct ib_uverbs_attr *table = ib_method_attr(call,
-							    UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES);
+	const struct ib_uverbs_attr *table =
+		ib_method_attr(call, UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES);
 	const struct ib_gid_request *request = call->in;
 	char __user *to = u64_to_user_ptr(table->data);
 	u64 *count = call->out;
@@ -117,7 +152,7 @@ int ib_uverbs_query_gid_table(struct ib_call *call)
 		return ib_call_refuse(call, -EINVAL, "flags must be 0, and the entry size not");
 	if (clear_user(to, table->len))
 		return -EFAULT;
-	ib_for_each_port(port, call->device) {
+	for (struct ib_port *port = ib_first_port(call->device); port; port = ib_next_port(port)) {
 		for (int i = 0; i < ib_port_fixed(port)->gid_tbl_len; i++) {
 			struct ib_uverbs_gid_entry entry;
 
@@ -126,7 +161,7 @@ int ib_uverbs_query_gid_table(struct ib_call *call)
 			if (++*count > table->len / request->entry_size)
 				return ib_call_refuse(call, -EINVAL, "there are over %llu GIDs",
 						      *count - 1);
-			if (copy_to_user(to, &entry, min_t(size_t, sizeof(entry), request->entry_size)))
+			if (copy_to_user(to, &entry, umin(sizeof(entry), request->entry_size)))
 				return -EFAULT;
 			to += request->entry_size;
 		}

@@ -92,12 +92,13 @@ struct ib_ucq_object {
 struct ib_verb {
 	const char *name;
 	int (*run)(struct ib_call *call);
-	size_t op;				/* the offset of a driver call that it needs, or 0 */
+	size_t op;				/* IB_OP() of a call that it needs, or 0 */
 	const struct ib_handle_kind *destroys;	/* for ib_uverbs_destroy() */
 };
 
+#define IB_OP(op)		offsetof(struct ib_device, ops.op)
 #define IB_VERB(verb)		{ #verb, ib_uverbs_##verb }
-#define IB_VERB_IF(verb, op)	{ #verb, ib_uverbs_##verb, offsetof(struct ib_device_ops, op) }
+#define IB_VERB_IF(verb, op)	{ #verb, ib_uverbs_##verb, IB_OP(op) }
 #define IB_DESTROY(verb, kind)	{ #verb, ib_uverbs_destroy, 0, &ib_##kind##_kind }
 
 struct ib_call {
@@ -128,8 +129,12 @@ struct ib_call {
 	struct uverbs_attr_bundle bundle;
 };
 
-#define ib_call_refuse(call, err, ...) \
-	ib_refuse((call)->device, err, (call)->witness.call, __VA_ARGS__)
+#define ib_call_refuse(call, err, ...)						\
+({										\
+	const struct ib_call *call_ = (call);					\
+										\
+	ib_refuse(call_->device, err, call_->witness.call, __VA_ARGS__);	\
+})
 
 static inline struct ib_udata *ib_call_udata(struct ib_call *call)
 {

@@ -43,7 +43,7 @@ static struct ib_xrcd *xrcd_open(struct ib_call *call, struct inode *inode, u32 
 					      "the file has a domain already, and O_EXCL is set"));
 	if (!xrcd && inode && !(flags & O_CREAT))
 		return ERR_PTR(ib_call_refuse(call, -EAGAIN,
-					      "the file has no domain yet, and O_CREAT is not set"));
+					      "the file has no domain, and O_CREAT is not set"));
 	xrcd = xrcd ?: xrcd_create(call, inode);
 	if (!IS_ERR(xrcd))
 		atomic_inc(&xrcd->usecnt);
@@ -88,4 +88,6 @@ static int destroy_xrcd(struct ib_call *call, struct ib_handle *handle)
 	return 0;
 }
 
-const struct ib_handle_kind ib_xrcd_kind = { "XRC domain", sizeof(struct xrcd_handle), destroy_xrcd };
+const struct ib_handle_kind ib_xrcd_kind = {
+	"XRC domain", sizeof(struct xrcd_handle), destroy_xrcd
+};

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* CQs that the core polls for a kernel consumer, calling each request's done(); and sharing them. */
+/* CQs that the core polls for kernel consumers, calling each request's done(). */
 #include "core.h"
 
 #define POLL_BATCH	16

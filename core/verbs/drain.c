@@ -63,7 +63,7 @@ static void drain(struct ib_qp *qp, bool send)
 	if (!err)
 		err = !send && qp->srq ? flush_shared(qp) : flush(qp, send);
 	if (err)
-		ibdev_err(qp->device, "QP %#x: cannot drain the %s queue: %pe\n", qp->qp_num,
+		ibdev_err(qp->device, "QP %#x: cannot empty the %s queue: %pe\n", qp->qp_num,
 			  send ? "send" : "receive", ERR_PTR(err));
 }
 

@@ -82,7 +82,7 @@ static int check_transition(struct ib_qp *qp, const struct ib_qp_attr *attr, int
 }
 
 #define RANGE(bit, field, min, max) \
-	(mask & IB_QP_##bit ? ib_check_range(device, CALL, #field, attr->field, min, max) : 0)
+	(mask & IB_QP_##bit ? ib_check_range(device, CALL, #field, (*attr).field, min, max) : 0)
 #define CAP(bit, field, limit) \
 	(mask & IB_QP_##bit ? ib_check_cap(device, CALL, attr, field, limit) : 0)
 

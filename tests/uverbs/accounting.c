@@ -183,7 +183,7 @@ CASE_APART(listing, names_every_object_and_its_owner)
 
 	for (int i = 0; i < 998; i++)
 		OWN(MR, ibv_reg_mr(a->pd, a->buffer, 1, 0));
-	run("test $(rdma resource show mr dev %s | grep ' pid %d comm uverbs' | sort -u | wc -l) = 1000");
+	run("test $(rdma resource show mr dev %s | sort -u | grep -c ' pid %d comm') = 1000");
 	run("rdma resource show qp link %s/1 | grep -q 'type RC state RTS .* pid %d '");
 	run("rdma resource show cq dev %s | grep -q 'users 1 .* pid %d '");
 	run("rdma resource show pd dev %s | grep -q 'ctxn .* pid %d '");

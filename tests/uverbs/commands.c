@@ -105,7 +105,8 @@ CASE(write, needs_a_context)
 	char path[64];
 	int fd;
 
-	snprintf(path, sizeof(path), "/dev/infiniband/%s", site_open(&options.near)->device->dev_name);
+	snprintf(path, sizeof(path), "/dev/infiniband/%s",
+		 site_open(&options.near)->device->dev_name);
 	fd = open(path, O_RDWR);
 	CHECK(fd >= 0);
 	EQUAL(write_error(fd, writes[0]), EINVAL);

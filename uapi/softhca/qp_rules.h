@@ -85,7 +85,8 @@ static inline struct softhca_qp_verdict softhca_qp_judge(__u32 type, __u32 from,
 		/* A target sends no requests, so it has no use for these. */
 		{ STATE(RTR), STATE(RTS), TYPE(XRC_TGT), 0, ATTR(SQ_PSN) | ATTR(TIMEOUT) },
 
-		{ READY, STATE(RTS), CONNECTED, 0, ATTR(CUR_STATE) | ATTR(ACCESS_FLAGS) | MIGRATION },
+		{ READY, STATE(RTS), CONNECTED, 0,
+		  ATTR(CUR_STATE) | ATTR(ACCESS_FLAGS) | MIGRATION },
 		{ READY, STATE(RTS), RESPONDER, 0, ATTR(MIN_RNR_TIMER) },
 		{ READY | STATE(SQE), STATE(RTS), DATAGRAM, 0, ATTR(CUR_STATE) | ATTR(QKEY) },
 		{ STATE(SQE), STATE(RTS), TYPE(UC), 0, ATTR(CUR_STATE) | ATTR(ACCESS_FLAGS) },
@@ -105,7 +106,7 @@ static inline struct softhca_qp_verdict softhca_qp_judge(__u32 type, __u32 from,
 	if (type >= 16 || from >= 8 || to >= 8)
 		return verdict;
 	for (unsigned int i = 0; i < sizeof(rules) / sizeof(*rules); i++) {
-		if (!(rules[i].from >> from & rules[i].to >> to & rules[i].types >> type & 1))
+		if (!((rules[i].from >> from) & (rules[i].to >> to) & (rules[i].types >> type) & 1))
 			continue;
 		verdict.possible = true;
 		verdict.required |= rules[i].required;
