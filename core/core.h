@@ -112,7 +112,6 @@ static inline struct ib_port *ib_next_port(struct ib_port *port)
 
 /* device/registry.c */
 extern const struct class ib_class;
-DEFINE_FREE(ib_device_put, struct ib_device *, if (_T) ib_device_put(_T))
 struct ib_device *ib_device_get_next(unsigned long *index);
 struct ib_device *ib_device_get_by_index(u32 index);
 bool ib_device_name_is_valid(const char *name);

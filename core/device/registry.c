@@ -121,9 +121,12 @@ struct ib_device *ib_device_get_next(unsigned long *index)
 struct ib_device *ib_device_get_by_index(u32 index)
 {
 	unsigned long found = index;
-	struct ib_device *device __free(ib_device_put) = ib_device_get_next(&found);
+	struct ib_device *device = ib_device_get_next(&found);
 
-	return found == index ? no_free_ptr(device) : NULL;
+	if (!device || found == index)
+		return device;
+	ib_device_put(device);
+	return NULL;
 }
 
 void ib_device_put(struct ib_device *device)

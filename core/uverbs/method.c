@@ -34,8 +34,8 @@ struct method {
 
 /* The last two arguments are a structure and its member. */
 #define FIELD(id, kind, optional, ...) \
-	{ UVERBS_ATTR_##id, kind, optional, offsetof(struct __VA_ARGS__), \
-	  sizeof_field(struct __VA_ARGS__) }
+	{ UVERBS_ATTR_##id, kind, optional, .offset = offsetof(struct __VA_ARGS__), \
+	  .size = sizeof_field(struct __VA_ARGS__), }
 #define NEEDS(id, kind, ...)	FIELD(id, kind, false, __VA_ARGS__)
 #define TAKES(id, kind, ...)	FIELD(id, kind, true, __VA_ARGS__)
 /* An attribute that is the whole request or reply. */

@@ -129,9 +129,9 @@ struct ib_call {
 	struct uverbs_attr_bundle bundle;
 };
 
-#define ib_call_refuse(call, err, ...)						\
+#define ib_call_refuse(refused, err, ...)					\
 ({										\
-	const struct ib_call *call_ = (call);					\
+	const struct ib_call *call_ = (refused);				\
 										\
 	ib_refuse(call_->device, err, call_->witness.call, __VA_ARGS__);	\
 })

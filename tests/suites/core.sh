@@ -7,6 +7,7 @@
 if ! our_core || ! is_built mlx5_ib || ! is_built ib_mthca; then
 	skip_all "needs our core, mlx5 and mthca"
 fi
+time_limit=600
 class=/sys/class/infiniband
 cgroup=/sys/fs/cgroup
 

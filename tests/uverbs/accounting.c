@@ -178,11 +178,12 @@ static void run(const char *command)
 /* Enough regions that the list takes several netlink messages. */
 CASE_APART(listing, names_every_object_and_its_owner)
 {
-	struct end *a = pair_open(SHAPE(RC, .srq = true));
+	struct end *a = pair_open(SHAPE(.type = RC, .srq = true));
+	struct ibv_mr *regions[1000 - 2];	/* each end has one already */
 	char one[128];
 
-	for (int i = 0; i < 998; i++)
-		OWN(MR, ibv_reg_mr(a->pd, a->buffer, 1, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(regions); i++)
+		regions[i] = MADE(ibv_reg_mr(a->pd, a->buffer, 1, 0));
 	run("test $(rdma resource show mr dev %s | sort -u | grep -c ' pid %d comm') = 1000");
 	run("rdma resource show qp link %s/1 | grep -q 'type RC state RTS .* pid %d '");
 	run("rdma resource show cq dev %s | grep -q 'users 1 .* pid %d '");
@@ -192,4 +193,6 @@ CASE_APART(listing, names_every_object_and_its_owner)
 	snprintf(one, sizeof(one), "rdma resource show qp link %%s/1 lqpn %u | grep -q 'rqpn %u '",
 		 a->qp->qp_num, a->peer->qp->qp_num);
 	run(one);
+	for (size_t i = 0; i < ARRAY_SIZE(regions); i++)
+		OK(ibv_dereg_mr(regions[i]));
 }

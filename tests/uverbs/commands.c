@@ -36,9 +36,9 @@ static const struct transport {
 	const char *name;
 	struct shape shape;
 } transports[] = {
-	{ "rc", { RC, .channel = true } },
-	{ "ud_with_srq", { UD, .srq = true } },
-	{ "xrc", { XRC } },
+	{ "rc", { .type = RC, .channel = true } },
+	{ "ud_with_srq", { .type = UD, .srq = true } },
+	{ "xrc", { .type = XRC } },
 };
 
 static void transfer_without_methods(void *shape)
@@ -63,12 +63,12 @@ static const struct written {
 } writes[] = {
 	{ "good", 0, 24, { CMD(QUERY_PORT), 6, 10 }, { REPLY, 1 } },
 	{ "good_extended", 0, 32, { EXTENDED | CMD(QUERY_DEVICE), 1, 38 }, { REPLY } },
-	{ "half_a_header", EINVAL, 4, { CMD(QUERY_PORT), 1, 10 } },
+	{ "half_a_header", EINVAL, 4, { CMD(QUERY_PORT), 1, 10 }, { 0 } },
 	{ "wrong_length", EINVAL, 24, { CMD(QUERY_PORT), 7, 10 }, { REPLY, 1 } },
 	{ "wrong_extended_length", EINVAL, 32, { EXTENDED | CMD(QUERY_DEVICE), 2, 38 }, { REPLY } },
 	{ "short_request", ENOSPC, 16, { CMD(QUERY_PORT), 4, 10 }, { REPLY } },
 	{ "short_reply", ENOSPC, 24, { CMD(QUERY_PORT), 6, 9 }, { REPLY, 1 } },
-	{ "unknown_command", EOPNOTSUPP, 16, { 200, 4 } },
+	{ "unknown_command", EOPNOTSUPP, 16, { 200, 4, 0 }, { 0 } },
 	{ "unknown_flag", EOPNOTSUPP, 24, { 0x100 | CMD(QUERY_PORT), 6, 10 }, { REPLY, 1 } },
 	{ "unknown_field", EOPNOTSUPP, 40, { EXTENDED | CMD(QUERY_DEVICE), 2, 38 },
 	  { REPLY, 0, 0, 1 } },
@@ -76,17 +76,19 @@ static const struct written {
 	{ "port_255", EINVAL, 24, { CMD(QUERY_PORT), 6, 10 }, { REPLY, 255 } },
 	{ "unwritable_reply", EFAULT, 16, { CMD(ALLOC_PD), 4, 2 }, { NOWHERE } },
 	{ "second_context", EINVAL, 16, { CMD(GET_CONTEXT), 4, 2 }, { REPLY } },
-	{ "handle_0", ENOENT, 12, { CMD(DEALLOC_PD), 3 }, { 0 } },
-	{ "last_handle", ENOENT, 12, { CMD(DEALLOC_PD), 3 }, { UINT32_MAX } },
+	{ "handle_0", ENOENT, 12, { CMD(DEALLOC_PD), 3, 0 }, { 0 } },
+	{ "last_handle", ENOENT, 12, { CMD(DEALLOC_PD), 3, 0 }, { UINT32_MAX } },
 };
 
 static int write_error(int fd, struct written row)
 {
-	uint64_t reply[64];
+	uint64_t message[8], reply[64];
 
 	if (row.body[0] == REPLY)
 		row.body[0] = (uintptr_t)reply;
-	return write(fd, &row.header, row.size) == (ssize_t)row.size ? 0 : errno;
+	memcpy(message, &row.header, sizeof(row.header));
+	memcpy(message + 1, row.body, sizeof(row.body));
+	return write(fd, message, row.size) == (ssize_t)row.size ? 0 : errno;
 }
 
 static void check_write(const struct written *row)
@@ -102,7 +104,7 @@ CASES(write, writes, check_write)
 
 CASE(write, needs_a_context)
 {
-	char path[64];
+	char path[128];
 	int fd;
 
 	snprintf(path, sizeof(path), "/dev/infiniband/%s",
@@ -132,18 +134,20 @@ static const struct invoked {
 	const char *name;
 	int error;
 	unsigned int count;
-	struct ib_uverbs_attr attrs[3];
 	int extra_length, other_method;
+	struct ib_uverbs_attr attrs[3];
 } methods[] = {
-	{ "good", 0, 2, { PORT(1), ANSWER(REPLY) } },
-	{ "unknown_option", 0, 3, { PORT(1), ANSWER(REPLY), ATTR(99, 0, 0, 0) } },
-	{ "unknown_demand", EPROTONOSUPPORT, 3, { PORT(1), ANSWER(REPLY), ATTR(99, 0, 0, 1) } },
-	{ "unknown_method", EPROTONOSUPPORT, 2, { PORT(1), ANSWER(REPLY) }, .other_method = 99 },
-	{ "wrong_length", EINVAL, 2, { PORT(1), ANSWER(REPLY) }, .extra_length = 16 },
-	{ "missing", EINVAL, 1, { PORT(1) } },
-	{ "twice", EINVAL, 3, { PORT(1), ANSWER(REPLY), PORT(1) } },
-	{ "too_wide", EINVAL, 2, { PORT(0x101), ANSWER(REPLY) } },
-	{ "unwritable_reply", EFAULT, 2, { PORT(1), ANSWER(NOWHERE) } },
+	{ "good", 0, 2, .attrs = { PORT(1), ANSWER(REPLY) } },
+	{ "unknown_option", 0, 3, .attrs = { PORT(1), ANSWER(REPLY), ATTR(99, 0, 0, 0) } },
+	{ "unknown_demand", EPROTONOSUPPORT, 3,
+	  .attrs = { PORT(1), ANSWER(REPLY), ATTR(99, 0, 0, 1) } },
+	{ "unknown_method", EPROTONOSUPPORT, 2,
+	  .attrs = { PORT(1), ANSWER(REPLY) }, .other_method = 99 },
+	{ "wrong_length", EINVAL, 2, .attrs = { PORT(1), ANSWER(REPLY) }, .extra_length = 16 },
+	{ "missing", EINVAL, 1, .attrs = { PORT(1) } },
+	{ "twice", EINVAL, 3, .attrs = { PORT(1), ANSWER(REPLY), PORT(1) } },
+	{ "too_wide", EINVAL, 2, .attrs = { PORT(0x101), ANSWER(REPLY) } },
+	{ "unwritable_reply", EFAULT, 2, .attrs = { PORT(1), ANSWER(NOWHERE) } },
 };
 
 static void check_method(const struct invoked *row)
@@ -169,7 +173,7 @@ static int dealloc_pd_error(struct ibv_context *context, uint32_t handle)
 	const struct {
 		struct ib_uverbs_cmd_hdr header;
 		uint32_t handle;
-	} command = { { CMD(DEALLOC_PD), 3 }, handle };
+	} command = { { CMD(DEALLOC_PD), 3, 0 }, handle };
 
 	return write(context->cmd_fd, &command, sizeof(command)) < 0 ? errno : 0;
 }
@@ -196,7 +200,7 @@ CASE(handle, stale_names_nothing_newer)
 CASE(handle, channel_must_be_a_completion_channel)
 {
 	struct ibv_context *context = site_open(&options.near);
-	struct ibv_comp_channel wrong = { context, context->async_fd };
+	struct ibv_comp_channel wrong = { .context = context, .fd = context->async_fd };
 
 	CHECK(!ibv_create_cq(context, 1, NULL, &wrong, 0));
 	EQUAL(errno, EBADF);
