@@ -99,7 +99,7 @@ static long fail_each_in_turn(long call, long fd, long second, long third)
 		set_fail_nth(n);
 		result = syscall(call, fd, second, third);
 		error = errno;
-		/* Reading copies to user memory too, and fails if it is the one whose turn it is. */
+		/* Reading copies to user memory too, and so may draw the fault itself. */
 		if (pread(command_policy.fail_nth, left, sizeof(left) - 1, 0) < 0)
 			left[0] = '1';
 		while (pwrite(command_policy.fail_nth, "0", 1, 0) < 0)

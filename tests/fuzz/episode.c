@@ -50,7 +50,7 @@ static const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 1 } };
 #define VACATE(slot, destroy)	({			\
 	typeof(slot) s_ = (slot);			\
 							\
-	if (*s_ && !destroy(*s_))			\
+	if (*s_ && !(destroy)(*s_))			\
 		*s_ = NULL;				\
 	!*s_;						\
 })
@@ -134,8 +134,8 @@ static void renew_srq(void)
 	} else if (VACATE(&queue->srq, ibv_destroy_srq)) {
 		queue->xrc = xrcd && cq && queue == srqs;
 		rings_latest();
-		queue->srq = create_srq(some_pd(), queue->xrc ? xrcd : NULL, cq, 1 + random_below(20),
-					1 + random_below(MAX_SGE));
+		queue->srq = create_srq(some_pd(), queue->xrc ? xrcd : NULL, cq,
+					1 + random_below(20), 1 + random_below(MAX_SGE));
 		queue->ring = rings_latest();
 	}
 }
@@ -333,7 +333,8 @@ static void fill_window_request(struct ibv_send_wr *wr, struct ibv_mw *mw, struc
 	wr->bind_mw.mw = mw;
 	wr->bind_mw.rkey = mw->rkey;
 	wr->bind_mw.bind_info = (struct ibv_mw_bind_info) {
-		mr, (uintptr_t)buffer, one_in(8) ? 0 : BUFFER_SIZE, ALL_ACCESS & ~IBV_ACCESS_LOCAL_WRITE
+		mr, (uintptr_t)buffer, one_in(8) ? 0 : BUFFER_SIZE,
+		ALL_ACCESS & ~IBV_ACCESS_LOCAL_WRITE
 	};
 }
 
@@ -405,7 +406,9 @@ static void post_send(void)
 		struct ibv_send_wr *wr = &chain[i];
 
 		wr->next = i + 1 < count ? wr + 1 : NULL;
-		wr->send_flags = random_below(2 * IBV_SEND_INLINE) | (wr->next ? 0 : IBV_SEND_SIGNALED);
+		wr->send_flags = random_below(2 * IBV_SEND_INLINE);
+		if (!wr->next)
+			wr->send_flags |= IBV_SEND_SIGNALED;
 		wr->sg_list = sges[i];
 		wr->num_sge = fill_sges(sges[i], 0, wr->send_flags & IBV_SEND_INLINE ? 16 :
 						    one_in(20) ? BUFFER_SIZE / 2 : 1000);
@@ -487,7 +490,8 @@ static void *race(void *seed)
 
 static void set_up(const char *name)
 {
-	buffer = mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	buffer = mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+		      -1, 0);
 	rings_init();
 	context = open_device(name);
 	pd = context ? ibv_alloc_pd(context) : NULL;

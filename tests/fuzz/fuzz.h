@@ -22,7 +22,8 @@
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define PAGE			4096
-#define PICK(array)		((array)[random_below(ARRAY_SIZE(array))])
+#define PICK(array)		((array)[random_below(sizeof(typeof(array)) / \
+						      sizeof(typeof(*(array))))])
 
 /* Shared with the supervisor, which so can tell a deep run from one that bounced off. */
 struct tally {
@@ -55,6 +56,8 @@ struct command_policy {
 extern struct command_policy command_policy;
 
 /* rings.c */
+void __libc_free(void *memory);	/* the C library's other name for its free() */
+
 struct ring {
 	uint8_t *bytes;
 	size_t size;

@@ -20,7 +20,7 @@ bystander() {
 	until [[ $seed != 0 && -e $scratch/stop ]]; do
 		nice -n 19 "$programs/verbs" -d "$1" --seed $((++seed)) --patience 300 \
 			data/rc-mixed data/ud >"$scratch/bystander" 2>&1 || return
-		nap "$pause"
+		nap 2
 	done
 }
 
@@ -30,9 +30,9 @@ fuzz() {
 		note "$output"
 }
 
-# fuzz_cards OPERATIONS KILLS UNPLUGS: so many on each card.
+# fuzz_cards OPERATIONS KILLS UNPLUGS LIFE_CYCLES: so many on each card.
 fuzz_cards() {
-	local all card modules=() pinned pid pause=1 failslab=/sys/kernel/debug/failslab
+	local all card modules=() pinned pid failslab=/sys/kernel/debug/failslab
 
 	mapfile -t all < <(mellanox_cards)
 	[ ${#all[@]} != 0 ] || skip_all "no Mellanox card is built"
@@ -51,7 +51,7 @@ fuzz_cards() {
 		[ -d $failslab ] || continue
 		echo N >$failslab/ignore-gfp-wait
 		echo 0 | tee /sys/kernel/debug/fail*/verbose >/dev/null
-		fuzz "$card" faults 2
+		fuzz "$card" faults "$4"
 	done
 
 	touch "$scratch/stop"

@@ -39,7 +39,9 @@ static void send_to_self(struct ibv_qp *qp, struct ibv_mr *mr)
 {
 	struct ibv_sge from = { (uintptr_t)buffer, LENGTH, mr->lkey };
 	struct ibv_sge to = { (uintptr_t)buffer + LENGTH, LENGTH, mr->lkey };
-	struct ibv_send_wr *bad_send, send = { .sg_list = &from, .num_sge = 1, .opcode = IBV_WR_SEND };
+	struct ibv_send_wr *bad_send, send = {
+		.sg_list = &from, .num_sge = 1, .opcode = IBV_WR_SEND
+	};
 	struct ibv_recv_wr *bad_receive, receive = { .sg_list = &to, .num_sge = 1 };
 	struct ibv_wc wc;
 

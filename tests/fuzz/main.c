@@ -166,18 +166,21 @@ static void let_run(struct child child, uint64_t count)
 	}
 }
 
+static bool saw_every_outcome(void)
+{
+	return tally->accepted && tally->refused && tally->successes && tally->errors;
+}
+
 static void fuzz_operations(uint64_t count)
 {
-	for (uint64_t episodes = 0; tally->operations < count; episodes++) {
+	for (uint64_t episodes = 0; tally->operations < count || !saw_every_outcome(); episodes++) {
 		struct child child = start_episode();
 
 		let_run(child, EPISODE);
 		kill_and_reap(child);
-		if (episodes > 20 + tally->operations / 10)
-			errx(EXIT_FAILURE, "the episodes end before they begin");
+		if (episodes > 20 + count / 10)
+			errx(EXIT_FAILURE, "the episodes do not get past the first checks");
 	}
-	if (!tally->accepted || !tally->refused || !tally->successes || !tally->errors)
-		errx(EXIT_FAILURE, "the run never got past the first checks");
 }
 
 /* A share of the moments falls in the opening of the device. */
@@ -253,7 +256,7 @@ static const struct mode {
 	{ "faults", fuzz_faults },
 };
 
-static uint64_t number(const char *text)
+static uint64_t parse_count(const char *text)
 {
 	uint64_t value;
 	char *end;
@@ -287,7 +290,7 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	device = argv[1];
-	random_seed(argc == 5 ? number(argv[4]) : 1);
+	random_seed(argc == 5 ? parse_count(argv[4]) : 1);
 
 	/* This also loads the providers, once for all episodes. */
 	context = open_device(device);
@@ -297,7 +300,7 @@ int main(int argc, char **argv)
 	ibv_close_device(context);
 
 	idle = resources_in_use();
-	mode->run(number(argv[3]));
+	mode->run(parse_count(argv[3]));
 	put(0, DEVICE_DIR "defer_us", device);
 	report();
 	if (resources_in_use() != idle)

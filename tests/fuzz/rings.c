@@ -15,8 +15,6 @@
 #define MAX_RING	(128 << 10)
 #define BLOCK		64
 
-extern typeof(free) __libc_free;
-
 static uint8_t *arena, snapshot[MAX_RING];
 static struct ring rings[ARENA_SIZE / PAGE], latest;
 static atomic_uint ring_count;
@@ -125,6 +123,7 @@ void ring_damage(struct ring ring)
 		return;
 	}
 	do
-		mutate_at(ring.bytes, ring.size, one_in(4) ? at - at % BLOCK + random_below(BLOCK) : at);
+		mutate_at(ring.bytes, ring.size,
+			  one_in(4) ? at - at % BLOCK + random_below(BLOCK) : at);
 	while (one_in(3));
 }

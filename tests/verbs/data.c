@@ -294,8 +294,9 @@ static void run_batches(struct end *a, const struct traffic *traffic)
 
 void stream(struct end *a, uint32_t messages)
 {
-	run_batches(a, &(struct traffic){ .opcodes = EVERYTHING, .messages = messages,
-					  .most = 20 * KIB });
+	struct traffic mix = { .opcodes = EVERYTHING, .messages = messages, .most = 20 * KIB };
+
+	run_batches(a, &mix);
 }
 
 static void run_traffic(const struct traffic *traffic)
@@ -335,12 +336,15 @@ static const struct traffic mixes[] = {
 	TRAFFIC("rc-small-mtu", EVERYTHING, 100, 5000, .mtu = IBV_MTU_256),
 	TRAFFIC("rc-grh", EVERYTHING, 60, 10000, .shape = { .global = true }),
 	TRAFFIC("rc-srq", SENDS | WRITES, 200, 10000, .shape = { .srq = true }),
-	TRAFFIC("rc-wr-api", EVERYTHING, 200, 5000, .shape = { .wr_api = true, .inline_size = 100 }),
+	TRAFFIC("rc-wr-api", EVERYTHING, 200, 5000,
+		.shape = { .wr_api = true, .inline_size = 100 }),
 	TRAFFIC("uc", SENDS | WRITES, 200, 20 * KIB, .shape = { .type = UC, .inline_size = 64 }),
 	TRAFFIC("uc-wr-api", SENDS | WRITES, 80, 5000, .shape = { .type = UC, .wr_api = true }),
 	TRAFFIC("ud", SENDS, 200, PAGE, .shape = { .type = UD, .inline_size = 100 }),
-	TRAFFIC("ud-grh-srq", SENDS, 100, PAGE, .shape = { .type = UD, .global = true, .srq = true }),
-	TRAFFIC("ud-wr-api", SENDS, 80, PAGE, .shape = { .type = UD, .wr_api = true, .inline_size = 64 }),
+	TRAFFIC("ud-grh-srq", SENDS, 100, PAGE,
+		.shape = { .type = UD, .global = true, .srq = true }),
+	TRAFFIC("ud-wr-api", SENDS, 80, PAGE,
+		.shape = { .type = UD, .wr_api = true, .inline_size = 64 }),
 	TRAFFIC("xrc", EVERYTHING, 200, 20 * KIB, .shape = { .type = XRC, .inline_size = 64 }),
 	TRAFFIC("xrc-wr-api", EVERYTHING, 80, 5000, .shape = { .type = XRC, .wr_api = true }),
 };

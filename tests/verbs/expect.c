@@ -99,7 +99,9 @@ void await_events(struct end *end, enum ibv_event_type one, const void *its_obje
 /* A completion may be visible just before the change to an error state that follows from it. */
 void await_state(struct end *end, enum ibv_qp_state state)
 {
-	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR", "?" };
+	static const char *const names[] = {
+		"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR", "?"
+	};
 	struct wait wait = { .what = names[state] };
 	enum ibv_qp_state actual;
 

@@ -27,7 +27,8 @@
 #define OTHER_PARTITION	0x0001
 #define RETRY_FOREVER	7	/* as rnr_retry */
 
-#define REMOTE_ACCESS	(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
+#define REMOTE_ACCESS	(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
+			 IBV_ACCESS_REMOTE_ATOMIC)
 #define FULL_ACCESS	(IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS)
 
 /* Short names, for tables */
@@ -99,7 +100,12 @@ void *own(enum kind kind, void *object);
 #define OWN(kind, call)	((typeof(call))own(kind, MADE(call)))
 /* Destroys an owned object now, and clears the variable that points to it. */
 void release_object(void *object);
-#define release(variable)	({ typeof(&(variable)) p_ = &(variable); release_object(*p_); *p_ = NULL; })
+#define release(variable) do {			\
+	__auto_type slot_ = &(variable);	\
+						\
+	release_object(*slot_);			\
+	*slot_ = NULL;				\
+} while (0)
 
 /* An end with its context, PD, buffer and CQs, but no QP yet. */
 struct end *end_open(const char *name, const struct site *site, const struct shape *shape);

@@ -301,7 +301,8 @@ static void reregister(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *st
 {
 	int error = ibv_rereg_mr(mr, flags, pd, start, length, access);
 
-	need(!error || errno != EOPNOTSUPP || mlx5dv_is_supported(mr->context->device), "re-registration");
+	need(!error || errno != EOPNOTSUPP || mlx5dv_is_supported(mr->context->device),
+	     "re-registration");
 	OK(error);
 }
 

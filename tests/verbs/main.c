@@ -157,6 +157,7 @@ static void take_option(int option)
 
 static void parse_arguments(int argc, char **argv)
 {
+	static const char letters[] = "d:p:g:D:P:G:f:s:n:t:a:x:L:Tlh";
 	static const struct option names[] = {
 		{ "device", required_argument, NULL, 'd' },
 		{ "port", required_argument, NULL, 'p' },
@@ -178,7 +179,7 @@ static void parse_arguments(int argc, char **argv)
 	};
 	int option;
 
-	while ((option = getopt_long(argc, argv, "d:p:g:D:P:G:f:s:n:t:a:x:L:Tlh", names, NULL)) != -1)
+	while ((option = getopt_long(argc, argv, letters, names, NULL)) != -1)
 		take_option(option);
 	while (optind < argc)
 		add_pattern(&wanted, argv[optind++]);
@@ -207,5 +208,7 @@ int main(int argc, char **argv)
 		errx(EXIT_USAGE, "%s has no deferred mode", options.near.device);
 
 	printf("# seed %" PRIu64 "\n", options.seed);
-	return run_cases(cases, case_count) ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (!run_cases(cases, case_count))
+		return EXIT_FAILURE;
+	return EXIT_SUCCESS;
 }

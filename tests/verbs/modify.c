@@ -2,8 +2,6 @@
 /* The rules of ibv_modify_qp(): what it demands, what it refuses, and what it says about it. */
 #include "fixture.h"
 
-#include <stddef.h>
-
 #define WORDS(...)	((const char *const []){ __VA_ARGS__, NULL })
 
 static void check_refused(struct end *end, enum ibv_qp_state to, int mask)
@@ -81,13 +79,13 @@ CASE(explain, read_depth)
 
 struct bad_value {
 	enum ibv_qp_state to;
-	size_t offset, size;
+	void *field;
+	size_t size;
 	uint32_t value;
 };
 
-#define BAD(to, field, value)						\
-	{ IBV_QPS_##to, offsetof(struct ibv_qp_attr, field),		\
-	  sizeof(((struct ibv_qp_attr *)NULL)->field), value }
+#define PLACE(object)		.field = &(object), .size = sizeof(typeof(object))
+#define BAD(to_, name, bad)	{ IBV_QPS_##to_, PLACE(a->attr.name), .value = bad }
 
 CASE(modify, values_out_of_range)
 {
@@ -114,7 +112,7 @@ CASE(modify, values_out_of_range)
 	for (const struct bad_value *bad = values; bad < values + ARRAY_SIZE(values); bad++) {
 		printf("row %td\n", bad - values);
 		bring_up(a, bad->to - 1);
-		memcpy((void *)&a->attr + bad->offset, &bad->value, bad->size);
+		memcpy(bad->field, &bad->value, bad->size);
 		AT(check_refused(a, bad->to, required_mask(RC, bad->to)));
 		a->attr = good;
 	}
@@ -171,8 +169,6 @@ static const struct ladder ladders[] = {
 
 CASES(modify, ladders, climb)
 
-#define SAME(field)	EQUAL(got.field, a->attr.field)
-
 CASE(modify, query_returns_what_was_set)
 {
 	struct end *a = pair_in_reset(SHAPE(.global = true));
@@ -190,27 +186,27 @@ CASE(modify, query_returns_what_was_set)
 	bring_up(a, IBV_QPS_RTS);
 
 	got = query(a);
-	SAME(qp_state);
-	SAME(port_num);
-	SAME(pkey_index);
-	SAME(qp_access_flags);
-	SAME(path_mtu);
-	SAME(dest_qp_num);
-	SAME(sq_psn);
-	SAME(rq_psn);
-	SAME(max_rd_atomic);
-	SAME(max_dest_rd_atomic);
-	SAME(min_rnr_timer);
-	SAME(timeout);
-	SAME(retry_cnt);
-	SAME(rnr_retry);
-	SAME(ah_attr.dlid);
-	SAME(ah_attr.sl);
-	SAME(ah_attr.is_global);
-	SAME(ah_attr.grh.sgid_index);
-	SAME(ah_attr.grh.traffic_class);
-	SAME(ah_attr.grh.flow_label);
-	SAME(ah_attr.grh.dgid.global.interface_id);
+	EQUAL(got.qp_state, a->attr.qp_state);
+	EQUAL(got.port_num, a->attr.port_num);
+	EQUAL(got.pkey_index, a->attr.pkey_index);
+	EQUAL(got.qp_access_flags, a->attr.qp_access_flags);
+	EQUAL(got.path_mtu, a->attr.path_mtu);
+	EQUAL(got.dest_qp_num, a->attr.dest_qp_num);
+	EQUAL(got.sq_psn, a->attr.sq_psn);
+	EQUAL(got.rq_psn, a->attr.rq_psn);
+	EQUAL(got.max_rd_atomic, a->attr.max_rd_atomic);
+	EQUAL(got.max_dest_rd_atomic, a->attr.max_dest_rd_atomic);
+	EQUAL(got.min_rnr_timer, a->attr.min_rnr_timer);
+	EQUAL(got.timeout, a->attr.timeout);
+	EQUAL(got.retry_cnt, a->attr.retry_cnt);
+	EQUAL(got.rnr_retry, a->attr.rnr_retry);
+	EQUAL(got.ah_attr.dlid, a->attr.ah_attr.dlid);
+	EQUAL(got.ah_attr.sl, a->attr.ah_attr.sl);
+	EQUAL(got.ah_attr.is_global, a->attr.ah_attr.is_global);
+	EQUAL(got.ah_attr.grh.sgid_index, a->attr.ah_attr.grh.sgid_index);
+	EQUAL(got.ah_attr.grh.traffic_class, a->attr.ah_attr.grh.traffic_class);
+	EQUAL(got.ah_attr.grh.flow_label, a->attr.ah_attr.grh.flow_label);
+	EQUAL(got.ah_attr.grh.dgid.global.interface_id, a->attr.ah_attr.grh.dgid.global.interface_id);
 }
 
 CASE(modify, psns_advance_by_packet)

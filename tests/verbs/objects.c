@@ -73,7 +73,7 @@ static int destroy(enum kind kind, void *object)
 	case QP:
 		return ibv_destroy_qp(object);
 	}
-	return EINVAL;
+	fail("no object is of kind %d", kind);
 }
 
 void *own(enum kind kind, void *object)

@@ -98,8 +98,9 @@ CASE(process, exec_during_traffic)
 CASE(process, region_keeps_unmapped_pages)
 {
 	struct end *a = pair_open(SHAPE());
-	uint8_t *memory = map(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1), zeros[LENGTH] = {};
+	uint8_t *memory = map(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
 	struct ibv_mr *mr = OWN(MR, ibv_reg_mr(a->peer->pd, memory, PAGE, FULL_ACCESS));
+	const uint8_t zeros[LENGTH] = {};
 
 	map(memory, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
 	reach(a, WRITE, memory, mr->rkey);
@@ -186,7 +187,8 @@ CASE_APART(process, doorbells_moved_and_back)
 	const int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
 
 	for (unsigned int i = 0; i < doorbells.count; i++) {
-		void *page = doorbells.pages[i], *away = map(NULL, PAGE, PROT_NONE, MAP_PRIVATE, -1);
+		void *page = doorbells.pages[i];
+		void *away = map(NULL, PAGE, PROT_NONE, MAP_PRIVATE, -1);
 
 		CHECK(mremap(page, PAGE, 2 * PAGE, MREMAP_MAYMOVE) == MAP_FAILED);
 		CHECK(mremap(page, PAGE, PAGE, flags, away) == away);
@@ -309,7 +311,8 @@ static void send_giants(void *arg)
 CASE(process, killed_amid_giant_messages)
 {
 	struct end *a = pair_open(SHAPE());
-	uint64_t held = resources_in_use(a->site), words = port_counter(a, "counters/port_rcv_data");
+	uint64_t held = resources_in_use(a->site);
+	uint64_t words = port_counter(a, "counters/port_rcv_data");
 
 	EQUAL(WTERMSIG(wait_status(spawn(send_giants, NULL))), SIGKILL);
 	words = port_counter(a, "counters/port_rcv_data") - words;

@@ -84,8 +84,10 @@ void add_case(const char *group, const char *name, void (*plain)(void),
 	}										\
 	static __constructor void add_##rows(void)					\
 	{										\
-		for (size_t i = 0; i < ARRAY_SIZE(rows); i++)				\
-			add_case(#group, (rows)[i].name, NULL, run_##rows, &(rows)[i]);	\
+		__auto_type table = &(rows);						\
+											\
+		for (size_t i = 0; i < ARRAY_SIZE(*table); i++)				\
+			add_case(#group, (*table)[i].name, NULL, run_##rows, *table + i);	\
 	}
 
 /* A failure names the line that last said AT(), so that a helper blames its caller. */

@@ -30,7 +30,9 @@ static struct ibv_srq_attr query_srq(const struct end *end)
 
 static int set_limit(struct end *end, uint32_t limit)
 {
-	return ibv_modify_srq(end->srq, &(struct ibv_srq_attr){ .srq_limit = limit }, IBV_SRQ_LIMIT);
+	struct ibv_srq_attr attr = { .srq_limit = limit };
+
+	return ibv_modify_srq(end->srq, &attr, IBV_SRQ_LIMIT);
 }
 
 CASE(srq, feeds_many_qps_in_order)

@@ -9,11 +9,12 @@
 #define LOG_RECORD_MAX	8192
 #define XRC_TGT_STRICT	"/sys/module/ib_core/parameters/xrc_tgt_strict"
 
-#define FORMAT_PATH(path, fmt) do {			\
+/* Expands the calling function's own path_fmt and arguments. */
+#define FORMAT_PATH(path) do {				\
 	va_list args;					\
 							\
-	va_start(args, fmt);				\
-	vsnprintf(path, PATH_MAX, fmt, args);		\
+	va_start(args, path_fmt);			\
+	vsnprintf(path, PATH_MAX, path_fmt, args);	\
 	va_end(args);					\
 } while (0)
 
@@ -23,7 +24,7 @@ bool file_exists(const char *path_fmt, ...)
 {
 	char path[PATH_MAX];
 
-	FORMAT_PATH(path, path_fmt);
+	FORMAT_PATH(path);
 	return !access(path, F_OK);
 }
 
@@ -32,7 +33,7 @@ uint64_t read_number(const char *path_fmt, ...)
 	char path[PATH_MAX], text[32];
 	FILE *file;
 
-	FORMAT_PATH(path, path_fmt);
+	FORMAT_PATH(path);
 	file = fopen(path, "r");
 	if (!file || !fgets(text, sizeof(text), file))
 		fail("cannot read %s: %s", path, strerror(errno));
@@ -45,7 +46,7 @@ void write_number(uint64_t value, const char *path_fmt, ...)
 	char path[PATH_MAX];
 	int fd;
 
-	FORMAT_PATH(path, path_fmt);
+	FORMAT_PATH(path);
 	fd = open(path, O_WRONLY);
 	if (fd < 0 || dprintf(fd, "%" PRIu64 "\n", value) < 0)
 		fail("cannot write %s: %s", path, strerror(errno));

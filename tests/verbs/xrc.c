@@ -174,7 +174,10 @@ CASE(xrc, open_needs_the_targets_domain)
  */
 static struct end *second_handle(const struct end *b, int file)
 {
-	struct ibv_xrcd_init_attr attr = { IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, file, 0 };
+	struct ibv_xrcd_init_attr attr = {
+		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
+		.fd = file,
+	};
 	struct end *c = end_sibling(b);
 
 	c->name = "c";
