@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Four ranks sum vectors, from one element to a size that goes by RDMA, and check the sums."""
+from array import array
+
+from mpi4py import MPI
+
+world = MPI.COMM_WORLD
+assert world.size == 4
+for length in 1, 100, 100_000:
+    mine = array("q", (i << 8 | 1 << world.rank for i in range(length)))
+    total = array("q", bytes(8 * length))
+    world.Allreduce(mine, total)
+    assert total == array("q", (i << 10 | 0b1111 for i in range(length)))

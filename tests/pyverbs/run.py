@@ -1,0 +1,111 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0
+"""Run rdma-core's own tests, unmodified, each in a process of its own.
+
+    run.py outcomes DEVICE [--gid N]     print "TEST pass|fail|skip REASON" for every test
+    run.py listed KIND DEVICE [--gid N]  run the must-pass list of a kind of card; print TAP
+"""
+import fnmatch
+import os
+import random
+import signal
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+UNPACKED = HERE.parents[1] / "build" / "pyverbs"
+TIME_LIMIT = 120
+
+
+def load_tests(device, options):
+    """Return the tests by name, as "module.Class.method" without the "test_" prefixes."""
+    def flatten(suite):
+        for item in suite:
+            yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
+
+    sys.path[:0] = [str(UNPACKED), str(UNPACKED / "tests")]
+    sys.argv[1:] = ["--dev", device, *options]
+    import tests
+    tests.parser.parse_args()
+    return {test.id().removeprefix("tests").replace(".test_", ".")[1:]: test
+            for test in flatten(unittest.defaultTestLoader.loadTestsFromModule(tests))}
+
+
+def run_in_child(test, log):
+    os.setsid()
+    os.dup2(log.fileno(), 1)
+    os.dup2(log.fileno(), 2)
+    signal.alarm(TIME_LIMIT)
+    random.seed(f"{os.environ.get('SEED', 1)} {test.id()}")
+    result = unittest.TestResult()
+    unittest.TestSuite([test]).run(result)
+    for _, text in result.errors + result.failures + result.skipped:
+        print(text, flush=True)
+    os._exit(1 if not result.wasSuccessful() else 2 if result.skipped else 0)
+
+
+def run(test):
+    """Return the outcome, and the lines that the test printed."""
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        sys.stdout.flush()
+        pid = os.fork()
+        if not pid:
+            run_in_child(test, log)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        log.seek(0)
+        lines = [line for line in log.read().splitlines() if line]
+    if status < 0:
+        lines.append(f"killed: {signal.strsignal(-status)}")
+    return {0: "pass", 2: "skip"}.get(status, "fail"), lines
+
+
+def rows(path):
+    return [line for line in path.read_text().splitlines() if line and not line.startswith("#")]
+
+
+def must_pass(kind):
+    return rows(HERE / "must-pass" / kind)
+
+
+def has_reason(kind, name):
+    """A reason is an unindented line; the indented ones below it are "KINDS TEST...", as globs."""
+    for row in rows(HERE / "reasons"):
+        if row[0].isspace():
+            kinds, *patterns = row.split()
+            if (any(fnmatch.fnmatchcase(kind, glob) for glob in kinds.split(",")) and
+                    any(fnmatch.fnmatchcase(name, glob) for glob in patterns)):
+                return True
+    return False
+
+
+def outcomes(device, *options):
+    for name, test in load_tests(device, options).items():
+        outcome, lines = run(test)
+        print(name, outcome, *lines[-1:])
+        if outcome == "fail":
+            print(f"{name}:", *lines, sep="\n  ", file=sys.stderr)
+
+
+def listed(kind, device, *options):
+    tests = load_tests(device, options)
+    names = must_pass(kind)
+    print(f"1..{len(names) + 1}")
+    for name in names:
+        outcome, lines = run(tests[name]) if name in tests else ("fail", ["no such test"])
+        if outcome == "pass":
+            print(f"ok - {name}")
+        else:
+            print(f"not ok - {name}", outcome, *lines, sep="\n# ")
+    unexplained = [name for name in tests if name not in names and not has_reason(kind, name)]
+    print("not ok" if unexplained else "ok", "- every other test has a reason")
+    for name in unexplained:
+        print("#", name)
+
+
+if __name__ == "__main__":
+    command = {"outcomes": outcomes, "listed": listed}.get(sys.argv[1] if len(sys.argv) > 2 else None)
+    if not command:
+        sys.exit(__doc__)
+    command(*sys.argv[2:])

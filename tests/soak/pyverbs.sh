@@ -1,0 +1,39 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# All of rdma-core's tests, on our core, on the kernel's and on rxe. The outcomes stay in the logs.
+# vm: none
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+time_limit=3600
+lists=$top/tests/pyverbs/must-pass
+outcomes=${LOGS:-$top/build/logs}/pyverbs
+
+# survey NAME OPTION...
+survey() {
+	check "the tests run: $1" "$top/scripts/vm" --cpus 1 --env CARDS --env SEED --share "${outcomes%/*}" \
+		"${@:2}" -- "$top/tests/pyverbs/survey.sh" "$outcomes-$1"
+}
+
+# missing_from LIST OUTCOMES: the tests that pass there and are not on the list.
+missing_from() {
+	awk '$2 == "pass" { print $1 }' "$2" | grep -vxFf "$1" || test -s "$2" || echo "no outcomes"
+}
+
+our_core || skip_all "this compares our core with the kernel's"
+rm -f "$outcomes"-*
+survey ours --kernel "$KERNEL" --modules "$SOFTHCA_MODULES"
+survey stock --core stock
+survey peer --stock
+
+for file in "$outcomes"-ours.*; do
+	kind=${file##*.}
+	check "$kind: exactly the listed tests pass" \
+		diff <(sort "$lists/$kind") <(awk '$2 == "pass" { print $1 }' "$file" | sort)
+	check_equal "$kind: among them is all that passes on the kernel's core" "" \
+		"$(missing_from "$lists/$kind" "$outcomes-stock.$kind")"
+done
+for kind in mlx5 mlx5-roce; do
+	check_equal "$kind: and all that passes on rxe" "" \
+		"$(missing_from "$lists/$kind" "$outcomes-peer.rxe")"
+done
+finish

@@ -1,0 +1,67 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Loading and unloading leaves nothing behind, and the loader keeps the two cores apart.
+# vm: --load none
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+ready=tcp_listening
+loader=$top/scripts/softhca-load
+
+# All that a module could leave registered. kmemleak looks for its memory afterwards.
+traces() {
+	cat /proc/{devices,iomem,ioports,misc}
+	cut -d ' ' -f 1 /proc/modules
+	find /dev /sys/{bus,class,devices,kernel/debug} -maxdepth 3 -path '*/tracing' -prune -o \
+		-path '*/slab' -prune -o -print | sort
+	awk '{ print $2 }' /proc/net/netlink | sort -u
+	ps -o comm= --ppid 2 | grep -v '^kworker/[0-9u]' | sort
+}
+
+cycle() {
+	local round module
+
+	for ((round = 0; round < $1; round++)); do
+		for module in "${order[@]}"; do
+			/.vm/busybox insmod "$scratch/$module.ko" || return
+		done
+		[ -e "/sys/class/infiniband/$device" ] || return
+		/.vm/busybox rmmod "${reverse[@]}" || return
+	done
+}
+
+card=$(mellanox_cards | head -n 1)
+[ -n "$card" ] || skip_all "no Mellanox card is built"
+device=$(device_of "$card")
+
+# The first load brings in what ours need of the kernel's modules, and those stay.
+reload
+mapfile -t reverse < <(awk '/\(O/ { print $1 }' /proc/modules)
+mapfile -t order < <(printf '%s\n' "${reverse[@]}" | tac)
+for module in "${order[@]}"; do cp "$SOFTHCA_MODULES/$module.ko" "$scratch"; done
+unload
+traces >"$scratch/before"
+check "insmod and rmmod of ${order[*]}, 20 times" cycle 20
+reload
+check_output "the card still works" "^10 iters" pair_at 127.0.0.1 ibv_rc_pingpong -d "$device" -n 10 -e
+check_fails "the loader does not ignore new parameters" "use 'reload'" \
+	"$loader" load "${card_module[$card]}" cards=2
+check_fails "the loader names a module that it lacks" "no mlx6_ib.ko" "$loader" reload mlx6_ib
+check "and has unloaded nothing" test -e "/sys/class/infiniband/$device"
+unload
+traces >"$scratch/after"
+check "nothing is left behind" diff "$scratch"/{before,after}
+
+our_core || finish
+rdma dev
+check_fails "the loader refuses while the kernel's core is loaded" "rmmod .*ib_core" "$loader" load
+dummy_netdev
+modprobe -a crc32_generic rdma_rxe
+rdma link add real0 type rxe netdev d0
+check_fails "it names the adapter that uses that core" "serves real0" "$loader" reload
+check_output "and points to the cards for it" "CORE=stock" echo "$output"
+check "the adapter is left alone" test -e /sys/class/infiniband/real0
+rdma link delete real0
+read -ra remedy < <("$loader" load 2>&1 | grep -o 'rmmod .*')
+check "the loader's remedy works" "${remedy[@]}"
+check "and then our core loads" "$loader" load
+finish
