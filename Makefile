@@ -87,7 +87,9 @@ bench:
 	@scripts/setup run
 	@$(MAKE) -s build/tests/memcpy
 	@modules=$$(scripts/build-modules -s modules) && \
-		scripts/vm --stock --timeout 30m --env CARDS -- tests/bench.sh "$$modules" $(RUNS)
+		scripts/vm --stock --timeout 30m --env CARDS -- tests/bench.sh "$$modules" $(RUNS) && \
+		scripts/vm --stock --peer stock --timeout 60m --env CARDS -- \
+			tests/bench-wire.sh "$$modules" $(RUNS)
 
 compile_commands.json:
 	@scripts/compile-commands >$@
@@ -130,7 +132,7 @@ build/obj/%.o: %.c Makefile
 $(foreach program,$(test-programs), \
 	$(eval $(program): $(filter $(program:build/%=build/obj/%)/%,$(test-objects))))
 # These hold only cases, for the runner and the fixture of tests/verbs.
-build/tests/cards build/tests/faults build/tests/uverbs: \
+build/tests/cards build/tests/faults build/tests/roce build/tests/uverbs: \
 	$(patsubst %,build/obj/tests/verbs/%.o,main runner check system objects connect post expect)
 $(test-programs):
 	@mkdir -p $(@D)

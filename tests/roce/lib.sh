@@ -4,11 +4,28 @@
 #
 #   this namespace                      namespace "far"
 #   card "near" on v0  <---- veth ---->  card "far" on v1
-#   192.0.2.1, 2001:db8::1              192.0.2.2, 2001:db8::2
+#   192.0.2.1, 2001:db8::1              192.0.2.2 and .3, 2001:db8::2
 # shellcheck source=tests/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
 far=(nsenter --net=/run/netns/far)
+mapfile -t kinds < <(cards mlx5 mlx4)
+
+need_roce() {
+	if ! is_built softhca_roce || [ ${#kinds[@]} = 0 ]; then
+		skip_all "this needs the link and a RoCE card"
+	fi
+}
+
+# load_cards [MODULE...]: the RoCE cards' drivers, with no card plugged in, and these.
+load_cards() {
+	local card modules=()
+
+	for card in "${kinds[@]}"; do
+		modules+=("${card_module[$card]}" cards=0)
+	done
+	reload softhca pkeys=0xffff,0x8001,0x0001 "${modules[@]}" "$@"
+}
 
 # ipv6_gid DEVICE: the index of its GID for a global IPv6 address.
 ipv6_gid() {
@@ -38,6 +55,7 @@ lay_cable() {
 	END
 	"${far[@]}" ip -batch - <<-END
 	address add 192.0.2.2/24 dev v1
+	address add 192.0.2.3/24 dev v1
 	address add 2001:db8::2/64 dev v1 nodad
 	link set v1 up
 	link set lo up
@@ -51,13 +69,19 @@ wire_up() {
 
 # over ipv4|ipv6 ARGUMENT...: the verbs tests, from near to far.
 over() {
+	# A response that is on its way still lands after its source has been deregistered.
+	local leave_out=(-x threads/dereg-read-source)
+
+	# libmlx4 looks for a datagram's next hop itself, and in the namespace of the process.
+	[[ $(readlink /sys/class/infiniband/far/device/driver) != *mlx4* ]] ||
+		leave_out+=(-x '*/ud*' -x 'ud/*' -x 'multicast/*')
 	limited "$programs/verbs" -d near -g "$("$1_gid" near)" -D far -G "$("$1_gid" far)" \
-		-s "${SEED:-1}" "${@:2}"
+		-s "${SEED:-1}" "${leave_out[@]}" "${@:2}"
 }
 
-# shape QDISC...: on both ends of the cable. Without arguments, as it was.
+# shape QDISC...: on both ends of the cable. Without arguments, a plain queue.
 shape() {
-	[ $# != 0 ] || set -- noqueue
+	[ $# != 0 ] || set -- pfifo
 	tc qdisc replace dev v0 root "$@" && "${far[@]}" tc qdisc replace dev v1 root "$@"
 }
 
@@ -65,5 +89,30 @@ shape() {
 counter() {
 	local port=/sys/class/infiniband/$1/ports/1
 
-	[ -e "$port/counters/$2" ] && echo "$(<"$port/counters/$2")" || echo "$(<"$port/hw_counters/$2")"
+	echo "$(<"$port/hw_counters/$2")"
+}
+
+unplug() {
+	rdma link delete far && rdma link delete near && ip link delete v0 && ip netns delete far
+}
+
+# The cases of tests/roce, which play the far end themselves; so that has no card.
+with_scripted_peer() {
+	limited "$programs/roce" -d near -g "$(ipv4_gid near)" -s "${SEED:-1}" "$@"
+}
+
+# on_a_bad_link COMMAND...: with 5% of the packets each lost, reordered and duplicated.
+on_a_bad_link() {
+	shape netem limit 10000 delay 300us loss 5% reorder 5% duplicate 5%
+	"$@"
+	shape
+}
+
+# check_counted DEVICE NAME...
+check_counted() {
+	local name
+
+	for name in "${@:2}"; do
+		check "$1 has counted $name" test "$(counter "$1" "$name")" -gt 0
+	done
 }
