@@ -89,7 +89,8 @@ static u32 bytes_of(const struct sample *sample, u8 *bytes)
 	return hex2bin(bytes, sample->hex, size) ? 0 : size;
 }
 
-static void expect_same(struct kunit *test, const struct roce_packet *a, const struct roce_packet *b)
+static void expect_same(struct kunit *test, const struct roce_packet *a,
+			const struct roce_packet *b)
 {
 #define SAME(field) KUNIT_ASSERT_EQ(test, (__force u64)a->field, (__force u64)b->field)
 	SAME(kind);
@@ -156,11 +157,12 @@ static void payload_has_a_limit(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, roce_parse(&parsed, bytes, IB_BTH_BYTES + ROCE_PAYLOAD_MAX + 4));
 }
 
+#define PICK(state, rows) (&(rows)[seeded_below(state, ARRAY_SIZE(rows))])
+
 static u32 mutate(struct rnd_state *state, u8 *bytes)
 {
-	u32 pick = seeded_below(state, ARRAY_SIZE(samples) + ARRAY_SIZE(rejects));
-	u32 size = bytes_of(pick < ARRAY_SIZE(samples) ? &samples[pick] :
-							 &rejects[pick - ARRAY_SIZE(samples)], bytes);
+	u32 size = bytes_of(seeded_below(state, 4) ? PICK(state, samples) : PICK(state, rejects),
+			    bytes);
 
 	for (u32 edits = 1 + seeded_below(state, 3); edits; edits--) {
 		switch (seeded_below(state, 6)) {
@@ -174,7 +176,7 @@ static u32 mutate(struct rnd_state *state, u8 *bytes)
 			size = seeded_below(state, ROCE_HEADERS_MAX + 8);
 			break;
 		case 3:
-			size = 4 * seeded_below(state, seeded_below(state, 8) ? 16 : PACKET_MAX / 4);
+			size = seeded_below(state, seeded_below(state, 8) ? 64 : PACKET_MAX) & ~3;
 			break;
 		default:
 			bytes[seeded_below(state, 16)] ^= BIT(seeded_below(state, 8));

@@ -70,7 +70,8 @@ for card in $(cards mlx5 mlx4 cxgb3); do
 	link=softhca_roce
 	[ "$card" != cxgb3 ] || link=softhca_iwarp
 	is_built $link || continue
-	both "$top/scripts/softhca-load" -d "$SOFTHCA_MODULES" reload "${card_module[$card]}" $link || exit
+	both "$top/scripts/softhca-load" -d "$SOFTHCA_MODULES" reload \
+		"${card_module[$card]}" $link || exit
 	measure "$card"
 done
 

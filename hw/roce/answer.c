@@ -340,7 +340,8 @@ int roce_answers_init(struct roce_connection *conn)
 	answers->pause.function = pause_ended;
 	if (type == IB_QPT_RC || type == IB_QPT_XRC_TGT)
 		answers->capacity = conn->port->dev->profile.attrs.max_qp_rd_atom;
-	answers->fetches = kcalloc(answers->capacity, sizeof(*answers->fetches), GFP_KERNEL_ACCOUNT);
+	answers->fetches = kcalloc(answers->capacity, sizeof(*answers->fetches),
+				   GFP_KERNEL_ACCOUNT);
 	return answers->fetches ? 0 : -ENOMEM;
 }
 

@@ -14,6 +14,8 @@
 
 #define OPCODE_TRANSPORT	0xe0
 #define OPCODE_OPERATION	0x1f
+/* Its row also stands for every other operation that the table lacks. */
+#define OPCODE_RESERVED		0x1f
 #define OPCODE_XRC		0xa0
 #define OPCODE_CNP		(IB_OPCODE_CNP + 1)
 
@@ -24,7 +26,7 @@ enum {
 	RETH		= BIT(2),
 	ATOMIC_ETH	= BIT(3),
 	AETH		= BIT(4),
-	ATOMIC_ACK_ETH	= BIT(5),
+	ORIGINAL	= BIT(5),	/* AtomicAckETH */
 	IMMDT		= BIT(6),
 	IETH		= BIT(7),
 	HEADERS		= GENMASK(7, 0),
@@ -63,7 +65,8 @@ static const struct operation operations[OPCODE_OPERATION + 1] = {
 	REQUEST(RDMA_WRITE_LAST,		RDMA_WRITE,		LAST | PAYLOAD),
 	REQUEST(RDMA_WRITE_LAST_WITH_IMMEDIATE,	RDMA_WRITE_WITH_IMM,	LAST | IMMDT | PAYLOAD),
 	REQUEST(RDMA_WRITE_ONLY,		RDMA_WRITE,		ONLY | RETH | PAYLOAD),
-	REQUEST(RDMA_WRITE_ONLY_WITH_IMMEDIATE,	RDMA_WRITE_WITH_IMM,	ONLY | RETH | IMMDT | PAYLOAD),
+	REQUEST(RDMA_WRITE_ONLY_WITH_IMMEDIATE,	RDMA_WRITE_WITH_IMM,
+		ONLY | RETH | IMMDT | PAYLOAD),
 	REQUEST(RDMA_READ_REQUEST,		RDMA_READ,		ONLY | RETH),
 	REQUEST(COMPARE_SWAP,			ATOMIC_CMP_AND_SWP,	ONLY | ATOMIC_ETH),
 	REQUEST(FETCH_ADD,			ATOMIC_FETCH_AND_ADD,	ONLY | ATOMIC_ETH),
@@ -72,10 +75,9 @@ static const struct operation operations[OPCODE_OPERATION + 1] = {
 	RESPONSE(RDMA_READ_RESPONSE_LAST,	READ_RESPONSE,		LAST | AETH | PAYLOAD),
 	RESPONSE(RDMA_READ_RESPONSE_ONLY,	READ_RESPONSE,		ONLY | AETH | PAYLOAD),
 	RESPONSE(ACKNOWLEDGE,			ACKNOWLEDGE,		ONLY | AETH),
-	RESPONSE(ATOMIC_ACKNOWLEDGE,		ATOMIC_RESPONSE,	ONLY | AETH | ATOMIC_ACK_ETH),
+	RESPONSE(ATOMIC_ACKNOWLEDGE,		ATOMIC_RESPONSE,	ONLY | AETH | ORIGINAL),
+	[OPCODE_RESERVED] = { ROCE_REQUEST, ROCE_WR_UNKNOWN, ONLY | PAYLOAD },
 };
-
-static const struct operation unknown = { ROCE_REQUEST, ROCE_WR_UNKNOWN, ONLY | PAYLOAD };
 
 static u32 parts_of(const struct operation *operation, enum ib_qp_type type)
 {
@@ -102,10 +104,10 @@ static const struct operation *decode_opcode(u8 opcode, enum ib_qp_type *type)
 	switch (opcode & OPCODE_TRANSPORT) {
 	case IB_OPCODE_RC:
 		*type = IB_QPT_RC;
-		return operation->kind ? operation : &unknown;
+		return operation->kind ? operation : &operations[OPCODE_RESERVED];
 	case OPCODE_XRC:
 		*type = IB_QPT_XRC_INI;
-		return operation->kind ? operation : &unknown;
+		return operation->kind ? operation : &operations[OPCODE_RESERVED];
 	case IB_OPCODE_UC:
 		*type = IB_QPT_UC;
 		return code < IB_OPCODE_RDMA_READ_REQUEST ? operation : NULL;
@@ -160,7 +162,7 @@ static void parse_extensions(struct roce_packet *packet, u32 parts, u8 *at)
 		packet->syndrome = FIELD_GET(AETH_SYNDROME, word);
 		packet->messages = word & IB_MSN_MASK;
 	}
-	if (parts & ATOMIC_ACK_ETH)
+	if (parts & ORIGINAL)
 		packet->original = take64(&at);
 	if (parts & IMMDT)
 		request->imm_data = cpu_to_be32(take32(&at));
@@ -239,8 +241,7 @@ static const struct operation *find_operation(const struct roce_packet *packet)
 	const struct operation *operation = operations;
 	enum ib_wr_opcode opcode = opcode_on_wire(packet);
 
-	/* The table's last row is a reserved code. */
-	while (operation < &operations[OPCODE_OPERATION] &&
+	while (operation < &operations[OPCODE_RESERVED] &&
 	       (operation->kind != packet->kind || operation->opcode != opcode ||
 		(operation->parts & ONLY) != position))
 		operation++;
@@ -297,7 +298,7 @@ static void write_extensions(const struct roce_packet *packet, u32 parts, u8 *at
 	if (parts & AETH)
 		put32(&at, FIELD_PREP(AETH_SYNDROME, packet->syndrome) |
 			   (packet->messages & IB_MSN_MASK));
-	if (parts & ATOMIC_ACK_ETH)
+	if (parts & ORIGINAL)
 		put64(&at, packet->original);
 	if (parts & IMMDT)
 		put32(&at, be32_to_cpu(request->imm_data));
@@ -309,12 +310,12 @@ u32 roce_write_headers(const struct roce_packet *packet, u8 *bytes)
 {
 	const struct operation *operation = find_operation(packet);
 	u32 parts = parts_of(operation, packet->type);
+	u8 opcode = transport_code(packet->type) | (operation - operations);
 	bool solicits = packet->request.solicited && packet->last;
 
 	/* A QP that is not armed for path migration reports itself as migrated. */
-	put32(&bytes, FIELD_PREP(BTH_OPCODE, transport_code(packet->type) | (operation - operations)) |
-		      (solicits ? IB_BTH_SOLICITED : 0) | IB_BTH_MIG_REQ |
-		      FIELD_PREP(BTH_PAD, -packet->length % 4) | packet->pkey);
+	put32(&bytes, FIELD_PREP(BTH_OPCODE, opcode) | (solicits ? IB_BTH_SOLICITED : 0) |
+		      IB_BTH_MIG_REQ | FIELD_PREP(BTH_PAD, -packet->length % 4) | packet->pkey);
 	put32(&bytes, packet->dest_qpn & LOW_24);
 	put32(&bytes, (packet->wants_ack ? IB_BTH_REQ_ACK : 0) | (packet->psn & LOW_24));
 	write_extensions(packet, parts, bytes);

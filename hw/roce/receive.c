@@ -28,7 +28,8 @@ static bool decode(struct softhca_port *port, struct sk_buff *skb, struct roce_p
 	if (skb->len < IB_UDP_BYTES + IB_BTH_BYTES + IB_ICRC_BYTES ||
 	    skb->data != skb_network_header(skb) + ip_size)
 		return drop(port, SOFTHCA_RX_MALFORMED);
-	if (roce_icrc(skb_network_header(skb), ip_size + size) != get_unaligned_le32(skb->data + size))
+	if (roce_icrc(skb_network_header(skb), ip_size + size) !=
+	    get_unaligned_le32(skb->data + size))
 		return drop(port, SOFTHCA_RX_BAD_CRC);
 	if (!roce_parse(packet, skb->data + IB_UDP_BYTES, size - IB_UDP_BYTES) ||
 	    packet->length > 128U << READ_ONCE(port->active_mtu))
@@ -111,7 +112,8 @@ int roce_receive(struct sock *sk, struct sk_buff *skb)
 	struct softhca_port *port = roce_port_behind(skb->dev);
 	struct roce_packet packet;
 
-	if (!port || !READ_ONCE(port->active) || skb_linearize(skb) || !decode(port, skb, &packet)) {
+	if (!port || !READ_ONCE(port->active) || skb_linearize(skb) ||
+	    !decode(port, skb, &packet)) {
 		kfree_skb(skb);
 		return 0;
 	}

@@ -129,7 +129,7 @@ static void take_nak(struct roce_connection *conn, u8 syndrome)
 		fail(req, IB_WC_REM_INV_REQ_ERR, "the peer found the request invalid");
 		break;
 	case IB_NAK_REMOTE_ACCESS_ERROR:
-		fail(req, IB_WC_REM_ACCESS_ERR, "the peer refused the key, the range or the access");
+		fail(req, IB_WC_REM_ACCESS_ERR, "the peer refused the key or the range");
 		break;
 	case IB_NAK_REMOTE_OPERATIONAL_ERROR:
 		fail(req, IB_WC_REM_OP_ERR, "the peer could not carry out the request");
@@ -151,7 +151,8 @@ static void take_answer(struct roce_connection *conn, const struct roce_packet *
 	struct roce_request *request = oldest(req);
 	u32 offset = psn_distance(request->psn, packet->psn) * roce_mtu(conn);
 	struct softhca_wr *wr = &request->wr;
-	struct softhca_cursor sink = softhca_cursor_local(conn->qp, wr, offset, IB_ACCESS_LOCAL_WRITE);
+	struct softhca_cursor sink = softhca_cursor_local(conn->qp, wr, offset,
+							  IB_ACCESS_LOCAL_WRITE);
 	u32 left = wr->request.length - offset, length = min(left, roce_mtu(conn));
 	u64 original = packet->original;
 

@@ -150,7 +150,8 @@ static struct dst_entry *route_ipv6(const struct roce_burst *burst, struct route
 	struct flowi6 flow = {
 		.flowi6_oif = oif,
 		.flowi6_proto = IPPROTO_UDP,
-		.flowlabel = ip6_make_flowinfo(burst->av.traffic_class, htonl(burst->av.flow_label)),
+		.flowlabel = ip6_make_flowinfo(burst->av.traffic_class,
+					       htonl(burst->av.flow_label)),
 		.saddr = route->source,
 		.daddr = route->destination,
 		.fl6_sport = htons(burst->source_port),
@@ -163,10 +164,11 @@ static struct dst_entry *route_ipv6(const struct roce_burst *burst, struct route
 /* The netdev that has the source address, which may be a VLAN above the port's; or 0. */
 static int find_source(const struct roce_burst *burst, struct in6_addr *source)
 {
-	const struct ib_gid_attr *attr = rdma_get_gid_attr(&burst->port->dev->ib,
-							   burst->port->number, burst->av.sgid_index);
+	const struct softhca_port *port = burst->port;
 	const struct net_device *netdev;
+	const struct ib_gid_attr *attr;
 
+	attr = rdma_get_gid_attr(&port->dev->ib, port->number, burst->av.sgid_index);
 	if (IS_ERR(attr))
 		return 0;
 	memcpy(source, &attr->gid, sizeof(*source));

@@ -133,7 +133,8 @@ static int qp_choose_link(struct softhca_qp *qp, const struct ib_qp_attr *attr, 
 {
 	int err;
 
-	if (!(mask & IB_QP_AV) || !softhca_dev_of(qp)->ethernet || softhca_is_datagram(qp->ib.qp_type))
+	if (!(mask & IB_QP_AV) || !softhca_dev_of(qp)->ethernet ||
+	    softhca_is_datagram(qp->ib.qp_type))
 		return 0;
 	spin_lock_bh(&qp->lock);
 	err = check_modify(qp, attr, mask);
@@ -156,7 +157,8 @@ static int qp_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int m
 
 	qp_set_attrs(qp, attr, mask);
 	if (to != qp->state)
-		qp->sq.notify_drained = mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify;
+		qp->sq.notify_drained = mask & IB_QP_EN_SQD_ASYNC_NOTIFY &&
+					attr->en_sqd_async_notify;
 	qp_set_state(qp, to);
 	return 0;
 }

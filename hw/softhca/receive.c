@@ -58,15 +58,16 @@ bool softhca_recv_claim(struct softhca_qp *qp, const struct softhca_target *targ
 
 static bool pkeys_match(u16 a, u16 b)
 {
-	return (a | b) & PKEY_FULL_MEMBER && a & ~PKEY_FULL_MEMBER && !((a ^ b) & ~PKEY_FULL_MEMBER);
+	return (a | b) & PKEY_FULL_MEMBER && a & ~PKEY_FULL_MEMBER &&
+	       !((a ^ b) & ~PKEY_FULL_MEMBER);
 }
 
 /* The entry that admits @pkey, or -ENOENT. QP1 is a member of all the port's partitions. */
 int softhca_recv_pkey_index(struct softhca_qp *qp, u16 pkey)
 {
 	if (qp->ib.qp_type != IB_QPT_GSI)
-		return pkeys_match(softhca_pkey(qp->attrs.pkey_index), pkey) ? qp->attrs.pkey_index :
-									       -ENOENT;
+		return pkeys_match(softhca_pkey(qp->attrs.pkey_index), pkey) ?
+		       qp->attrs.pkey_index : -ENOENT;
 	for (int index = 0; index < softhca_dev_of(qp)->profile.port.pkey_tbl_len; index++)
 		if (pkeys_match(softhca_pkey(index), pkey))
 			return index;

@@ -127,7 +127,8 @@ static enum softhca_verdict forward_datagram(struct softhca_qp *qp, struct softh
 	if (wr->request.qkey & QKEY_OF_QP)
 		wr->request.qkey = qp->attrs.qkey;
 	if (is_multicast(from, av))
-		return qpn == SOFTHCA_MULTICAST_QPN && av->global ? flood(qp, fragment) : SOFTHCA_DROP;
+		return qpn == SOFTHCA_MULTICAST_QPN && av->global ? flood(qp, fragment) :
+								    SOFTHCA_DROP;
 	if (softhca_subnet_takes(from, qpn, fragment))
 		return SOFTHCA_ACK;
 

@@ -63,7 +63,8 @@ static inline void softhca_count(struct softhca_port *port, enum softhca_counter
 static inline void softhca_count_traffic(struct softhca_port *port, bool sent, u32 packets,
 					 u32 bytes)
 {
-	this_cpu_add(port->counters->value[sent ? SOFTHCA_TX_PACKETS : SOFTHCA_RX_PACKETS], packets);
+	this_cpu_add(port->counters->value[sent ? SOFTHCA_TX_PACKETS : SOFTHCA_RX_PACKETS],
+		     packets);
 	this_cpu_add(port->counters->value[sent ? SOFTHCA_TX_WORDS : SOFTHCA_RX_WORDS],
 		     DIV_ROUND_UP(bytes, 4));
 }

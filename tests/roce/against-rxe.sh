@@ -26,7 +26,8 @@ runs=(
 	"ib_atomic_bw $perftest -o 4"
 	"ib_write_bw $perftest -s 20000"
 )
-[ "$extent" = sample ] || runs+=("ib_send_bw $perftest -R" "ib_atomic_lat $perftest -o 4 -A CMP_AND_SWAP")
+[ "$extent" = sample ] ||
+	runs+=("ib_send_bw $perftest -R" "ib_atomic_lat $perftest -o 4 -A CMP_AND_SWAP")
 
 # command_for ARRAY PROGRAM GID-INDEX SERVER-ADDRESS server|client
 command_for() {
@@ -92,9 +93,11 @@ capturing() {
 }
 
 on_peer "rdma link add rxe0 type rxe netdev eth0"
-read -r "rxe_gid[ipv4]" "rxe_gid[ipv6]" < <(on_peer "wait_for ipv4_gid rxe0; wait_for ipv6_gid rxe0" | xargs)
+read -r "rxe_gid[ipv4]" "rxe_gid[ipv6]" \
+	< <(on_peer "wait_for ipv4_gid rxe0; wait_for ipv6_gid rxe0" | xargs)
 : >"$scratch/tcpdump"
-tcpdump -i eth0 -Z root -B 16384 --immediate-mode -w "$capture_file" udp port 4791 2>"$scratch/tcpdump" &
+tcpdump -i eth0 -Z root -B 16384 --immediate-mode -w "$capture_file" udp port 4791 \
+	2>"$scratch/tcpdump" &
 recorder=$!
 
 for i in "${!kinds[@]}"; do

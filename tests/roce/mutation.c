@@ -5,58 +5,73 @@
  */
 #include "peer.h"
 
-#define PACKETS		1024	/* for each row, times the scale */
+#define PACKETS		512	/* for each row, times the scale */
 #define ROUND		16
 #define REGION		(4 * MTU)
 #define WORK		4	/* sends, and receives, posted at a time */
+#define SHORT		8
 
 struct victim {
 	const char *name;
 	enum ibv_qp_type type;
 	uint8_t transport;
-	uint8_t operations;	/* how many of the opcodes it has */
-	bool responses;
+	uint8_t first, last;	/* the operations to start from */
 };
 
-static uint32_t payload_length(uint8_t operation)
-{
-	if (operation == OP_READ || operation >= OP_ACK)
-		return 0;
-	if (operation <= OP_SEND_MIDDLE || operation == OP_WRITE_FIRST ||
-	    operation == OP_WRITE_MIDDLE || operation == OP_DATA_FIRST || operation == OP_DATA_MIDDLE)
-		return MTU;
-	return 8;
-}
+/* What follows an operation's base header, in this order. */
+static const struct layout {
+	bool target;
+	uint32_t announced;
+	bool response;
+	uint32_t words;		/* operands, an atomic's result, immediate data or a key */
+	uint32_t payload;
+} layouts[] = {
+	[OP_SEND_FIRST]		= { .payload = MTU },
+	[OP_SEND_MIDDLE]	= { .payload = MTU },
+	[OP_SEND_LAST]		= { .payload = SHORT },
+	[OP_SEND_LAST_IMM]	= { .words = 1, .payload = SHORT },
+	[OP_SEND_ONLY]		= { .payload = SHORT },
+	[OP_SEND_ONLY_IMM]	= { .words = 1, .payload = SHORT },
+	[OP_WRITE_FIRST]	= { true, MTU + SHORT, .payload = MTU },
+	[OP_WRITE_MIDDLE]	= { .payload = MTU },
+	[OP_WRITE_LAST]		= { .payload = SHORT },
+	[OP_WRITE_LAST_IMM]	= { .words = 1, .payload = SHORT },
+	[OP_WRITE_ONLY]		= { true, SHORT, .payload = SHORT },
+	[OP_WRITE_ONLY_IMM]	= { true, SHORT, .words = 1, .payload = SHORT },
+	[OP_READ]		= { .target = true, .announced = MTU + SHORT },
+	[OP_DATA_FIRST]		= { .response = true, .payload = MTU },
+	[OP_DATA_MIDDLE]	= { .response = true, .payload = MTU },
+	[OP_DATA_LAST]		= { .response = true, .payload = SHORT },
+	[OP_DATA_ONLY]		= { .response = true, .payload = SHORT },
+	[OP_ACK]		= { .response = true },
+	[OP_ATOMIC_ACK]		= { .response = true, .words = 2 },
+	[OP_SWAP]		= { .target = true, .words = 4 },
+	[OP_ADD]		= { .target = true, .words = 4 },
+	[OP_SEND_LAST_INV]	= { .words = 1, .payload = SHORT },
+	[OP_SEND_ONLY_INV]	= { .words = 1, .payload = SHORT },
+};
 
 static struct packet *plausible(const struct victim *row, struct end *a, int index)
 {
-	uint8_t operation = row->type == UD ? OP_SEND_ONLY + random_below(2) :
-			    row->responses ? OP_DATA_FIRST + random_below(6) :
-					     random_below(row->operations);
-	struct packet *packet = packet_for(a, row->transport | operation, index);
-	bool atomic = operation == OP_SWAP || operation == OP_ADD;
-	bool response = operation >= OP_DATA_FIRST && operation <= OP_ATOMIC_ACK;
-	uint32_t length = payload_length(operation), srqn = 0;
 	static const uint8_t syndromes[] = { ACK, ACK, ACK, ACK, NAK_RNR + 1, NAK_SEQUENCE };
+	uint8_t operation = row->first + random_below(row->last - row->first + 1);
+	struct packet *packet = packet_for(a, row->transport | operation, index);
+	uint32_t syndrome = syndromes[operation == OP_ACK ? random_below(sizeof(syndromes)) : 0];
+	const struct layout *layout = &layouts[operation];
+	uint32_t srqn;
 
 	if (row->type == UD)
 		put(packet, (uint64_t)QKEY << 32 | PEER_QPN, 8);
-	if (a->xrcd && !response && !ibv_get_srq_num(a->srq, &srqn))
+	if (a->xrcd && !layout->response && !ibv_get_srq_num(a->srq, &srqn))
 		put(packet, srqn, 4);
-	if (atomic || operation == OP_WRITE_FIRST || (operation >= OP_WRITE_ONLY && operation <= OP_READ))
+	if (layout->target)
 		put_target(packet, a, 8 * random_below(REGION / 8));
-	if (operation == OP_WRITE_FIRST || operation == OP_READ)
-		put(packet, MTU + 8, 4);
-	else if (operation == OP_WRITE_ONLY || operation == OP_WRITE_ONLY + 1)
-		put(packet, length, 4);
-	if (response && operation != OP_DATA_MIDDLE)
-		put(packet, syndromes[random_below(operation == OP_ACK ? 6 : 1)] << 24, 4);
-	/* Operands, an atomic's result, or immediate data. */
-	for (int words = atomic ? 4 : operation == OP_ATOMIC_ACK ? 2 :
-	     operation == 3 || operation == 5 || operation == 9 || operation == 11; words; words--)
-		put(packet, random_u64(), 4);
-	random_fill(packet->bytes + packet->size, length);
-	packet->size += length;
+	if (layout->announced)
+		put(packet, layout->announced, 4);
+	if (layout->response && operation != OP_DATA_MIDDLE)
+		put(packet, syndrome << 24, 4);
+	random_fill(packet->bytes + packet->size, 4 * layout->words + layout->payload);
+	packet->size += 4 * layout->words + layout->payload;
 	return packet;
 }
 
@@ -90,7 +105,7 @@ static void start_afresh(struct end *a)
 	for (int i = 0; i < WORK && a->shape.type == RC; i++) {
 		enum ibv_wr_opcode opcode = opcodes[random_below(ARRAY_SIZE(opcodes))];
 
-		post(a, opcode, 0, opcode == ADD || random_below(2) ? 8 : MTU + 8);
+		post(a, opcode, 0, opcode == ADD || random_below(2) ? SHORT : MTU + SHORT);
 	}
 }
 
@@ -161,11 +176,11 @@ static void run_mutations(const struct victim *row)
 }
 
 static const struct victim victims[] = {
-	{ "rc-requests", RC, 0, 24, false },
-	{ "rc-responses", RC, 0, 24, true },
-	{ "uc", UC, OP_UC, 12, false },
-	{ "ud", UD, OP_UD, 0, false },
-	{ "xrc", IBV_QPT_XRC_RECV, OP_XRC, 24, false },
+	{ "rc", RC, 0, OP_SEND_FIRST, OP_SEND_ONLY_INV },
+	{ "rc-responses", RC, 0, OP_DATA_FIRST, OP_ATOMIC_ACK },
+	{ "uc", UC, OP_UC, OP_SEND_FIRST, OP_WRITE_ONLY_IMM },
+	{ "ud", UD, OP_UD, OP_SEND_ONLY, OP_SEND_ONLY_IMM },
+	{ "xrc", IBV_QPT_XRC_RECV, OP_XRC, OP_SEND_FIRST, OP_SEND_ONLY_INV },
 };
 
 CASES(mutated, victims, run_mutations)

@@ -105,8 +105,8 @@ static void run_refusal(const struct refusal *row)
 	packet->bytes[row->at] ^= row->flip;
 	say(packet);
 	expect_verdict(a, 0, row->syndrome);
-	expect_event(a, row->syndrome == NAK_ACCESS ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR,
-		     a->qp);
+	expect_event(a, row->syndrome == NAK_ACCESS ? IBV_EVENT_QP_ACCESS_ERR :
+						      IBV_EVENT_QP_REQ_ERR, a->qp);
 	expect_state(a, IBV_QPS_ERR);
 }
 

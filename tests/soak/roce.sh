@@ -16,8 +16,8 @@ fi
 load_cards softhca_roce
 lay_cable
 plug near "${kinds[0]}" v0
-# Five kinds of QP, and 1,024 mutated packets for each step of the scale.
-relay "" with_scripted_peer --scale 196 'mutated/*'
+# Five kinds of QP, and 512 mutated packets for each step of the scale.
+relay "" with_scripted_peer --scale 400 'mutated/*'
 plug far "${kinds[0]}" v1 "${far[@]}"
 relay IPv6 over ipv6 'data/*' 'error/*' 'ud/*' 'multicast/*'
 unplug

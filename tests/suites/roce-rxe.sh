@@ -13,10 +13,11 @@ capture_file=$scratch/roce.pcap
 relay "" "$top/scripts/vm" --kernel "$KERNEL" --core "$CORE" --modules "$SOFTHCA_MODULES" \
 	--peer stock --load none --timeout 45m --share "$scratch" --env CARDS \
 	--env "PATH=$top/scripts/guest:/usr/sbin:/usr/bin" \
-	-- "$top/tests/supervise" "$top/tests/roce/against-rxe.sh" "$capture_file" "${EXTENT:-sample}"
+	-- "$top/tests/supervise" "$top/tests/roce/against-rxe.sh" "$capture_file" \
+	"${EXTENT:-sample}"
 
 # tshark would guess that any payload is one of these, and then find fault with it.
-guesses=(--disable-protocol{=rpcordma,=smb_direct,=iser,=nvme-rdma,=infiniband_sdp,=smc,=fcoib,=lnet})
+guesses=(--disable-protocol={rpcordma,smb_direct,iser,nvme-rdma,infiniband_sdp,smc,fcoib,lnet})
 tshark -r "$capture_file" "${guesses[@]}" -T fields -e _ws.malformed -e _ws.col.Protocol \
 	-e _ws.col.Info -Y 'eth.src == 02:00:00:00:00:01' >"$scratch/dissected" 2>"$scratch/errors"
 note "$(wc -l <"$scratch/dissected") packets of ours"
