@@ -134,6 +134,7 @@ $(foreach program,$(test-programs), \
 # These hold only cases, for the runner and the fixture of tests/verbs.
 build/tests/cards build/tests/faults build/tests/roce build/tests/uverbs: \
 	$(patsubst %,build/obj/tests/verbs/%.o,main runner check system objects connect post expect)
+build/tests/iwarp: $(patsubst %,build/obj/tests/verbs/%.o,check system)
 $(test-programs):
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -pthread -o $@ $^ -Wl,--as-needed -libverbs -lrdmacm -lmlx5

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The T3's limits, as a program meets them, and rings that a program has scribbled on. */
+#include "iwarp.h"
+
+static const struct sizing {
+	const char *name;
+	struct ibv_qp_cap cap;
+	int error;
+} sizings[] = {
+	{ "16384_sends_fit_with_1023_receives", { 16384, 1023, 1, 1, 0 }, 0 },
+	{ "one_more_send_does_not", { 16385, 1023, 1, 1, 0 }, ENOMEM },
+	{ "one_more_receive_does_not", { 16384, 1024, 1, 1, 0 }, ENOMEM },
+	{ "16_sends_leave_room_for_16383_receives", { 16, 16383, 1, 1, 0 }, 0 },
+	{ "the_listed_depth_does_not_fit", { 16777215, 1, 1, 1, 0 }, ENOMEM },
+	{ "4_sges_and_64_inline_bytes_fit", { 1, 1, 4, 4, 64 }, 0 },
+	{ "5_send_sges_do_not", { 1, 1, 5, 1, 0 }, EINVAL },
+	{ "4294967295_receive_sges_do_not", { 1, 1, 1, UINT32_MAX, 0 }, EINVAL },
+	{ "65_inline_bytes_do_not", { 1, 1, 1, 1, 65 }, EINVAL },
+};
+
+static void creates_a_qp(const struct sizing *sizing)
+{
+	struct ibv_context *context = listen_somewhere()->verbs;
+	struct ibv_cq *cq = MADE(ibv_create_cq(context, 1, NULL, NULL, 0));
+	struct ibv_qp_init_attr init = {
+		.send_cq = cq, .recv_cq = cq, .cap = sizing->cap, .qp_type = IBV_QPT_RC,
+	};
+	struct ibv_qp *qp = ibv_create_qp(MADE(ibv_alloc_pd(context)), &init);
+
+	EQUAL(qp ? 0 : errno, sizing->error);
+	if (!qp)
+		return;
+	CHECK(init.cap.max_send_wr >= sizing->cap.max_send_wr);
+	CHECK(init.cap.max_recv_wr >= sizing->cap.max_recv_wr);
+	EQUAL(init.cap.max_send_sge, 4);
+	EQUAL(init.cap.max_inline_data, 64);
+}
+
+CASES(queue, sizings, creates_a_qp)
+
+CASE(queue, what_the_card_lacks_is_refused)
+{
+	struct ibv_context *context = listen_somewhere()->verbs;
+	struct ibv_cq *cq = MADE(ibv_create_cq(context, 1, NULL, NULL, 0));
+	struct ibv_qp_init_attr ud = { .send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_UD };
+	struct ibv_srq_init_attr srq = { .attr = { 1, 1, 0 } };
+	struct ibv_pd *pd = MADE(ibv_alloc_pd(context));
+
+	CHECK(!ibv_create_qp(pd, &ud) && errno == EOPNOTSUPP);
+	CHECK(!ibv_create_srq(pd, &srq) && errno == EOPNOTSUPP);
+	CHECK(!ibv_alloc_mw(pd, IBV_MW_TYPE_1) && errno == EOPNOTSUPP);
+	EQUAL(ibv_resize_cq(cq, 100), EOPNOTSUPP);
+	CHECK(!ibv_create_cq(context, 131073, NULL, NULL, 0) && errno == ENOMEM);
+}
+
+/* An idle QP keeps what is posted, so its queues can be filled. */
+CASE(queue, a_post_is_refused_at_exactly_the_granted_caps)
+{
+	struct ibv_sge sges[5] = {};
+	struct ibv_send_wr wr, *bad;
+	struct ibv_recv_wr receive = {}, *bad_receive;
+	struct ibv_qp_cap cap;
+	struct pair pair;
+
+	request(&pair, NULL);
+	cap = query(&pair.client).cap;
+	wr = work(IBV_WR_SEND, sges, &pair.server, 0);
+	wr.num_sge = 5;
+	EQUAL(ibv_post_send(pair.client.qp, &wr, &bad), EINVAL);
+	wr.num_sge = 1;
+	sges[0] = piece(&pair.client, 0, 65);
+	wr.send_flags |= IBV_SEND_INLINE;
+	EQUAL(ibv_post_send(pair.client.qp, &wr, &bad), EINVAL);
+
+	sges[0].length = 0;
+	for (uint32_t i = 0; i <= cap.max_send_wr; i++)
+		EQUAL(ibv_post_send(pair.client.qp, &wr, &bad), i < cap.max_send_wr ? 0 : ENOMEM);
+	for (uint32_t i = 0; i <= cap.max_recv_wr; i++)
+		EQUAL(ibv_post_recv(pair.server.qp, &receive, &bad_receive),
+		      i < cap.max_recv_wr ? 0 : ENOMEM);
+	accept_request(&pair.server, NULL);
+	for (uint32_t i = 0; i < cap.max_send_wr; i++)
+		AT(expect_completion(&pair.server, IBV_WC_SUCCESS));
+}
+
+/* All but the two words that tell the provider a ring's shape, or it would crash by itself. */
+static unsigned int scribble_on_rings(void)
+{
+	FILE *maps = MADE(fopen("/proc/self/maps", "r"));
+	unsigned int rings = 0;
+	char line[PATH_MAX];
+
+	while (fgets(line, sizeof(line), maps)) {
+		uint32_t *word, *end;
+
+		if (!strstr(line, "/uverbs") || sscanf(line, "%p-%p", &word, &end) != 2)
+			continue;
+		for (uint32_t mask = word[1], *index = word + 32; ++word < end - 1;)
+			word[1] = random_u64() & (word + 1 == index ? mask : BIT(random_below(33)) - 1);
+		rings++;
+	}
+	fclose(maps);
+	return rings;
+}
+
+CASE(queue, scribbled_rings_harm_only_their_connection)
+{
+	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND }, *bad;
+	struct pair pair;
+
+	for (unsigned int round = 0; round < 5 * options.scale; round++) {
+		connect_pair(&pair);
+		CHECK(scribble_on_rings() >= 6);
+		ibv_post_send(pair.client.qp, &wr, &bad);
+		ibv_post_send(pair.server.qp, &wr, &bad);
+		OK(move_to(&pair.client, IBV_QPS_ERR));
+		AT(expect_event(pair.server.id, RDMA_CM_EVENT_DISCONNECTED));
+		release(&pair.client);
+		release(&pair.server);
+	}
+	connect_pair(&pair);
+	post_receive(&pair.server, 0, piece(&pair.server, 0, 0));
+	post(&pair.client, wr);
+	AT(expect_completion(&pair.server, IBV_WC_SUCCESS));
+}

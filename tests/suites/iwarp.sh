@@ -1,0 +1,56 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# iWARP over TCP: between two cards, and byte by byte against a plain socket.
+# vm: --load none
+# shellcheck source=tests/iwarp/lib.sh
+. "$(dirname "$0")/../iwarp/lib.sh"
+
+needs_the_link
+reload iw_cxgb3 cards=0 softhca_iwarp
+check "two cards are plugged in" plug_both 1500
+
+cases "" 192.0.2.1 'segment/*' 'request/*'
+cases IPv4 -N far 192.0.2.2 'data/*' 'error/*' 'state/*'
+echo 1 >$settings/mpa_rev
+echo N >$settings/crc
+cases "IPv6, MPA 1, no CRC" -N far 2001:db8::2 data/seeded 'state/a-close*'
+echo 2 >$settings/mpa_rev
+echo Y >$settings/crc
+on_a_bad_link cases netem -N far 192.0.2.2 data/short
+check "no connection is left" wait_for no_connections
+
+/.vm/busybox tcpsvd 192.0.2.1 7174 true &
+wait_for tcp_listening
+check_fails "a listener needs its TCP port" "in use" rping -s -a 192.0.2.1
+check_logged "and the log says so" "iWARP needs the TCP address 192.0.2.1:7174 on v0"
+kill $! && wait $!
+
+pinging() {
+	[[ $(<"$scratch/ping") = *"ping data"* ]]
+}
+
+# interrupted_by COMMAND...: an endless rping from near to far hears that it is disconnected.
+interrupted_by() {
+	local server client
+
+	"${far[@]}" timeout "$time_limit" rping -s -a 192.0.2.2 >/dev/null 2>&1 &
+	server=$!
+	wait_for "${far[@]}" grep -q ' 0A ' /proc/net/tcp
+	: >"$scratch/ping"
+	timeout "$time_limit" rping -c -a 192.0.2.2 -v >"$scratch/ping" 2>&1 &
+	client=$!
+	wait_for pinging && "$@" && wait_for grep -q "DISCONNECT EVENT" "$scratch/ping"
+	set -- $?
+	kill $server $client 2>/dev/null
+	wait $server $client
+	return "$1"
+}
+
+check "the link can be unloaded under traffic" interrupted_by rmmod softhca_iwarp
+"$top/scripts/softhca-load" load softhca_iwarp
+echo 3 >/sys/module/softhca/parameters/iwarp_timeout
+check "a dead cable ends the connection" interrupted_by shape netem loss 100%
+check_logged "as timed out" "connection lost: timed out"
+ip netns delete far
+check "a card goes with its namespace" wait_for test ! -e /sys/class/infiniband/far
+finish
