@@ -47,9 +47,9 @@ struct ib_pool {
 	struct ib_device *device;
 	const char *name;
 	const char *parameter;
-	u64 limit;
-	spinlock_t lock;		/* guards the three counts */
-	u64 used, peak, refused;
+	u64 size;			/* the limit, unless that has been lowered */
+	spinlock_t lock;		/* guards the four counts */
+	u64 limit, used, peak, refused;
 };
 
 /* The pools that the core charges. */

@@ -55,7 +55,8 @@ static void each_end_of_the_ranges_leaves_a_usable_card(struct kunit *test)
 			struct cx3_params beyond = ends[end];
 
 			((int *)&beyond)[i] += end ? 1 : -1;
-			KUNIT_EXPECT_EQ_MSG(test, cx3_check_params(&beyond), -EINVAL, "number %u", i);
+			KUNIT_EXPECT_EQ_MSG(test, cx3_check_params(&beyond), -EINVAL, "number %u",
+					    i);
 		}
 	}
 }
@@ -126,22 +127,38 @@ static const struct send {
 	struct softhca_request request;
 	enum ib_wc_status status;
 } sends[] = {
-	{ "send", IB_QPT_RC, { 0x0a, 3, SOLICITED, 0, POINTER(5), POINTER(6) },
+	{ "send",
+	  IB_QPT_RC,
+	  { 0x0a, 3, SOLICITED, 0, POINTER(5), POINTER(6) },
 	  { IB_WR_SEND, 11, .solicited = true } },
-	{ "empty SGE", IB_QPT_RC, { 0x10, 5, 0, 0, REMOTE, POINTER(5), POINTER(BIT(31)), POINTER(6) },
+	{ "empty SGE",
+	  IB_QPT_RC,
+	  { 0x10, 5, 0, 0, REMOTE, POINTER(5), POINTER(BIT(31)), POINTER(6) },
 	  { IB_WR_RDMA_READ, 11, AT_REMOTE } },
-	{ "write with immediate", IB_QPT_UC, { 0x09, 2, 0, 0xcafe, REMOTE },
+	{ "write with immediate",
+	  IB_QPT_UC,
+	  { 0x09, 2, 0, 0xcafe, REMOTE },
 	  { IB_WR_RDMA_WRITE_WITH_IMM, .imm_data = cpu_to_be32(0xcafe), AT_REMOTE } },
-	{ "compare and swap", IB_QPT_RC, { 0x11, 4, 0, 0, REMOTE, 0, 7, 0, 9, POINTER(8) },
+	{ "compare and swap",
+	  IB_QPT_RC,
+	  { 0x11, 4, 0, 0, REMOTE, 0, 7, 0, 9, POINTER(8) },
 	  { IB_WR_ATOMIC_CMP_AND_SWP, 8, AT_REMOTE, .compare_add = 9, .swap = 7 } },
-	{ "fetch and add", IB_QPT_RC, { 0x12, 4, 0, 0, REMOTE, 0, 7, 0, 0, POINTER(8) },
+	{ "fetch and add",
+	  IB_QPT_RC,
+	  { 0x12, 4, 0, 0, REMOTE, 0, 7, 0, 0, POINTER(8) },
 	  { IB_WR_ATOMIC_FETCH_AND_ADD, 8, AT_REMOTE, .compare_add = 7 } },
-	{ "send with invalidate", IB_QPT_RC, { 0x01, 1, 0, 0x4201 },
+	{ "send with invalidate",
+	  IB_QPT_RC,
+	  { 0x01, 1, 0, 0x4201 },
 	  { IB_WR_SEND_WITH_INV, .invalidate_rkey = 0x4201 } },
-	{ "local invalidate", IB_QPT_RC, { 0x1b, 3, 0, 0, 0, 0, 0x4201 },
+	{ "local invalidate",
+	  IB_QPT_RC,
+	  { 0x1b, 3, 0, 0, 0, 0, 0x4201 },
 	  { IB_WR_LOCAL_INV, .invalidate_rkey = 0x4201 } },
 	{ "XRC", IB_QPT_XRC_INI, { 0x0a, 1, 0x12345600 }, { IB_WR_SEND, .xrc_srqn = 0x123456 } },
-	{ "datagram", IB_QPT_UD, { 0x0a, 5, 0, 0, DATAGRAM(OWN_PORT_PD, 0), POINTER(5) },
+	{ "datagram",
+	  IB_QPT_UD,
+	  { 0x0a, 5, 0, 0, DATAGRAM(OWN_PORT_PD, 0), POINTER(5) },
 	  { IB_WR_SEND, 5, .qkey = 0x1111 } },
 	{ "no operation", IB_QPT_UD, { 0x00, 1 }, { SOFTHCA_WR_NOP } },
 
@@ -150,13 +167,21 @@ static const struct send {
 	{ "fast registration", IB_QPT_RC, { 0x19, 4 }, .status = IB_WC_LOC_QP_OP_ERR },
 	{ "atomic without operands", IB_QPT_RC, { 0x11, 2 }, .status = IB_WC_LOC_QP_OP_ERR },
 	{ "bind cut short", IB_QPT_RC, { 0x18, 2 }, .status = IB_WC_LOC_QP_OP_ERR },
-	{ "inline past the end", IB_QPT_RC, { 0x0a, 2, 0, 0, BIT(31) | 13 },
+	{ "inline past the end",
+	  IB_QPT_RC,
+	  { 0x0a, 2, 0, 0, BIT(31) | 13 },
 	  .status = IB_WC_LOC_QP_OP_ERR },
-	{ "4 GiB", IB_QPT_RC, { 0x0a, 4, 0, 0, POINTER(S32_MAX), POINTER(S32_MAX), POINTER(2) },
+	{ "4 GiB",
+	  IB_QPT_RC,
+	  { 0x0a, 4, 0, 0, POINTER(S32_MAX), POINTER(S32_MAX), POINTER(2) },
 	  .status = IB_WC_LOC_LEN_ERR },
-	{ "another PD's address", IB_QPT_UD, { 0x0a, 4, 0, 0, DATAGRAM(OWN_PORT_PD + 1, 0) },
+	{ "another PD's address",
+	  IB_QPT_UD,
+	  { 0x0a, 4, 0, 0, DATAGRAM(OWN_PORT_PD + 1, 0) },
 	  .status = IB_WC_LOC_QP_OP_ERR },
-	{ "another port's address", IB_QPT_UD, { 0x0a, 4, 0, 0, DATAGRAM(BIT(24) | TEST_PDN, 0) },
+	{ "another port's address",
+	  IB_QPT_UD,
+	  { 0x0a, 4, 0, 0, DATAGRAM(BIT(24) | TEST_PDN, 0) },
 	  .status = IB_WC_LOC_QP_OP_ERR },
 };
 
@@ -325,11 +350,22 @@ static void an_srq_follows_its_links(struct kunit *test)
 			  POINTER(10 + i), END_OF_LIST);
 	PUT_WORDS(srq->base.record.words, count);
 	for (u32 i = 0; i < count; i++) {
-		KUNIT_ASSERT_EQ(test, cx3_codec.take_srq_recv(&srq->base, emptied(recv)), count - i);
+		KUNIT_ASSERT_EQ(test, cx3_codec.take_srq_recv(&srq->base, emptied(recv)),
+				count - i);
 		KUNIT_EXPECT_EQ(test, recv->id, order[i]);
 		KUNIT_EXPECT_EQ(test, recv->length, 10 + i);
 	}
 	KUNIT_EXPECT_EQ(test, cx3_codec.take_srq_recv(&srq->base, emptied(recv)), 0);
+}
+
+static void take_any_receives(struct kunit *test, struct cx3_qp *qp, struct cx3_srq *srq,
+			      struct softhca_recv *recv)
+{
+	PUT_WORDS(qp->base.record.words, qp->receives_taken + 1);
+	KUNIT_ASSERT_TRUE(test, cx3_codec.take_recv(&qp->base, emptied(recv)));
+	PUT_WORDS(srq->base.record.words, srq->taken + 1);
+	KUNIT_ASSERT_TRUE(test, cx3_codec.take_srq_recv(&srq->base, emptied(recv)));
+	KUNIT_ASSERT_LT(test, recv->id, SLOTS);
 }
 
 static void survives_any_ring(struct kunit *test)
@@ -356,12 +392,7 @@ static void survives_any_ring(struct kunit *test)
 				assert_well_formed(test, wr);
 				accepted += !wr->status;
 				rejected += !!wr->status;
-
-				PUT_WORDS(qp->base.record.words, qp->receives_taken + 1);
-				PUT_WORDS(srq->base.record.words, srq->taken + 1);
-				KUNIT_ASSERT_TRUE(test, cx3_codec.take_recv(&qp->base, emptied(recv)));
-				KUNIT_ASSERT_TRUE(test, cx3_codec.take_srq_recv(&srq->base, emptied(recv)));
-				KUNIT_ASSERT_LT(test, recv->id, SLOTS);
+				take_any_receives(test, qp, srq, recv);
 			}
 		}
 	}
@@ -388,25 +419,42 @@ static const struct completion_row {
 	u32 words[CQE_WORDS];
 	bool ethernet;
 } completions[] = {
-	{ "read", { { .wr_id = 0x12345, .byte_len = 9 }, .tag = 0x10, .qpn = 0x48, .send = true },
+	{ "read",
+	  { { .wr_id = 0x12345, .byte_len = 9 }, .tag = 0x10, .qpn = 0x48, .send = true },
 	  { 0x48, 0, 0, 0, 0, 9, 0x23450000, 0x50 } },
 	{ "datagram",
-	  { { .wr_id = 3, .opcode = IB_WC_RECV, .byte_len = 41, .src_qp = 0x49, .slid = 7, .sl = 5,
-	      .wc_flags = IB_WC_GRH, .pkey_index = 2 }, .qpn = 0x48 },
+	  { { .wr_id = 3,
+	      .opcode = IB_WC_RECV,
+	      .byte_len = 41,
+	      .src_qp = 0x49,
+	      .slid = 7,
+	      .sl = 5,
+	      .wc_flags = IB_WC_GRH,
+	      .pkey_index = 2 },
+	    .qpn = 0x48 },
 	  { 0x48, 2, 0x80000049, 0x50000007, 0, 41, 0x30000, 0x01 } },
-	{ "priority on Ethernet", { { .opcode = IB_WC_RECV, .sl = 5 } },
-	  { 0, 0, 0, 0xa0000000, 0, 0, 0, 0x01 }, true },
+	{ "priority on Ethernet",
+	  { { .opcode = IB_WC_RECV, .sl = 5 } },
+	  { 0, 0, 0, 0xa0000000, 0, 0, 0, 0x01 },
+	  true },
 	{ "send with immediate",
-	  { { .opcode = IB_WC_RECV, .wc_flags = IB_WC_WITH_IMM, .ex.imm_data = cpu_to_be32(0xcafe) } },
+	  { { .opcode = IB_WC_RECV,
+	      .wc_flags = IB_WC_WITH_IMM,
+	      .ex.imm_data = cpu_to_be32(0xcafe) } },
 	  { 0, 0xcafe, 0, 0, 0, 0, 0, 0x02 } },
 	{ "write with immediate",
-	  { { .opcode = IB_WC_RECV_RDMA_WITH_IMM, .wc_flags = IB_WC_WITH_IMM } }, {} },
+	  { { .opcode = IB_WC_RECV_RDMA_WITH_IMM, .wc_flags = IB_WC_WITH_IMM } },
+	  {} },
 	{ "invalidated",
-	  { { .opcode = IB_WC_RECV, .wc_flags = IB_WC_WITH_INVALIDATE, .ex.invalidate_rkey = 0x4201 } },
+	  { { .opcode = IB_WC_RECV,
+	      .wc_flags = IB_WC_WITH_INVALIDATE,
+	      .ex.invalidate_rkey = 0x4201 } },
 	  { 0, 0x4201, 0, 0, 0, 0, 0, 0x03 } },
-	{ "XRC receive", { { .opcode = IB_WC_RECV, .src_qp = 0x49 }, .qpn = 0x800048, .srqn = 0x41 },
+	{ "XRC receive",
+	  { { .opcode = IB_WC_RECV, .src_qp = 0x49 }, .qpn = 0x800048, .srqn = 0x41 },
 	  { 0x800048, 0, 0x41, 0, 0, 0, 0, 0x01 } },
-	{ "XRC flush", { { .wr_id = 3, .status = IB_WC_WR_FLUSH_ERR }, .qpn = 0x800048, .srqn = 0x41 },
+	{ "XRC flush",
+	  { { .wr_id = 3, .status = IB_WC_WR_FLUSH_ERR }, .qpn = 0x800048, .srqn = 0x41 },
 	  { 0x800048, 0, 0x41, 0, 0, 0, 0x30005, 0x1e } },
 	{ "retries exceeded",
 	  { { .wr_id = 3, .status = IB_WC_RETRY_EXC_ERR, .vendor_err = 0x81 }, .send = true },

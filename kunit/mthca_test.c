@@ -56,7 +56,8 @@ static void each_end_of_the_ranges_leaves_a_usable_card(struct kunit *test)
 		KUNIT_EXPECT_MEMEQ(test, &params, &ends[end], sizeof(params));
 		tavor_fill_profile(profile, &params);
 		KUNIT_EXPECT_GT(test, min3(attrs->max_qp, attrs->max_cq, attrs->max_mr), 0);
-		KUNIT_EXPECT_GT(test, min(attrs->max_res_rd_atom, attrs->max_total_mcast_qp_attach), 0);
+		KUNIT_EXPECT_GT(test, min(attrs->max_res_rd_atom, attrs->max_total_mcast_qp_attach),
+				0);
 		KUNIT_EXPECT_GT(test, profile->mtt_segments, profile->mtt.reserved);
 	}
 }
@@ -68,9 +69,12 @@ static void corrects_what_the_real_driver_corrects(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, tavor_check_params(&params), 0);
 	KUNIT_EXPECT_MEMEQ(test, &params, &defaults, sizeof(params));
 
-	KUNIT_EXPECT_EQ(test, tavor_check_params(&(struct tavor_params){ .num_qp = 1024 }), -EINVAL);
-	KUNIT_EXPECT_EQ(test, tavor_check_params(&(struct tavor_params){ .num_mtt = INT_MAX }), -EINVAL);
-	KUNIT_EXPECT_EQ(test, tavor_check_params(&(struct tavor_params){ .rdb_per_qp = 129 }), -EINVAL);
+	KUNIT_EXPECT_EQ(test, tavor_check_params(&(struct tavor_params){ .num_qp = 1024 }),
+			-EINVAL);
+	KUNIT_EXPECT_EQ(test, tavor_check_params(&(struct tavor_params){ .num_mtt = INT_MAX }),
+			-EINVAL);
+	KUNIT_EXPECT_EQ(test, tavor_check_params(&(struct tavor_params){ .rdb_per_qp = 129 }),
+			-EINVAL);
 }
 
 static const struct sizing {
@@ -80,9 +84,16 @@ static const struct sizing {
 	long bytes;
 } sizings[] = {
 	{ "smallest", IB_QPT_RC, { 1, 1, 1, 1 }, { 1, 1, 2, 3, 28 }, 2 * 64 },
-	{ "depths stay as asked", IB_QPT_UC, { 100, 3, 3, 1 }, { 100, 3, 6, 3, 92 }, 256 + 100 * 128 },
+	{ "depths stay as asked",
+	  IB_QPT_UC,
+	  { 100, 3, 3, 1 },
+	  { 100, 3, 6, 3, 92 },
+	  256 + 100 * 128 },
 	{ "datagram", IB_QPT_UD, { 1, 0, 0, 0 }, { 1, 0, 4, 3, 60 }, 128 },
-	{ "largest", IB_QPT_RC, { 65535, 65535, 59, 59, 972 }, { 65535, 65535, 59, 59, 972 },
+	{ "largest",
+	  IB_QPT_RC,
+	  { 65535, 65535, 59, 59, 972 },
+	  { 65535, 65535, 59, 59, 972 },
 	  2 * 65535 * 1024 },
 	{ "too much inline", IB_QPT_RC, { 1, 1, 1, 1, 973 }, .bytes = -EINVAL },
 	{ "too much for a datagram", IB_QPT_UD, { 1, 1, 1, 1, 941 }, .bytes = -EINVAL },
@@ -216,7 +227,8 @@ static void a_chain_ends_at_the_next_doorbell_and_outlasts_its_links(struct kuni
 	struct softhca_wr *wr;
 
 	PUT_WORDS(softhca_mem_at(qp->base.ring, SEND_AT(4)), SEND_AT(0) | 0x08, 0x40 | 2, 8);
-	PUT_WORDS(softhca_mem_at(qp->base.ring, SEND_AT(0)), SEND_AT(1) | OP_SEND, OWN_DOORBELL | 1);
+	PUT_WORDS(softhca_mem_at(qp->base.ring, SEND_AT(0)), SEND_AT(1) | OP_SEND,
+		  OWN_DOORBELL | 1);
 	KUNIT_ASSERT_TRUE(test, tavor_note_sends(qp, SEND_AT(4) | 0x20 | OP_SEND, 1));
 	PUT_WORDS(softhca_mem_at(qp->base.ring, SEND_AT(4)), 0, 0);
 
@@ -236,7 +248,8 @@ static void a_bad_chain_is_refused_whole(struct kunit *test)
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(links); i++) {
 		PUT_WORDS(softhca_mem_at(qp->base.ring, SEND_AT(0)), links[i] | OP_SEND, 1);
-		KUNIT_EXPECT_FALSE_MSG(test, tavor_note_sends(qp, SEND_AT(0) | OP_SEND, 1), "%u", i);
+		KUNIT_EXPECT_FALSE_MSG(test, tavor_note_sends(qp, SEND_AT(0) | OP_SEND, 1), "%u",
+				       i);
 		KUNIT_EXPECT_NULL(test, fetch(test, qp, 0));
 	}
 }
@@ -271,7 +284,8 @@ static void receives_take_their_sizes_from_doorbell_and_links(struct kunit *test
 		  POINTER(4), POINTER(100));
 	PUT_WORDS(softhca_mem_at(base->ring, 0), STRIDE | 1, OWN_DOORBELL | 9, 0, 0, POINTER(5),
 		  POINTER(100));
-	KUNIT_EXPECT_FALSE_MSG(test, tavor_note_receives(qp, 4 * STRIDE | 3, 0), "0 stands for 256");
+	KUNIT_EXPECT_FALSE_MSG(test, tavor_note_receives(qp, 4 * STRIDE | 3, 0),
+			       "0 stands for 256");
 	KUNIT_ASSERT_TRUE(test, tavor_note_receives(qp, 4 * STRIDE | 3, 3));
 
 	KUNIT_ASSERT_TRUE(test, tavor_codec.take_recv(base, recv));
@@ -302,11 +316,12 @@ static void an_srq_follows_its_links(struct kunit *test)
 	struct tavor_srq *srq = new_srq(test);
 
 	for (u32 i = 0; i < 4; i++)
-		PUT_WORDS(softhca_mem_at(srq->base.ring, order[i] * 64), order[i + 1] * 64 | 1, 0, 0, 0,
-			  POINTER(10 + i), END_OF_LIST);
+		PUT_WORDS(softhca_mem_at(srq->base.ring, order[i] * 64), order[i + 1] * 64 | 1, 0,
+			  0, 0, POINTER(10 + i), END_OF_LIST);
 	KUNIT_ASSERT_TRUE(test, tavor_note_srq_receives(srq, 3 * 64, 1));
 	KUNIT_ASSERT_TRUE(test, tavor_note_srq_receives(srq, 0, 3));
-	KUNIT_EXPECT_FALSE_MSG(test, tavor_note_srq_receives(srq, 2 * 64, 1), "one slot stays free");
+	KUNIT_EXPECT_FALSE_MSG(test, tavor_note_srq_receives(srq, 2 * 64, 1),
+			       "one slot stays free");
 	for (u32 i = 0; i < 4; i++) {
 		KUNIT_ASSERT_EQ(test, tavor_codec.take_srq_recv(&srq->base, emptied(recv)), 4 - i);
 		KUNIT_EXPECT_EQ(test, recv->id, order[i] * 64);
@@ -371,18 +386,32 @@ static const struct completion_row {
 	u32 words[CQE_WORDS];
 } completions[] = {
 	{ "atomic",
-	  { { .wr_id = SZ_4G | 0x280, .byte_len = 8 }, .tag = TAVOR_TAG_CHAINED | 0x12, .qpn = 0x448,
-	    .send = true }, { 0x448, 0, 0, 0, 0, 8, 0x280, 0x12800000 } },
+	  { { .wr_id = SZ_4G | 0x280, .byte_len = 8 },
+	    .tag = TAVOR_TAG_CHAINED | 0x12,
+	    .qpn = 0x448,
+	    .send = true },
+	  { 0x448, 0, 0, 0, 0, 8, 0x280, 0x12800000 } },
 	{ "datagram",
-	  { { .wr_id = 0x80, .opcode = IB_WC_RECV, .byte_len = 41, .src_qp = 0x449, .slid = 7, .sl = 5,
-	      .wc_flags = IB_WC_GRH, .pkey_index = 2 }, .qpn = 0x448 },
+	  { { .wr_id = 0x80,
+	      .opcode = IB_WC_RECV,
+	      .byte_len = 41,
+	      .src_qp = 0x449,
+	      .slid = 7,
+	      .sl = 5,
+	      .wc_flags = IB_WC_GRH,
+	      .pkey_index = 2 },
+	    .qpn = 0x448 },
 	  { 0x448, 0, 0x449, 0x50800007, 0x20000, 41, 0x80, 0x04000000 } },
 	{ "send with immediate",
-	  { { .opcode = IB_WC_RECV, .wc_flags = IB_WC_WITH_IMM, .ex.imm_data = cpu_to_be32(0xcafe) } },
+	  { { .opcode = IB_WC_RECV,
+	      .wc_flags = IB_WC_WITH_IMM,
+	      .ex.imm_data = cpu_to_be32(0xcafe) } },
 	  { 0, 0, 0, 0, 0xcafe, 0, 0, 0x05000000 } },
-	{ "write with immediate", { { .opcode = IB_WC_RECV_RDMA_WITH_IMM, .wc_flags = IB_WC_WITH_IMM } },
+	{ "write with immediate",
+	  { { .opcode = IB_WC_RECV_RDMA_WITH_IMM, .wc_flags = IB_WC_WITH_IMM } },
 	  { 0, 0, 0, 0, 0, 0, 0, 0x0b000000 } },
-	{ "flushed receive", { { .wr_id = 0x80, .status = IB_WC_WR_FLUSH_ERR }, .qpn = 0x448 },
+	{ "flushed receive",
+	  { { .wr_id = 0x80, .status = IB_WC_WR_FLUSH_ERR }, .qpn = 0x448 },
 	  { 0x448, 0, 0, 0, 0x05000000, 0, 0x80, 0xfe000000 } },
 };
 
@@ -398,8 +427,8 @@ static void encodes_a_completion(struct kunit *test)
 }
 
 /* Ends send @number as the engine would. Returns whether that took an entry. */
-static bool complete_send(struct kunit *test, struct tavor_qp *qp, struct softhca_cq *cq, u32 number,
-			  enum ib_wc_status status)
+static bool complete_send(struct kunit *test, struct tavor_qp *qp, struct softhca_cq *cq,
+			  u32 number, enum ib_wc_status status)
 {
 	struct softhca_wr *wr = fetch(test, qp, number);
 	struct softhca_wc wc = { .ib = { .status = status, .qp = &qp->base.ib }, .send = true };
@@ -445,8 +474,11 @@ static void a_failed_chain_stays_flushed_after_recovery(struct kunit *test)
 
 static void a_resized_cq_goes_on_at_its_slot_modulo_both_sizes(struct kunit *test)
 {
-	static const struct { u32 from, written, to, slot; } resizes[] = {
-		{ 4, 3, 16, 3 }, { 4, 4, 16, 0 }, { 4, 6, 16, 2 }, { 16, 13, 4, 1 }, { 16, 22, 8, 6 },
+	static const struct {
+		u32 from, written, to, slot;
+	} resizes[] = {
+		{ 4, 3, 16, 3 },  { 4, 4, 16, 0 },  { 4, 6, 16, 2 },
+		{ 16, 13, 4, 1 }, { 16, 22, 8, 6 },
 	};
 	const struct softhca_wc wc = { .qpn = 0x448 };
 

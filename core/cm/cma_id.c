@@ -8,6 +8,7 @@
 #include <linux/random.h>
 
 #include "cma.h"
+#include "trace.h"
 
 static void cma_free(struct kref *ref)
 {
@@ -147,11 +148,17 @@ void rdma_destroy_id(struct rdma_cm_id *pub)
 }
 EXPORT_SYMBOL(rdma_destroy_id);
 
+static int tell(struct cma_id *id, struct rdma_cm_event *event)
+{
+	trace_softhca_cm_event(&id->pub, event);
+	return id->pub.event_handler(&id->pub, event);
+}
+
 /* Drops the handler lock, after telling the owner of @event if there is one. */
 void cma_tell_and_unlock(struct cma_id *id, struct rdma_cm_event *event)
 {
 	lockdep_assert_held(&id->handler_lock);
-	if (event && id->pub.event_handler(&id->pub, event))
+	if (event && tell(id, event))
 		unlock_and_destroy(id);
 	else
 		rdma_unlock_handler(&id->pub);
@@ -163,7 +170,7 @@ void cma_tell_and_unlock(struct cma_id *id, struct rdma_cm_event *event)
  */
 int cma_announce(struct cma_id *listener, struct cma_id *child, struct rdma_cm_event *event)
 {
-	int err = event ? child->pub.event_handler(&child->pub, event) : -ENOMEM;
+	int err = event ? tell(child, event) : -ENOMEM;
 
 	if (err)
 		set_state(child, CMA_DESTROYING);

@@ -9,6 +9,7 @@
 #include <net/net_namespace.h>
 
 #include "ib_conn.h"
+#include "trace.h"
 
 static void cm_release(struct kref *ref)
 {
@@ -48,6 +49,7 @@ static unsigned int timewait_ms(const struct cm_conn *conn)
 
 static void enter(struct cm_conn *conn, enum ib_cm_state state)
 {
+	trace_softhca_cm_state(&conn->id, state);
 	WRITE_ONCE(conn->id.state, state);
 
 	if (cm_is_in(conn, CM_RETRYING)) {

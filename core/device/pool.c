@@ -12,6 +12,7 @@ struct ib_pool *ib_pool_add(struct ib_device *device, const char *name, u64 limi
 	pool->device = device;
 	pool->name = name;
 	pool->parameter = parameter;
+	pool->size = limit;
 	pool->limit = limit;
 	spin_lock_init(&pool->lock);
 	list_add_tail(&pool->node, &ib_core_of(device)->pools);
@@ -30,22 +31,27 @@ EXPORT_SYMBOL_GPL(ib_pool_count_refusal);
 
 int ib_pool_charge(struct ib_pool *pool, u64 units, const char *call)
 {
-	u64 used;
+	u64 used, limit;
 
 	if (!pool)
 		return 0;
 	scoped_guard(spinlock_irqsave, &pool->lock) {
 		used = pool->used;
-		if (units <= pool->limit - used) {
+		limit = pool->limit;
+		if (used <= limit && units <= limit - used) {
 			pool->used += units;
 			pool->peak = max(pool->peak, pool->used);
 			return 0;
 		}
 	}
 	ib_pool_count_refusal(pool);
+	if (limit < pool->size)
+		return ib_refuse(pool->device, -ENOMEM, call,
+				 "pool %s was shrunk to %llu through debugfs: %llu in use, %llu more asked for",
+				 pool->name, limit, used, units);
 	return ib_refuse(pool->device, -ENOMEM, call,
 			 "pool %s is exhausted: %llu of %llu in use, %llu more asked for%s%s",
-			 pool->name, used, pool->limit, units, pool->parameter ? "; raise " : "",
+			 pool->name, used, limit, units, pool->parameter ? "; raise " : "",
 			 pool->parameter ?: "");
 }
 EXPORT_SYMBOL_GPL(ib_pool_charge);
@@ -60,14 +66,36 @@ void ib_pool_uncharge(struct ib_pool *pool, u64 units)
 }
 EXPORT_SYMBOL_GPL(ib_pool_uncharge);
 
-static struct ib_pool *find_or_add(struct ib_device *device, const char *name, u64 limit)
+static struct ib_pool *find(struct ib_device *device, const char *name)
 {
 	struct ib_pool *pool;
 
 	list_for_each_entry(pool, &ib_core_of(device)->pools, node)
 		if (!strcmp(pool->name, name))
 			return pool;
-	return limit ? ib_pool_add(device, name, limit, NULL) : NULL;
+	return NULL;
+}
+
+int ib_pool_shrink(struct ib_device *device, const char *name, u64 limit)
+{
+	struct ib_pool *pool = find(device, name);
+
+	if (!pool)
+		return ib_refuse(device, -EINVAL, "shrink_pool", "the card has no pool '%*pE'",
+				 (int)strlen(name), name);
+	if (limit > pool->size && limit != U64_MAX)
+		return ib_refuse(device, -EINVAL, "shrink_pool",
+				 "%llu exceeds the size of pool %s, %llu", limit, pool->name,
+				 pool->size);
+	guard(spinlock_irqsave)(&pool->lock);
+	pool->limit = min(limit, pool->size);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(ib_pool_shrink);
+
+static struct ib_pool *find_or_add(struct ib_device *device, const char *name, u64 limit)
+{
+	return find(device, name) ?: limit ? ib_pool_add(device, name, limit, NULL) : NULL;
 }
 
 int ib_pools_setup(struct ib_device *device)

@@ -3,6 +3,7 @@
 #include <linux/ratelimit.h>
 
 #include "core.h"
+#include "trace.h"
 
 void ib_witness_begin(struct ib_device *device, struct ib_witness *witness, bool probing)
 {
@@ -60,6 +61,7 @@ int ib_refuse(struct ib_device *device, int err, const char *call, const char *f
 	va_start(args, fmt);
 	vsnprintf(refusal.reason, sizeof(refusal.reason), fmt, args);
 	va_end(args);
+	trace_softhca_refusal(device, call, -err, refusal.reason);
 	if (witness)
 		witness->refusal = refusal;
 	if ((witness && witness->probing) || !__ratelimit(&ib_core_of(device)->refusal_rate))

@@ -91,13 +91,20 @@ static void t3_retire_send(struct softhca_qp *base, u32 cursor)
 	ring_set_consumer(&qp->sq, qp->sq_origin + cursor + sq_depth(qp) + 1);
 }
 
+static u32 t3_rq_fill(struct softhca_qp *base)
+{
+	struct t3_qp *qp = to_t3_qp(base);
+
+	return (ring_producer(&qp->rq) - qp->rq_taken) & qp->rq.mask;
+}
+
 static bool t3_take_recv(struct softhca_qp *base, struct softhca_recv *recv)
 {
 	struct t3_qp *qp = to_t3_qp(base);
 	const struct rxe_recv_wqe *wqe;
 	u32 num_sge;
 
-	if (!((ring_producer(&qp->rq) - qp->rq_taken) & qp->rq.mask))
+	if (!t3_rq_fill(base))
 		return false;
 	wqe = t3_ring_slot(&qp->rq, qp->rq_taken++);
 	recv->id = READ_ONCE(wqe->wr_id);
@@ -153,6 +160,7 @@ const struct softhca_codec t3_codec = {
 	.fetch_send = t3_fetch_send,
 	.retire_send = t3_retire_send,
 	.take_recv = t3_take_recv,
+	.rq_fill = t3_rq_fill,
 	.reset_qp = t3_reset_qp,
 	.cq_fill = t3_cq_fill,
 	.write_cqe = t3_write_cqe,

@@ -24,22 +24,29 @@
 #define QPS_PER_MCG	248
 #define READS_PER_QP	16
 
-/* Name, default, range and meaning. Each table is larger than its reserved part. */
-#define CX3_PARAMS(param)									\
-	param(log_num_qp,	17, 8, 23, "log2 of the number of QPs")				\
-	param(log_num_cq,	16, 8, 24, "log2 of the number of CQs")				\
-	param(log_num_srq,	16, 7, 23, "log2 of the number of SRQs")			\
-	param(log_num_mpt,	19, 9, 24, "log2 of the number of memory regions")		\
-	param(log_num_mtt,	20, 5, 30, "log2 of the number of memory translation segments")	\
-	param(log_mtts_per_seg,	 3, 0,  7, "log2 of the pages that one segment translates")
+#define DEFAULT_PARAMS { \
+	.log_num_qp = 17, \
+	.log_num_cq = 16, \
+	.log_num_srq = 16, \
+	.log_num_mpt = 19, \
+	.log_num_mtt = 20, \
+	.log_mtts_per_seg = 3, \
+}
 
-#define PARAM_DEFAULT(name, initial, min, max, text) .name = initial,
-static struct cx3_params module_params = { CX3_PARAMS(PARAM_DEFAULT) };
+static struct cx3_params module_params = DEFAULT_PARAMS;
 
-#define PARAM_DECLARE(name, initial, min, max, text)			\
-	module_param_named(name, module_params.name, int, 0444);	\
-	MODULE_PARM_DESC(name, text " (" #min " to " #max ", default " #initial ")");
-CX3_PARAMS(PARAM_DECLARE)
+module_param_named(log_num_qp, module_params.log_num_qp, int, 0444);
+MODULE_PARM_DESC(log_num_qp, "log2 of the number of QPs (8 to 23, default 17)");
+module_param_named(log_num_cq, module_params.log_num_cq, int, 0444);
+MODULE_PARM_DESC(log_num_cq, "log2 of the number of CQs (8 to 24, default 16)");
+module_param_named(log_num_srq, module_params.log_num_srq, int, 0444);
+MODULE_PARM_DESC(log_num_srq, "log2 of the number of SRQs (7 to 23, default 16)");
+module_param_named(log_num_mpt, module_params.log_num_mpt, int, 0444);
+MODULE_PARM_DESC(log_num_mpt, "log2 of the number of memory regions (9 to 24, default 19)");
+module_param_named(log_num_mtt, module_params.log_num_mtt, int, 0444);
+MODULE_PARM_DESC(log_num_mtt, "log2 of the number of translation segments (5 to 30, default 20)");
+module_param_named(log_mtts_per_seg, module_params.log_mtts_per_seg, int, 0444);
+MODULE_PARM_DESC(log_mtts_per_seg, "log2 of the pages in a segment (0 to 7, default 3)");
 
 static unsigned int cards = 1;
 module_param(cards, uint, 0444);
@@ -60,9 +67,16 @@ static int check_param(const char *name, int *value, int initial, int min, int m
 
 VISIBLE_IF_KUNIT int cx3_check_params(struct cx3_params *params)
 {
-#define PARAM_CHECK(name, initial, min, max, text) \
-	check_param(#name, &params->name, initial, min, max) ?:
-	return CX3_PARAMS(PARAM_CHECK) 0;
+	const struct cx3_params defaults = DEFAULT_PARAMS;
+
+	/* Each table must be larger than its reserved part. */
+	return check_param("log_num_qp", &params->log_num_qp, defaults.log_num_qp, 8, 23) ?:
+	       check_param("log_num_cq", &params->log_num_cq, defaults.log_num_cq, 8, 24) ?:
+	       check_param("log_num_srq", &params->log_num_srq, defaults.log_num_srq, 7, 23) ?:
+	       check_param("log_num_mpt", &params->log_num_mpt, defaults.log_num_mpt, 9, 24) ?:
+	       check_param("log_num_mtt", &params->log_num_mtt, defaults.log_num_mtt, 5, 30) ?:
+	       check_param("log_mtts_per_seg", &params->log_mtts_per_seg,
+			   defaults.log_mtts_per_seg, 0, 7);
 }
 EXPORT_SYMBOL_IF_KUNIT(cx3_check_params);
 

@@ -56,9 +56,10 @@ static void decode_bind(struct mellanox_wqe *wqe, struct softhca_wr *wr)
 	bind->region_addr = be64_to_cpu(segment.addr);
 	bind->iova = flags & MLX4_WQE_BIND_ZERO_BASED ? 0 : bind->region_addr;
 	bind->length = be64_to_cpu(segment.length);
-	bind->access = (rights & MLX4_WQE_FMR_AND_BIND_PERM_REMOTE_READ ? IB_ACCESS_REMOTE_READ : 0) |
-		       (rights & MLX4_WQE_FMR_AND_BIND_PERM_REMOTE_WRITE ? IB_ACCESS_REMOTE_WRITE : 0) |
-		       (rights & MLX4_WQE_FMR_AND_BIND_PERM_ATOMIC ? IB_ACCESS_REMOTE_ATOMIC : 0);
+	bind->access =
+		(rights & MLX4_WQE_FMR_AND_BIND_PERM_REMOTE_READ ? IB_ACCESS_REMOTE_READ : 0) |
+		(rights & MLX4_WQE_FMR_AND_BIND_PERM_REMOTE_WRITE ? IB_ACCESS_REMOTE_WRITE : 0) |
+		(rights & MLX4_WQE_FMR_AND_BIND_PERM_ATOMIC ? IB_ACCESS_REMOTE_ATOMIC : 0);
 }
 
 /* Returns whether the operation has a message, which the rest of the WQE then describes. */
@@ -116,7 +117,8 @@ static void decode_send(struct cx3_qp *qp, const struct mlx4_wqe_ctrl_seg *contr
 	mellanox_decode_data(&wqe, wr);
 
 	if (wr->request.opcode == IB_WR_RDMA_READ && wr->num_sge > CX3_MAX_READ_SGE)
-		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "the read has more SGEs than max_sge_rd");
+		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR,
+				  "the read has more SGEs than max_sge_rd");
 }
 
 static bool cx3_fetch_send(struct softhca_qp *base, u32 *cursor, struct softhca_wr *wr)
@@ -147,11 +149,25 @@ static u32 receives_waiting(const struct softhca_record *record, u16 taken, u32 
 	return waiting <= slots ? waiting : 0;
 }
 
+static u32 cx3_rq_fill(struct softhca_qp *base)
+{
+	struct cx3_qp *qp = to_cx3_qp(base);
+
+	return qp->rq.slots ? receives_waiting(&base->record, qp->receives_taken, qp->rq.slots) : 0;
+}
+
+static u32 cx3_srq_fill(struct softhca_srq *base)
+{
+	struct cx3_srq *srq = to_cx3_srq(base);
+
+	return receives_waiting(&base->record, srq->taken, srq->queue.slots);
+}
+
 static bool cx3_take_recv(struct softhca_qp *base, struct softhca_recv *recv)
 {
 	struct cx3_qp *qp = to_cx3_qp(base);
 
-	if (!qp->rq.slots || !receives_waiting(&base->record, qp->receives_taken, qp->rq.slots))
+	if (!cx3_rq_fill(base))
 		return false;
 	recv->id = qp->receives_taken++;
 	mellanox_decode_scatter(recv, wqe_at(base->ring, &qp->rq, recv->id),
@@ -162,7 +178,7 @@ static bool cx3_take_recv(struct softhca_qp *base, struct softhca_recv *recv)
 static u32 cx3_take_srq_recv(struct softhca_srq *base, struct softhca_recv *recv)
 {
 	struct cx3_srq *srq = to_cx3_srq(base);
-	u32 waiting = receives_waiting(&base->record, srq->taken, srq->queue.slots);
+	u32 waiting = cx3_srq_fill(base);
 	const struct mlx4_wqe_srq_next_seg *link;
 
 	if (!waiting)
@@ -185,6 +201,8 @@ const struct softhca_codec cx3_codec = {
 	.fetch_send = cx3_fetch_send,
 	.take_recv = cx3_take_recv,
 	.take_srq_recv = cx3_take_srq_recv,
+	.rq_fill = cx3_rq_fill,
+	.srq_fill = cx3_srq_fill,
 	.reset_qp = cx3_reset_qp,
 	.cq_fill = cx3_cq_fill,
 	.write_cqe = cx3_write_cqe,

@@ -185,12 +185,24 @@ static bool cx5_fetch_send(struct softhca_qp *base, u32 *cursor, struct softhca_
 	return true;
 }
 
+static u32 cx5_rq_fill(struct softhca_qp *base)
+{
+	struct cx5_qp *qp = to_cx5_qp(base);
+
+	return waiting(&base->record, MLX5_RCV_DBR, qp->receives_taken, qp->rq_slots);
+}
+
+static u32 cx5_srq_fill(struct softhca_srq *base)
+{
+	return waiting(&base->record, 0, to_cx5_srq(base)->taken, base->attr.max_wr + 1);
+}
+
 static bool cx5_take_recv(struct softhca_qp *base, struct softhca_recv *recv)
 {
 	struct cx5_qp *qp = to_cx5_qp(base);
 	u32 offset;
 
-	if (!waiting(&base->record, MLX5_RCV_DBR, qp->receives_taken, qp->rq_slots))
+	if (!cx5_rq_fill(base))
 		return false;
 	recv->id = qp->receives_taken++;
 	offset = (recv->id & (qp->rq_slots - 1)) << qp->rq_log_stride;
@@ -202,7 +214,7 @@ static bool cx5_take_recv(struct softhca_qp *base, struct softhca_recv *recv)
 static u32 cx5_take_srq_recv(struct softhca_srq *base, struct softhca_recv *recv)
 {
 	struct cx5_srq *srq = to_cx5_srq(base);
-	u32 count = waiting(&base->record, 0, srq->taken, base->attr.max_wr + 1);
+	u32 count = cx5_srq_fill(base);
 	const struct mlx5_wqe_srq_next_seg *link;
 
 	if (!count)
@@ -225,6 +237,8 @@ const struct softhca_codec cx5_codec = {
 	.fetch_send = cx5_fetch_send,
 	.take_recv = cx5_take_recv,
 	.take_srq_recv = cx5_take_srq_recv,
+	.rq_fill = cx5_rq_fill,
+	.srq_fill = cx5_srq_fill,
 	.reset_qp = cx5_reset_qp,
 	.cq_fill = cx5_cq_fill,
 	.write_cqe = cx5_write_cqe,

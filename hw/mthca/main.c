@@ -23,29 +23,34 @@
 #define NUM_PDS		32768
 #define QPS_PER_MCG	56
 
-#define DEFAULT_LOG_MTTS_PER_SEG	3
-#define MAX_LOG_MTTS_PER_SEG		5
+#define MAX_LOG_MTTS_PER_SEG	5
 
-/* Name, default, range and meaning. Each table is larger than its reserved part. */
-#define TAVOR_TABLES(table)									\
-	table(num_qp,	   65536, 2048,   16777216, "number of QPs")				\
-	table(num_cq,	   65536,  256,   16777216, "number of CQs")				\
-	table(num_mpt,	  131072,   32,   16777216, "number of memory regions")			\
-	table(num_mtt,	  131072,   32, 1073741824, "number of memory translation segments")	\
-	table(num_mcg,	    8192,    1,   16777216, "number of multicast groups")		\
-	table(rdb_per_qp,      4,    1,	       128, "reads and atomics that a QP serves at once")
+#define DEFAULT_PARAMS { \
+	.num_qp = 65536, \
+	.num_cq = 65536, \
+	.num_mpt = 131072, \
+	.num_mtt = 131072, \
+	.num_mcg = 8192, \
+	.rdb_per_qp = 4, \
+	.log_mtts_per_seg = 3, \
+}
 
-#define TABLE_DEFAULT(name, initial, min, max, text) .name = initial,
-static struct tavor_params module_params = {
-	.log_mtts_per_seg = DEFAULT_LOG_MTTS_PER_SEG,
-	TAVOR_TABLES(TABLE_DEFAULT)
-};
+static struct tavor_params module_params = DEFAULT_PARAMS;
 
-#define TABLE_DECLARE(name, initial, min, max, text)			\
-	module_param_named(name, module_params.name, int, 0444);	\
-	MODULE_PARM_DESC(name, text " (a power of two, " #min " to " #max ", default " #initial ")");
-TAVOR_TABLES(TABLE_DECLARE)
-
+module_param_named(num_qp, module_params.num_qp, int, 0444);
+MODULE_PARM_DESC(num_qp, "number of QPs (a power of two, 2048 to 2^24, default 65536)");
+module_param_named(num_cq, module_params.num_cq, int, 0444);
+MODULE_PARM_DESC(num_cq, "number of CQs (a power of two, 256 to 2^24, default 65536)");
+module_param_named(num_mpt, module_params.num_mpt, int, 0444);
+MODULE_PARM_DESC(num_mpt, "number of memory regions (a power of two, 32 to 2^24, default 131072)");
+module_param_named(num_mtt, module_params.num_mtt, int, 0444);
+MODULE_PARM_DESC(num_mtt,
+		 "number of translation segments (a power of two, 32 to 2^30, default 131072)");
+module_param_named(num_mcg, module_params.num_mcg, int, 0444);
+MODULE_PARM_DESC(num_mcg, "number of multicast groups (a power of two, 1 to 2^24, default 8192)");
+module_param_named(rdb_per_qp, module_params.rdb_per_qp, int, 0444);
+MODULE_PARM_DESC(rdb_per_qp,
+		 "reads that a QP serves at once (a power of two, 1 to 128, default 4)");
 module_param_named(log_mtts_per_seg, module_params.log_mtts_per_seg, int, 0444);
 MODULE_PARM_DESC(log_mtts_per_seg,
 		 "log2 of the pages that one segment translates (1 to 5, default 3)");
@@ -71,14 +76,21 @@ static int check_table(const char *name, int *value, int initial, int min, int m
 
 VISIBLE_IF_KUNIT int tavor_check_params(struct tavor_params *params)
 {
+	const struct tavor_params defaults = DEFAULT_PARAMS;
+
 	if (params->log_mtts_per_seg < 1 || params->log_mtts_per_seg > MAX_LOG_MTTS_PER_SEG) {
 		pr_notice("log_mtts_per_seg=%d is not 1 to %d: corrected to the default, %d\n",
-			  params->log_mtts_per_seg, MAX_LOG_MTTS_PER_SEG, DEFAULT_LOG_MTTS_PER_SEG);
-		params->log_mtts_per_seg = DEFAULT_LOG_MTTS_PER_SEG;
+			  params->log_mtts_per_seg, MAX_LOG_MTTS_PER_SEG,
+			  defaults.log_mtts_per_seg);
+		params->log_mtts_per_seg = defaults.log_mtts_per_seg;
 	}
-#define TABLE_CHECK(name, initial, min, max, text) \
-	check_table(#name, &params->name, initial, min, max) ?:
-	return TAVOR_TABLES(TABLE_CHECK) 0;
+	/* Each table must be larger than its reserved part. */
+	return check_table("num_qp", &params->num_qp, defaults.num_qp, 2048, SZ_16M) ?:
+	       check_table("num_cq", &params->num_cq, defaults.num_cq, 256, SZ_16M) ?:
+	       check_table("num_mpt", &params->num_mpt, defaults.num_mpt, 32, SZ_16M) ?:
+	       check_table("num_mtt", &params->num_mtt, defaults.num_mtt, 32, SZ_1G) ?:
+	       check_table("num_mcg", &params->num_mcg, defaults.num_mcg, 1, SZ_16M) ?:
+	       check_table("rdb_per_qp", &params->rdb_per_qp, defaults.rdb_per_qp, 1, 128);
 }
 EXPORT_SYMBOL_IF_KUNIT(tavor_check_params);
 

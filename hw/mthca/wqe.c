@@ -136,6 +136,18 @@ static u32 tavor_take_srq_recv(struct softhca_srq *base, struct softhca_recv *re
 	return waiting;
 }
 
+static u32 tavor_rq_fill(struct softhca_qp *qp)
+{
+	const struct tavor_queue *rq = &to_tavor_qp(qp)->rq;
+
+	return READ_ONCE(rq->posted) - rq->done;
+}
+
+static u32 tavor_srq_fill(struct softhca_srq *srq)
+{
+	return to_tavor_srq(srq)->waiting;
+}
+
 static void tavor_reset_qp(struct softhca_qp *base)
 {
 	struct tavor_qp *qp = to_tavor_qp(base);
@@ -154,6 +166,8 @@ const struct softhca_codec tavor_codec = {
 	.retire_send = tavor_retire_send,
 	.take_recv = tavor_take_recv,
 	.take_srq_recv = tavor_take_srq_recv,
+	.rq_fill = tavor_rq_fill,
+	.srq_fill = tavor_srq_fill,
 	.reset_qp = tavor_reset_qp,
 	.cq_fill = tavor_cq_fill,
 	.write_cqe = tavor_write_cqe,

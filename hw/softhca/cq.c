@@ -113,6 +113,7 @@ void softhca_cq_complete(struct ib_cq *ibcq, struct softhca_wc *wc)
 {
 	struct softhca_cq *cq = to_softhca_cq(ibcq);
 
+	trace_softhca_completion(cq, wc);
 	guard(spinlock_irqsave)(&cq->lock);
 	if (cq->flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
 		wc->timestamp_ns = ktime_get_ns();

@@ -91,6 +91,7 @@ static void dealloc_driver(struct ib_device *device)
 
 	softhca_ports_exit(dev);
 	softhca_mtt_exit(dev);
+	softhca_faults_exit(dev);
 	ida_destroy(&dev->pd_numbers);
 	softhca_slot_device_gone(dev->slot);
 }
@@ -233,7 +234,7 @@ struct softhca_dev *softhca_dev_add(struct softhca_slot *slot, struct pci_dev *p
 
 	/* No DMA device: the engine reaches memory by its kernel address. */
 	get_device(&dev->ib.dev);
-	err = add_pools(dev) ?: softhca_ports_init(dev) ?:
+	err = softhca_faults_init(dev) ?: add_pools(dev) ?: softhca_ports_init(dev) ?:
 	      ib_register_device(&dev->ib, slot->name, NULL);
 	if (!err)
 		return dev;

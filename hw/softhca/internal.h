@@ -7,6 +7,7 @@
 #include <softhca/wire.h>
 
 #include "counters.h"
+#include "debug/hooks.h"
 #include "key.h"
 
 /* main.c */
@@ -42,6 +43,7 @@ struct softhca_dev *softhca_dev_add(struct softhca_slot *slot, struct pci_dev *p
 
 /* port.c */
 #define SOFTHCA_SM_LID		1
+#define SOFTHCA_LAST_LID	0xbfff
 #define SOFTHCA_SUBNET_PREFIX	0xfe80000000000000ULL
 #define SOFTHCA_SUBNET_TIMEOUT	18
 
@@ -51,11 +53,20 @@ void softhca_ports_exit(struct softhca_dev *dev);
 void softhca_ports_follow(struct net_device *netdev);
 u16 softhca_pkey(u16 index);
 bool softhca_port_gid(struct softhca_port *port, u32 index, union ib_gid *gid);
+void softhca_port_disable(struct softhca_port *port, bool disabled);
+int softhca_port_set_lid(struct softhca_port *port, u16 lid);
 struct softhca_port *softhca_port_by_lid(u16 lid);
+struct softhca_port *softhca_port_after_lid(u16 *lid);
 struct softhca_port *softhca_port_by_gid(struct softhca_port *from, const union ib_gid *gid);
 bool softhca_ports_adjacent(const struct softhca_port *a, const struct softhca_port *b);
 
 extern struct softhca_port __rcu *softhca_all_ports[SOFTHCA_SLOTS * SOFTHCA_MAX_PORTS];
+
+/* Its place in softhca_all_ports. */
+static inline unsigned int softhca_port_index(const struct softhca_port *port)
+{
+	return port->dev->slot->index * SOFTHCA_MAX_PORTS + port->number - 1;
+}
 
 static inline struct softhca_port *softhca_qp_port(struct softhca_qp *qp)
 {
@@ -128,6 +139,12 @@ static inline void softhca_qp_wake(struct softhca_qp *qp)
 	queue_work(softhca_wq, &qp->work);
 }
 
+static inline void softhca_qp_set_state(struct softhca_qp *qp, enum ib_qp_state state)
+{
+	trace_softhca_qp_state(qp, state);
+	WRITE_ONCE(qp->state, state);
+}
+
 static inline u32 softhca_qp_mtu(struct softhca_qp *qp)
 {
 	return 128 << (softhca_is_datagram(qp->ib.qp_type) ?
@@ -152,6 +169,7 @@ int softhca_kernel_srq_setup(struct softhca_srq *srq, struct ib_srq_attr *attr);
 void softhca_kernel_cq_forget(struct softhca_cq *cq, const struct ib_qp *qp);
 
 /* requester.c */
+bool softhca_sq_fetch(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr);
 void softhca_sq_run_and_release(struct softhca_qp *qp);
 
 /* retry.c */

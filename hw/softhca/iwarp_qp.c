@@ -65,7 +65,7 @@ static bool qp_move(struct softhca_qp *qp, unsigned int from, enum ib_qp_state t
 	guard(spinlock_bh)(&qp->lock);
 	if (!(from & BIT(qp->state)))
 		return false;
-	WRITE_ONCE(qp->state, to);
+	softhca_qp_set_state(qp, to);
 	return true;
 }
 

@@ -172,7 +172,7 @@ void softhca_stream_open(struct softhca_stream *stream, const struct softhca_hel
 		qp->attrs.max_rd_atomic = stream->ord;
 		qp->attrs.max_dest_rd_atomic = stream->ird;
 		if (qp->state != IB_QPS_ERR)
-			WRITE_ONCE(qp->state, IB_QPS_RTS);
+			softhca_qp_set_state(qp, IB_QPS_RTS);
 	}
 	softhca_stream_notify(stream, stream->id,
 			      active ? IW_CM_EVENT_CONNECT_REPLY : IW_CM_EVENT_ESTABLISHED, 0, peer);
@@ -227,7 +227,7 @@ static void stream_unbind(struct softhca_stream *stream)
 		return;
 	if (endings[stream->ending].failure)
 		report_failure(stream, qp);
-	WRITE_ONCE(qp->state, IB_QPS_ERR);
+	softhca_qp_set_state(qp, IB_QPS_ERR);
 	softhca_qp_wake(qp);
 }
 

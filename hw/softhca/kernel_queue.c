@@ -299,6 +299,16 @@ static u32 take_srq_recv(struct softhca_srq *srq, struct softhca_recv *recv)
 	return dequeue_receive(srq->kernel, recv);
 }
 
+static u32 rq_fill(struct softhca_qp *qp)
+{
+	return queue_head(qp->kernel_rq) - qp->kernel_rq->tail;
+}
+
+static u32 srq_fill(struct softhca_srq *srq)
+{
+	return queue_head(srq->kernel) - srq->kernel->tail;
+}
+
 static void reset_qp(struct softhca_qp *qp)
 {
 	queue_clear(qp->kernel_sq);
@@ -323,6 +333,8 @@ const struct softhca_codec softhca_kernel_codec = {
 	.fetch_send = fetch_send,
 	.take_recv = take_recv,
 	.take_srq_recv = take_srq_recv,
+	.rq_fill = rq_fill,
+	.srq_fill = srq_fill,
 	.reset_qp = reset_qp,
 	.cq_fill = cq_fill,
 	.write_cqe = write_cqe,

@@ -22,8 +22,13 @@ static int __init softhca_init(void)
 	err = softhca_slots_init();
 	if (err)
 		goto err_pci;
+	err = softhca_debugfs_init();
+	if (err)
+		goto err_slots;
 	return 0;
 
+err_slots:
+	softhca_slots_exit();
 err_pci:
 	softhca_pci_exit();
 err_workqueue:
@@ -33,6 +38,7 @@ err_workqueue:
 
 static void __exit softhca_exit(void)
 {
+	softhca_debugfs_exit();
 	softhca_slots_exit();
 	softhca_pci_exit();
 	destroy_workqueue(softhca_wq);

@@ -90,10 +90,15 @@ int softhca_mtt_take(struct softhca_dev *dev, const char *call, u64 pages, struc
 	err = softhca_buddy_alloc(&table->buddy, mtt->order, &mtt->segment);
 	if (err)
 		return err == -ENOSPC ? mtt_refuse(dev, call, pages, mtt->order) : err;
+	/* The pool only shows what the allocator has decided, unless it has been shrunk. */
+	err = ib_pool_charge(table->pool, entries_in(dev, BIT(mtt->order)), call);
+	if (err) {
+		softhca_buddy_free(&table->buddy, mtt->order, mtt->segment);
+		return err;
+	}
 	mtt->taken = true;
 	table->free_segments -= BIT(mtt->order);
-	/* Cannot fail: the pool only shows what the allocator has decided. */
-	return ib_pool_charge(table->pool, entries_in(dev, BIT(mtt->order)), call);
+	return 0;
 }
 
 void softhca_mtt_return(struct softhca_dev *dev, struct softhca_mtt *mtt)

@@ -26,6 +26,7 @@ struct softhca_gid {
 
 /* What follows is read under RCU. A port's memory outlives it by a grace period. */
 struct softhca_port __rcu *softhca_all_ports[SOFTHCA_SLOTS * SOFTHCA_MAX_PORTS];
+static DEFINE_XARRAY(ports_by_lid);
 static DEFINE_HASHTABLE(all_gids, 8);
 static DEFINE_SPINLOCK(gids_lock);
 
@@ -34,11 +35,6 @@ static LIST_HEAD(ethernet_ports);	/* under RTNL */
 static struct softhca_port *port_of(struct ib_device *device, u32 number)
 {
 	return &to_softhca_dev(device)->ports[number - 1];
-}
-
-static unsigned int port_index(const struct softhca_port *port)
-{
-	return port->dev->slot->index * SOFTHCA_MAX_PORTS + port->number - 1;
 }
 
 static u32 gid_hash(const union ib_gid *gid)
@@ -64,13 +60,18 @@ bool softhca_port_gid(struct softhca_port *port, u32 index, union ib_gid *gid)
 
 struct softhca_port *softhca_port_by_lid(u16 lid)
 {
-	unsigned int index = lid - FIRST_LID;
-	struct softhca_port *port;
+	return xa_load(&ports_by_lid, lid);
+}
 
-	if (index >= ARRAY_SIZE(softhca_all_ports))
-		return NULL;
-	port = rcu_dereference(softhca_all_ports[index]);
-	return port && port->lid ? port : NULL;
+/* The port with the next higher LID, which is left in *@lid. */
+struct softhca_port *softhca_port_after_lid(u16 *lid)
+{
+	unsigned long index = *lid;
+	struct softhca_port *port = xa_find_after(&ports_by_lid, &index, U16_MAX, XA_PRESENT);
+
+	if (port)
+		*lid = index;
+	return port;
 }
 
 /* Whether the in-host switch joins the two: all of InfiniBand, or one network namespace. */
@@ -232,6 +233,60 @@ static void port_set_active(struct softhca_port *port, bool active)
 	}
 }
 
+static bool port_has_link(const struct softhca_port *port)
+{
+	if (port->disabled || !port->netdev)
+		return !port->disabled && port->lid;
+	return netif_running(port->netdev) && netif_carrier_ok(port->netdev);
+}
+
+/* As if its cable were pulled out, or put back. A netdev is left as it is. */
+void softhca_port_disable(struct softhca_port *port, bool disabled)
+{
+	rtnl_lock();
+	WRITE_ONCE(port->disabled, disabled);
+	port_set_active(port, port_has_link(port));
+	rtnl_unlock();
+}
+
+static int port_move_lid(struct softhca_port *port, u16 lid)
+{
+	int err = xa_insert(&ports_by_lid, lid, port, GFP_KERNEL);
+
+	if (err)
+		return err;
+	xa_erase(&ports_by_lid, port->lid);
+	WRITE_ONCE(port->lid, lid);
+	return 0;
+}
+
+/* Like a subnet manager, this tells only the port itself. Peers keep the LID that they had. */
+int softhca_port_set_lid(struct softhca_port *port, u16 lid)
+{
+	const u16 first_free = FIRST_LID + ARRAY_SIZE(softhca_all_ports);
+	const u16 own = FIRST_LID + softhca_port_index(port);
+	struct ib_event event = {
+		.device = &port->dev->ib,
+		.element.port_num = port->number,
+		.event = IB_EVENT_LID_CHANGE,
+	};
+	int err = 0;
+
+	if (lid != own && (lid < first_free || lid > SOFTHCA_LAST_LID))
+		return ib_refuse(event.device, -EINVAL, "lid",
+				 "%u is neither the port's first LID, %u, nor in the free range of %u to %u",
+				 lid, own, first_free, SOFTHCA_LAST_LID);
+	rtnl_lock();
+	if (lid != port->lid) {
+		err = port_move_lid(port, lid);
+		if (!err)
+			ib_dispatch_event(&event);
+	}
+	rtnl_unlock();
+	return err == -EBUSY ? ib_refuse(event.device, err, "lid", "another port has LID %u", lid) :
+			       err;
+}
+
 /* Programs look for a card's netdev in the device/net/ folder. */
 static void port_link_netdev(struct softhca_port *port)
 {
@@ -254,7 +309,7 @@ static void port_follow_netdev(struct softhca_port *port)
 
 	ASSERT_RTNL();
 	WRITE_ONCE(port->active_mtu, clamp(mtu, IB_MTU_256, port->dev->profile.port.max_mtu));
-	port_set_active(port, netif_running(netdev) && netif_carrier_ok(netdev));
+	port_set_active(port, port_has_link(port));
 	if (netdev->reg_state == NETREG_REGISTERED)
 		port_link_netdev(port);
 }
@@ -289,7 +344,7 @@ static int port_init_infiniband(struct softhca_port *port)
 		.global = { cpu_to_be64(SOFTHCA_SUBNET_PREFIX), cpu_to_be64(guid) },
 	};
 
-	port->lid = FIRST_LID + port_index(port);
+	port->lid = FIRST_LID + softhca_port_index(port);
 	port->active = true;
 	return port_set_gid(port, 0, &gid);
 }
@@ -318,7 +373,10 @@ int softhca_ports_init(struct softhca_dev *dev)
 				      port_init_infiniband(port);
 		if (err)
 			return err;
-		rcu_assign_pointer(softhca_all_ports[port_index(port)], port);
+		rcu_assign_pointer(softhca_all_ports[softhca_port_index(port)], port);
+		err = port->lid ? xa_insert(&ports_by_lid, port->lid, port, GFP_KERNEL) : 0;
+		if (err)
+			return err;
 	}
 	return 0;
 }
@@ -328,7 +386,8 @@ void softhca_ports_exit(struct softhca_dev *dev)
 	struct softhca_port *port, *end = dev->ports + SOFTHCA_MAX_PORTS;
 
 	for (port = dev->ports; port < end && port->dev; port++) {
-		RCU_INIT_POINTER(softhca_all_ports[port_index(port)], NULL);
+		RCU_INIT_POINTER(softhca_all_ports[softhca_port_index(port)], NULL);
+		xa_erase(&ports_by_lid, port->lid);
 		for (unsigned int i = 0; i < SOFTHCA_MAX_GIDS; i++)
 			port_set_gid(port, i, NULL);
 		softhca_subnet_port_gone(port);

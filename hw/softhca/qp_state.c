@@ -12,7 +12,7 @@ static void qp_set_state(struct softhca_qp *qp, enum ib_qp_state state)
 	lockdep_assert_held(&qp->lock);
 	if (state == IB_QPS_ERR && qp->state != IB_QPS_ERR && qp->ib.srq)
 		set_bit(SOFTHCA_QP_LAST_WQE_DUE, &qp->flags);
-	WRITE_ONCE(qp->state, state);
+	softhca_qp_set_state(qp, state);
 }
 
 /* Moves to ERR or SQE, ahead of the completion or event that will report it. */

@@ -25,6 +25,11 @@ static bool fetch(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr)
 	return qp->codec->fetch_send && qp->codec->fetch_send(qp, cursor, wr);
 }
 
+bool softhca_sq_fetch(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr)
+{
+	return fetch(qp, cursor, wr);
+}
+
 static bool is_local(enum ib_wr_opcode opcode)
 {
 	return opcode == IB_WR_LOCAL_INV || opcode == IB_WR_BIND_MW || opcode == IB_WR_REG_MR ||
@@ -208,8 +213,11 @@ static u32 finish_request(struct softhca_qp *qp, struct softhca_wr *wr, u32 next
 {
 	struct softhca_sq *sq = &qp->sq;
 	bool fetches = softhca_fetches(wr->request.opcode);
-	int result = wr->status ?: qp->link->finish(qp, wr);
+	int result;
 
+	if (softhca_held_until(qp, &sq->hold_finish))
+		return 0;
+	result = wr->status ?: qp->link->finish(qp, wr);
 	if (result == SOFTHCA_WAIT)
 		return 0;
 	if (result != SOFTHCA_MORE) {
@@ -292,6 +300,8 @@ static u32 issue_step(struct softhca_qp *qp, struct softhca_wr *wr, u32 delay_us
 	if (unlikely(wr->status || is_local(wr->request.opcode))) {
 		if (sq->in_flight)
 			return 0;
+		if (!sq->started)
+			softhca_request_begins(qp, wr);
 		if (!wr->status)
 			execute_local(qp, wr);
 		sq_advance(sq, next);
@@ -303,9 +313,12 @@ static u32 issue_step(struct softhca_qp *qp, struct softhca_wr *wr, u32 delay_us
 		if (!may_start(qp, wr))
 			return 0;
 		check_source(qp, wr);
+		softhca_request_begins(qp, wr);
 		sq->started = true;
 		sq->why = wr->why;
 	}
+	if (!wr->status && softhca_held_until(qp, &sq->hold_issue))
+		return 0;
 	result = wr->status ?: qp->link->issue(qp, wr);
 	if (result == SOFTHCA_WAIT)
 		return 0;

@@ -70,8 +70,17 @@ static enum softhca_verdict fail_receive(struct arrival *in, enum softhca_verdic
 	return turn_away(in, verdict, why);
 }
 
-static enum softhca_verdict no_receive(struct arrival *in)
+static enum softhca_verdict claim_receive(struct arrival *in)
 {
+	if (softhca_recv_claim(in->qp, &in->target)) {
+		enum ib_wc_status status = softhca_receive_fault(in->qp);
+
+		if (likely(!status))
+			return SOFTHCA_ACK;
+		return fail_receive(in, status == IB_WC_LOC_LEN_ERR ? SOFTHCA_NAK_INVALID :
+								      SOFTHCA_NAK_OPERATION,
+				    status, SOFTHCA_INJECTED);
+	}
 	softhca_count(in->port, SOFTHCA_OUT_OF_BUFFER);
 	in->fragment->rnr_timer = in->qp->attrs.min_rnr_timer;
 	return turn_away(in, SOFTHCA_NAK_RNR, "the responder has no receive posted");
@@ -200,8 +209,10 @@ static enum softhca_verdict take_send(struct arrival *in)
 	const char *why;
 
 	if (fragment->first) {
-		if (!softhca_recv_claim(qp, &in->target))
-			return no_receive(in);
+		enum softhca_verdict verdict = claim_receive(in);
+
+		if (verdict != SOFTHCA_ACK)
+			return verdict;
 		rq->received = softhca_is_datagram(qp->ib.qp_type) ? sizeof(struct ib_grh) : 0;
 	} else if (!rq->in_send || (in->target.srq && in->target.srq->number != rq->srqn)) {
 		return nak_invalid(in, "the packet continues no send");
@@ -274,11 +285,10 @@ static enum softhca_verdict take_write(struct arrival *in)
 		/* The key is in the first packet, and only the last one takes a receive. */
 		bool several = fragment->length > fragment->mtu;
 		const char *why = several ? softhca_cursor_check(&sink) : NULL;
+		enum softhca_verdict verdict = why ? nak_access(in, why) : claim_receive(in);
 
-		if (why)
-			return nak_access(in, why);
-		if (!softhca_recv_claim(qp, &in->target))
-			return no_receive(in);
+		if (verdict != SOFTHCA_ACK)
+			return verdict;
 	}
 
 	if (!softhca_copy(&sink, fragment->payload, fragment->length, fragment->last)) {

@@ -119,6 +119,7 @@ int softhca_sq_verdict(struct softhca_qp *qp, enum softhca_verdict verdict, u8 r
 		return IB_WC_SUCCESS;
 	}
 
+	trace_softhca_not_acked(qp, why);
 	qp->sq.why = why;
 	switch (verdict) {
 	case SOFTHCA_NAK_RNR:

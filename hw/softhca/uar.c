@@ -60,10 +60,11 @@ static void uar_store(struct softhca_uar *uar, unsigned long address)
 	instruction_pointer_set(regs, ip + store.instruction_length);
 
 	guard(rwsem_read)(&uar->lock);
-	if (uar->context)
-		softhca_dev_of(uar->context)->card->ops->doorbell(uar->context,
-								  offset_in_page(address),
-								  store.bytes, store.size);
+	if (!uar->context)
+		return;
+	trace_softhca_doorbell(uar->context, offset_in_page(address), store.bytes, store.size);
+	softhca_dev_of(uar->context)->card->ops->doorbell(uar->context, offset_in_page(address),
+							  store.bytes, store.size);
 }
 
 static vm_fault_t uar_fault(struct vm_fault *vmf)

@@ -30,6 +30,9 @@ struct softhca_codec {
 	bool (*take_recv)(struct softhca_qp *qp, struct softhca_recv *recv);
 	/* Likewise under the SRQ's lock; returns how many were waiting, 0 if none. */
 	u32 (*take_srq_recv)(struct softhca_srq *srq, struct softhca_recv *recv);
+	/* How many receives those two would find, under the same locks. */
+	u32 (*rq_fill)(struct softhca_qp *qp);
+	u32 (*srq_fill)(struct softhca_srq *srq);
 	/* Optional: the QP has moved to RESET. Its owner and its lock are held. */
 	void (*reset_qp)(struct softhca_qp *qp);
 

@@ -66,6 +66,8 @@ int ib_pool_charge(struct ib_pool *pool, u64 units, const char *call);
 void ib_pool_uncharge(struct ib_pool *pool, u64 units);
 /* For a refusal that the driver decides and explains itself. */
 void ib_pool_count_refusal(struct ib_pool *pool);
+/* Lowers the limit of the pool called @name; U64_MAX restores it. What is in use stays. */
+int ib_pool_shrink(struct ib_device *device, const char *name, u64 limit);
 
 /*
  * There is no QP0. ops.process_mad gets each subnet management packet that a program sends,
@@ -111,6 +113,11 @@ static inline struct ib_pool *ib_pool_add(struct ib_device *device, const char *
 static inline int ib_pool_charge(struct ib_pool *pool, u64 units, const char *call)
 {
 	return 0;
+}
+
+static inline int ib_pool_shrink(struct ib_device *device, const char *name, u64 limit)
+{
+	return ib_refuse(device, -EOPNOTSUPP, "shrink_pool", "the kernel's core has no pools");
 }
 
 static inline void ib_pool_uncharge(struct ib_pool *pool, u64 units) {}

@@ -28,6 +28,7 @@ struct softhca_card;
 struct softhca_codec;
 struct softhca_counters;
 struct softhca_entry;
+struct softhca_faults;
 struct softhca_gid;
 struct softhca_kernel_queue;
 struct softhca_link;
@@ -76,6 +77,7 @@ struct softhca_port {
 	u8 number;
 	u16 lid;			/* 0 on Ethernet */
 	bool active;
+	bool disabled;			/* through debugfs; under RTNL */
 	enum ib_mtu active_mtu;
 	atomic_t cap_flags;
 	struct net_device *netdev;	/* held by the slot */
@@ -93,6 +95,7 @@ struct softhca_dev {
 	bool ethernet;
 	/* How long each work request waits after its doorbell; 0 runs it at once. */
 	u32 defer_us;
+	struct softhca_faults *faults;
 
 	struct softhca_table qps, cqs, srqs, keys;
 	struct ida pd_numbers;
@@ -240,6 +243,9 @@ struct softhca_sq {
 	/* What the request at @issue fails with, once all before it have completed. */
 	enum ib_wc_status failure;
 	const char *why;
+	/* Injected delays: until then nothing is sent, or nothing completes. */
+	ktime_t hold_issue;
+	ktime_t hold_finish;
 	u16 rnr_streak;
 	u8 retries;
 	u8 rnr_retries;

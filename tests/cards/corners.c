@@ -36,7 +36,9 @@ static void fill_the_ring(const struct depth *row)
 	}
 }
 
-static const struct depth depths[] = { { "full-at-1", 1 }, { "full-at-2", 2 }, { "full-at-31", 31 } };
+static const struct depth depths[] = { { "full-at-1", 1 },
+				       { "full-at-2", 2 },
+				       { "full-at-31", 31 } };
 
 CASES(ring, depths, fill_the_ring)
 

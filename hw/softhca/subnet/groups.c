@@ -23,7 +23,7 @@ static DEFINE_XARRAY_FLAGS(groups, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
 
 static u8 *join_state(struct group *group, const struct softhca_port *port)
 {
-	return &group->join_states[port->lid - SOFTHCA_SM_LID - 1];
+	return &group->join_states[softhca_port_index(port)];
 }
 
 static struct group *group_find(const struct sa_member_record *record)

@@ -112,9 +112,9 @@ static __be16 serve_counters(struct subnet_request *request, struct ib_pma_mad *
 	if (request->to ? !number || number > request->to->dev->ib.phys_port_cnt :
 			  number > SWITCH_PORTS)
 		return MAD_STATUS(INVALID_ATTRIB_VALUE);
-	/* By LID, since only a port that has been published may be used. */
+	/* Through the switch, since only a port that has been published may be used. */
 	end.card = request->to ?
-			   softhca_port_by_lid(request->to->lid - request->to->number + number) :
+			   switch_peer(switch_port_to(request->to) - request->to->number + number) :
 			   switch_peer(number);
 
 	if (mad->mad_hdr.method == IB_MGMT_METHOD_SET) {

@@ -146,12 +146,15 @@ static __be16 get_switch_attribute(__be16 attribute, u32 block, void *data)
 {
 	struct softhca_port *port;
 	u8 *routes = data;
+	u16 top = 0;
 
 	switch (attribute) {
 	case IB_SMP_ATTR_SWITCH_INFO:
+		while (subnet_next(&top, &port))
+			;
 		*(struct switch_info *)data = (struct switch_info){
-			.linear_table_size = cpu_to_be16(LAST_LID + 1),
-			.linear_table_top = cpu_to_be16(LAST_LID),
+			.linear_table_size = cpu_to_be16(SOFTHCA_LAST_LID + 1),
+			.linear_table_top = cpu_to_be16(top),
 		};
 		return 0;
 	case IB_SMP_ATTR_SM_INFO:
@@ -164,7 +167,7 @@ static __be16 get_switch_attribute(__be16 attribute, u32 block, void *data)
 		memset(routes, NO_ROUTE, LIDS_PER_BLOCK);
 		for (u16 lid = 0; subnet_next(&lid, &port);)
 			if (lid / LIDS_PER_BLOCK == block)
-				routes[lid % LIDS_PER_BLOCK] = lid - SOFTHCA_SM_LID;
+				routes[lid % LIDS_PER_BLOCK] = switch_port_to(port);
 		return 0;
 	default:
 		return MAD_STATUS(UNSUPPORTED_METHOD_ATTRIB);
@@ -209,7 +212,7 @@ static bool follow_path(struct position *at, const struct ib_smp *smp)
 				 !READ_ONCE(at->port->active)))
 			return false;
 		if (at->port) {
-			*at = (struct position){ .arrival = at->port->lid - SOFTHCA_SM_LID };
+			*at = (struct position){ .arrival = switch_port_to(at->port) };
 		} else {
 			at->port = switch_peer(smp->initial_path[hop]);
 			if (!at->port || !READ_ONCE(at->port->active))
@@ -225,7 +228,7 @@ static int process_mad(struct ib_device *device, int flags, u32 number, const st
 {
 	struct softhca_port *from = &to_softhca_dev(device)->ports[number - 1];
 	bool directed = in->mad_hdr.mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE;
-	struct position at = { from, from->lid - SOFTHCA_SM_LID };
+	struct position at = { from, switch_port_to(from) };
 	struct ib_smp *smp = (struct ib_smp *)out;
 
 	*out = *in;

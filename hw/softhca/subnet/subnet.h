@@ -14,7 +14,6 @@
 
 #define SWITCH_PORTS	ARRAY_SIZE(softhca_all_ports)
 #define SWITCH_GUID	cpu_to_be64(0x0002c90300f70000ULL)
-#define LAST_LID	(SOFTHCA_SM_LID + SWITCH_PORTS)
 /* 4.096 us << 16 for a packet's lifetime, and for an agent's answer. */
 #define SUBNET_DELAY	16
 
@@ -30,16 +29,27 @@ static inline bool subnet_find(u16 lid, struct softhca_port **port)
 /* Moves *@lid on to the next one in use. Start from 0. */
 static inline bool subnet_next(u16 *lid, struct softhca_port **port)
 {
-	while (++*lid <= LAST_LID)
-		if (subnet_find(*lid, port))
-			return true;
-	return false;
+	if (*lid < SOFTHCA_SM_LID)
+		return subnet_find(++*lid, port);
+	*port = softhca_port_after_lid(lid);
+	return *port;
+}
+
+/* The switch's port that leads to @port. */
+static inline u8 switch_port_to(const struct softhca_port *port)
+{
+	return port ? softhca_port_index(port) + 1 : 0;
 }
 
 /* The card at the far end of one of the switch's ports, or NULL. */
 static inline struct softhca_port *switch_peer(u32 number)
 {
-	return number <= SWITCH_PORTS ? softhca_port_by_lid(SOFTHCA_SM_LID + number) : NULL;
+	struct softhca_port *port;
+
+	if (!number || number > SWITCH_PORTS)
+		return NULL;
+	port = rcu_dereference(softhca_all_ports[number - 1]);
+	return port && port->lid ? port : NULL;
 }
 
 /* A request that came to QP1, and where its answers go. */
