@@ -6,6 +6,8 @@
 #define QP_FLAGS	(MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | \
 			 MLX5_QP_FLAG_BFREG_INDEX | MLX5_QP_FLAG_UAR_PAGE_INDEX)
 #define RECORD_SIZE	(2 * sizeof(__be32))
+/* The card takes a ring's offset in its first page in these units. */
+#define RING_ALIGN	64
 
 static int cx5_setup_pd(struct softhca_pd *pd, struct ib_udata *udata)
 {
@@ -30,7 +32,7 @@ static struct softhca_mem *pin_cq_ring(struct softhca_cq *cq, const char *call, 
 	if (err)
 		return ERR_PTR(err);
 	return softhca_ring_pin(dev, call, addr, (u64)(*cqe + 1) * to_cx5_cq(cq)->cqe_size,
-				PAGE_SIZE);
+				RING_ALIGN);
 }
 
 static int cx5_setup_cq(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata)
@@ -118,7 +120,7 @@ static int map_queues(struct cx5_qp *qp, const struct mlx5_ib_create_qp *command
 	if (!bytes)
 		return 0;
 	base->ring = softhca_ring_pin(softhca_dev_of(base), "create_qp", command->buf_addr, bytes,
-				      PAGE_SIZE);
+				      RING_ALIGN);
 	return PTR_ERR_OR_ZERO(base->ring) ?:
 	       softhca_record_map(&base->record, base->context, "create_qp", command->db_addr,
 				  RECORD_SIZE);
@@ -211,7 +213,7 @@ static int cx5_setup_srq(struct softhca_srq *base, struct ib_srq_attr *attr, str
 	base->user_index = command.uidx & SOFTHCA_NUMBER_MASK;
 
 	base->ring = softhca_ring_pin(dev, "create_srq", command.buf_addr,
-				      slots << srq->log_stride, PAGE_SIZE);
+				      slots << srq->log_stride, RING_ALIGN);
 	return PTR_ERR_OR_ZERO(base->ring) ?:
 	       softhca_record_map(&base->record, base->context, "create_srq", command.db_addr,
 				  sizeof(__be32)) ?:

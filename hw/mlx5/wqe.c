@@ -197,6 +197,14 @@ static u32 cx5_srq_fill(struct softhca_srq *base)
 	return waiting(&base->record, 0, to_cx5_srq(base)->taken, base->attr.max_wr + 1);
 }
 
+/* A ring need not start on a page, so a list of pointers can go on in the next one. */
+static void decode_scatter(struct softhca_recv *recv, const struct softhca_mem *ring, u32 offset,
+			   u32 count)
+{
+	while (count-- && mellanox_decode_pointer(recv, softhca_mem_at(ring, offset)))
+		offset += MELLANOX_WQE_UNIT;
+}
+
 static bool cx5_take_recv(struct softhca_qp *base, struct softhca_recv *recv)
 {
 	struct cx5_qp *qp = to_cx5_qp(base);
@@ -206,22 +214,22 @@ static bool cx5_take_recv(struct softhca_qp *base, struct softhca_recv *recv)
 		return false;
 	recv->id = qp->receives_taken++;
 	offset = (recv->id & (qp->rq_slots - 1)) << qp->rq_log_stride;
-	mellanox_decode_scatter(recv, softhca_mem_at(base->ring, offset),
-				BIT(qp->rq_log_stride) / MELLANOX_WQE_UNIT);
+	decode_scatter(recv, base->ring, offset, BIT(qp->rq_log_stride) / MELLANOX_WQE_UNIT);
 	return true;
 }
 
 static u32 cx5_take_srq_recv(struct softhca_srq *base, struct softhca_recv *recv)
 {
 	struct cx5_srq *srq = to_cx5_srq(base);
-	u32 count = cx5_srq_fill(base);
+	u32 offset = srq->head << srq->log_stride;
 	const struct mlx5_wqe_srq_next_seg *link;
+	u32 count = cx5_srq_fill(base);
 
 	if (!count)
 		return 0;
-	link = softhca_mem_at(base->ring, srq->head << srq->log_stride);
+	link = softhca_mem_at(base->ring, offset);
 	recv->id = srq->head;
-	mellanox_decode_scatter(recv, (const void *)(link + 1), base->attr.max_sge);
+	decode_scatter(recv, base->ring, offset + sizeof(*link), base->attr.max_sge);
 	/* Now, because the provider reuses the link once it has seen the completion. */
 	srq->head = be16_to_cpu(READ_ONCE(link->next_wqe_index)) & base->attr.max_wr;
 	srq->taken++;

@@ -135,18 +135,24 @@ static inline void mellanox_decode_data(struct mellanox_wqe *wqe, struct softhca
 	}
 }
 
-/* Reads up to @count pointers of a receive WQE. An invalid key ends the list early. */
+/* Reads one pointer of a receive WQE. Returns false at an invalid key, which ends the list. */
+static inline bool mellanox_decode_pointer(struct softhca_recv *recv,
+					   const struct mlx4_wqe_data_seg *pointer)
+{
+	u32 lkey = be32_to_cpu(READ_ONCE(pointer->lkey));
+
+	if (lkey == MLX4_INVALID_LKEY)
+		return false;
+	softhca_recv_add_sge(recv, be64_to_cpu(READ_ONCE(pointer->addr)),
+			     be32_to_cpu(READ_ONCE(pointer->byte_count)), lkey);
+	return true;
+}
+
 static inline void mellanox_decode_scatter(struct softhca_recv *recv,
 					   const struct mlx4_wqe_data_seg *list, u32 count)
 {
-	for (; count; count--, list++) {
-		u32 lkey = be32_to_cpu(READ_ONCE(list->lkey));
-
-		if (lkey == MLX4_INVALID_LKEY)
-			return;
-		softhca_recv_add_sge(recv, be64_to_cpu(READ_ONCE(list->addr)),
-				     be32_to_cpu(READ_ONCE(list->byte_count)), lkey);
-	}
+	while (count-- && mellanox_decode_pointer(recv, list))
+		list++;
 }
 
 /*

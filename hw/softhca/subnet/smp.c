@@ -12,12 +12,15 @@
 #define LIDS_PER_BLOCK		64
 #define NO_ROUTE		0xff
 
-struct port_info {
+/* The extended speeds lie where the kernel's structure has its padding. */
+union port_info {
 	struct ib_port_info base;
-	__be16 cap_mask2;
-	u8 ext_speed_active_supported;
-	u8 ext_speed_enabled;
-} __packed;
+	struct {
+		u8 before[IB_SMP_DATA_SIZE - 2];
+		u8 ext_speed_active_supported;
+		u8 ext_speed_enabled;
+	};
+};
 
 struct switch_info {
 	__be16 linear_table_size;
@@ -80,7 +83,7 @@ void subnet_node_description(struct softhca_port *port, u8 *text)
 }
 
 /* Both ends of a link run as the card does. */
-static void describe_link(const struct ib_port_attr *link, struct port_info *info)
+static void describe_link(const struct ib_port_attr *link, union port_info *info)
 {
 	u8 speed = min_t(u16, link->active_speed, IB_SPEED_QDR), speeds = 2 * speed - 1;
 	u8 extended = link->active_speed / IB_SPEED_FDR;
@@ -102,7 +105,7 @@ static void describe_link(const struct ib_port_attr *link, struct port_info *inf
 	}
 }
 
-static __be16 get_port_info(const struct position *at, u32 number, struct port_info *info)
+static __be16 get_port_info(const struct position *at, u32 number, union port_info *info)
 {
 	struct ib_port_attr link = {
 		.state = number ? IB_PORT_DOWN : IB_PORT_ACTIVE,
