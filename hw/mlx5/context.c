@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A context and its doorbell pages. Each store is trapped and names its queue, so all
- * of a context's pages and registers are alike. BlueFlame is reported off.
+ * A context and its doorbell pages. Each store names its queue, so all of a context's pages
+ * and registers are alike, except that one page may be polled. BlueFlame is reported off.
  */
 #include <linux/unaligned.h>
 
 #include "mlx5.h"
 
 #define MMAP_COMMAND		GENMASK(15, 8)
+#define MMAP_INDEX		GENMASK(7, 0)
 /* For thread domains. */
 #define DYNAMIC_REGISTERS	1024
 
@@ -52,7 +53,7 @@ int cx5_setup_context(struct softhca_context *base, struct ib_udata *udata)
 
 	context->cqe_version = min_t(u8, command.max_cqe_version, 1);
 	cx5_describe_context(context, &reply);
-	reply.tot_bfregs = MLX5_NON_FP_BFREGS_PER_UAR;
+	reply.tot_bfregs = (CX5_POLLABLE_PAGE + 1) * MLX5_NON_FP_BFREGS_PER_UAR;
 	reply.response_length = min(sizeof(reply), udata->outlen);
 	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
@@ -62,6 +63,9 @@ int cx5_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 	switch (FIELD_GET(MMAP_COMMAND, vma->vm_pgoff)) {
 	case MLX5_IB_MMAP_REGULAR_PAGE:
 	case MLX5_IB_MMAP_NC_PAGE:
+		if (FIELD_GET(MMAP_INDEX, vma->vm_pgoff) == CX5_POLLABLE_PAGE)
+			return softhca_map_pollable_doorbell(to_softhca_context(context), vma);
+		fallthrough;
 	case MLX5_IB_MMAP_ALLOC_WC:
 		return softhca_map_doorbell(to_softhca_context(context), vma);
 	case MLX5_IB_MMAP_CLOCK_INFO:

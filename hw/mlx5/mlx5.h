@@ -14,6 +14,8 @@
 #define CX5_MAX_QUEUE		32768
 #define CX5_MAX_RECV_WQE	512
 #define CX5_CLOCK_KHZ		156250
+/* The provider arms CQs through page 0, and lets the card choose where each QP rings. */
+#define CX5_POLLABLE_PAGE	1
 
 struct cx5_context {
 	struct softhca_context base;

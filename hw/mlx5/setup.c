@@ -3,8 +3,8 @@
 #include "mlx5.h"
 
 /* Scattering into the CQE is only ever allowed, never required, so it is accepted and not done. */
-#define QP_FLAGS	(MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | \
-			 MLX5_QP_FLAG_BFREG_INDEX | MLX5_QP_FLAG_UAR_PAGE_INDEX)
+#define QP_FLAGS	(MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | OWN_REGISTER)
+#define OWN_REGISTER	(MLX5_QP_FLAG_BFREG_INDEX | MLX5_QP_FLAG_UAR_PAGE_INDEX)
 #define RECORD_SIZE	(2 * sizeof(__be32))
 /* The card takes a ring's offset in its first page in these units. */
 #define RING_ALIGN	64
@@ -144,6 +144,8 @@ static int cx5_setup_qp(struct softhca_qp *base, struct ib_qp_init_attr *init,
 				 command.flags & ~QP_FLAGS, command.ece_options);
 	base->user_index = command.uidx & SOFTHCA_NUMBER_MASK;
 	base->signal_all = false;
+	if (!(command.flags & OWN_REGISTER) && softhca_qp_make_pollable(base))
+		reply.bfreg_index = CX5_POLLABLE_PAGE * MLX5_BFREGS_PER_UAR;
 	return adopt_queues(to_cx5_qp(base), init, &command) ?:
 	       map_queues(to_cx5_qp(base), &command) ?:
 	       softhca_write_reply(udata, &reply, sizeof(reply));

@@ -69,20 +69,56 @@ static ssize_t defer_us_store(struct device *device, struct device_attribute *at
 	return count;
 }
 
+static ssize_t polled_mode_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%u\n", READ_ONCE(dev_of(device)->polled_mode));
+}
+
+static ssize_t polled_mode_store(struct device *device, struct device_attribute *attr,
+				 const char *buf, size_t count)
+{
+	struct softhca_dev *dev = dev_of(device);
+	bool allowed;
+
+	if (kstrtobool(buf, &allowed))
+		return ib_refuse(&dev->ib, -EINVAL, "polled_mode", "expected 0 or 1");
+	WRITE_ONCE(dev->polled_mode, allowed);
+	return count;
+}
+
+static ssize_t polled_spells_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%lu\n", atomic_long_read(&dev_of(device)->polled_spells));
+}
+
 static DEVICE_ATTR_RO(hca_type);
 static DEVICE_ATTR_RO(board_id);
 static DEVICE_ATTR_RO(hw_rev);
 static DEVICE_ATTR_RW(defer_us);
+static DEVICE_ATTR_RW(polled_mode);
+static DEVICE_ATTR_RO(polled_spells);
 
 static struct attribute *device_attrs[] = {
 	&dev_attr_hca_type.attr,
 	&dev_attr_board_id.attr,
 	&dev_attr_hw_rev.attr,
 	&dev_attr_defer_us.attr,
+	&dev_attr_polled_mode.attr,
+	&dev_attr_polled_spells.attr,
 	NULL
 };
 
-static const struct attribute_group device_group = { .attrs = device_attrs };
+static umode_t attr_mode(struct kobject *kobj, struct attribute *attr, int index)
+{
+	bool of_poller = attr == &dev_attr_polled_mode.attr || attr == &dev_attr_polled_spells.attr;
+
+	return !of_poller || dev_of(kobj_to_dev(kobj))->card->pollable ? attr->mode : 0;
+}
+
+static const struct attribute_group device_group = {
+	.attrs = device_attrs,
+	.is_visible = attr_mode,
+};
 
 /* The core calls this once, when every object is gone; also if registration failed. */
 static void dealloc_driver(struct ib_device *device)
@@ -215,6 +251,7 @@ struct softhca_dev *softhca_dev_add(struct softhca_slot *slot, struct pci_dev *p
 		return ERR_PTR(-ENOMEM);
 	dev->card = slot->card;
 	dev->slot = slot;
+	dev->polled_mode = slot->card->pollable;
 	dev->ethernet = slot->ethernet_ports;
 	profile = &dev->profile;
 	dev->card->ops->describe(profile, dev->ethernet);

@@ -171,6 +171,7 @@ void softhca_kernel_cq_forget(struct softhca_cq *cq, const struct ib_qp *qp);
 /* requester.c */
 bool softhca_sq_fetch(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr);
 void softhca_sq_run_and_release(struct softhca_qp *qp);
+bool softhca_sq_poll(struct softhca_qp *qp);
 
 /* retry.c */
 void softhca_sq_timer_init(struct softhca_qp *qp);

@@ -129,6 +129,8 @@ static void qp_free_queues(struct softhca_qp *qp)
 
 	if (qp->codec == dev->card->codec && dev->card->ops->release_qp)
 		dev->card->ops->release_qp(qp);
+	if (qp->polled_qpn)
+		WRITE_ONCE(*qp->polled_qpn, 0);
 	softhca_mem_put(qp->ring);
 	softhca_record_unmap(&qp->record);
 	softhca_mtt_return(dev, &qp->kernel_mtt);

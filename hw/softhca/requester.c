@@ -400,7 +400,8 @@ static u32 step(struct softhca_qp *qp, struct softhca_wr *wr)
 	}
 }
 
-static void sq_run(struct softhca_qp *qp)
+/* Returns what it spent. Work may be left if that reaches the budget. */
+static u32 sq_run(struct softhca_qp *qp)
 {
 	struct softhca_sq *sq = &qp->sq;
 	struct softhca_wr wr __uninitialized;
@@ -416,33 +417,48 @@ static void sq_run(struct softhca_qp *qp)
 
 	while ((cost = step(qp, &wr))) {
 		spent += cost;
-		if (spent >= BUDGET) {
-			softhca_qp_wake(qp);
-			return;
-		}
+		if (spent >= BUDGET)
+			return spent;
 	}
 	if (sq->notify_drained && READ_ONCE(qp->state) == IB_QPS_SQD && !sq->started &&
 	    !sq->in_flight) {
 		sq->notify_drained = false;
 		softhca_qp_raise(qp, IB_EVENT_SQ_DRAINED);
 	}
+	return spent;
+}
+
+static void sq_release(struct softhca_qp *qp, bool unfinished)
+{
+	mutex_unlock(&qp->sq.owner);
+	/* Pairs with softhca_qp_ring(): either it gets the queue, or we see its bit. */
+	smp_mb();
+	if (unfinished || test_bit(SOFTHCA_QP_RUN_AGAIN, &qp->flags))
+		softhca_qp_wake(qp);
 }
 
 void softhca_sq_run_and_release(struct softhca_qp *qp)
 {
-	sq_run(qp);
-	mutex_unlock(&qp->sq.owner);
-	/* Pairs with softhca_qp_ring(): either it gets the queue, or we see its bit. */
-	smp_mb();
-	if (test_bit(SOFTHCA_QP_RUN_AGAIN, &qp->flags))
-		softhca_qp_wake(qp);
+	sq_release(qp, sq_run(qp) >= BUDGET);
+}
+
+/* For the poller, which comes back by itself. Returns whether there was work. */
+bool softhca_sq_poll(struct softhca_qp *qp)
+{
+	u32 spent;
+
+	if (!mutex_trylock(&qp->sq.owner))
+		return false;
+	spent = sq_run(qp);
+	sq_release(qp, false);
+	return spent;
 }
 
 void softhca_qp_ring(struct softhca_qp *qp)
 {
 	if (!mutex_trylock(&qp->sq.owner)) {
 		set_bit(SOFTHCA_QP_RUN_AGAIN, &qp->flags);
-		/* Pairs with softhca_sq_run_and_release(). */
+		/* Pairs with sq_release(). */
 		smp_mb__after_atomic();
 		if (!mutex_trylock(&qp->sq.owner))
 			return;

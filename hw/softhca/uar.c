@@ -1,26 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The doorbell page (UAR) is never populated. Each store to it faults; the handler
- * decodes the instruction, hands its value to the card and steps over it. So no
- * thread polls, an idle card costs nothing, and no doorbell is lost.
+ * The doorbell page (UAR) is left unpopulated. Each store to it faults; the handler
+ * decodes the instruction, hands its value to the card and steps over it. So an idle
+ * card costs nothing, one CPU is enough, and no doorbell is lost.
  */
 #include <linux/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
 
-#include "internal.h"
 #include "store.h"
-
-/* Held by its context and by every mapping, so it can outlive the context and the card. */
-struct softhca_uar {
-	struct kref ref;
-	struct rw_semaphore lock;		/* read-held across a doorbell */
-	struct softhca_context *context;	/* NULL once stores are to be swallowed */
-};
+#include "uar.h"
 
 static void uar_free(struct kref *ref)
 {
-	kfree(container_of(ref, struct softhca_uar, ref));
+	struct softhca_uar *uar = container_of(ref, struct softhca_uar, ref);
+
+	if (uar->poller.sink)
+		__free_page(uar->poller.sink);
+	kfree(uar);
 }
 
 static void uar_open(struct vm_area_struct *vma)
@@ -39,7 +36,7 @@ static void uar_close(struct vm_area_struct *vma)
 	module_put(THIS_MODULE);
 }
 
-static void uar_store(struct softhca_uar *uar, unsigned long address)
+static void uar_store(struct softhca_uar *uar, unsigned long address, bool pollable)
 {
 	struct pt_regs *regs = task_pt_regs(current);
 	unsigned long ip = instruction_pointer(regs);
@@ -65,16 +62,23 @@ static void uar_store(struct softhca_uar *uar, unsigned long address)
 	trace_softhca_doorbell(uar->context, offset_in_page(address), store.bytes, store.size);
 	softhca_dev_of(uar->context)->card->ops->doorbell(uar->context, offset_in_page(address),
 							  store.bytes, store.size);
+	if (pollable)
+		softhca_poller_count_doorbell(uar);
 }
 
 static vm_fault_t uar_fault(struct vm_fault *vmf)
 {
 	const enum fault_flag user_store = FAULT_FLAG_USER | FAULT_FLAG_WRITE;
 	struct softhca_uar *uar = vmf->vma->vm_private_data;
+	bool pollable = vmf->pgoff == uar->poller.pgoff;
 	unsigned long address = vmf->real_address;
+	vm_fault_t mapped;
 
 	if ((vmf->flags & user_store) != user_store)
 		return VM_FAULT_SIGBUS;
+	mapped = pollable ? softhca_poller_map_sink(&uar->poller, vmf) : 0;
+	if (mapped)
+		return mapped;
 
 	/*
 	 * Fetching the instruction can fault in turn, and the work can take long, so let
@@ -82,7 +86,7 @@ static vm_fault_t uar_fault(struct vm_fault *vmf)
 	 */
 	uar_open(vmf->vma);
 	release_fault_lock(vmf);
-	uar_store(uar, address);
+	uar_store(uar, address, pollable);
 	kref_put(&uar->ref, uar_free);
 	module_put(THIS_MODULE);
 	return VM_FAULT_NOPAGE | VM_FAULT_COMPLETED;
@@ -107,6 +111,8 @@ int softhca_map_doorbell(struct softhca_context *context, struct vm_area_struct 
 		return ib_refuse(context->ib.device, -EINVAL, "mmap",
 				 "a doorbell is one shared page that is not executable");
 	vm_flags_mod(vma, VM_IO | VM_PFNMAP | VM_DONTEXPAND | VM_DONTDUMP, VM_MAYEXEC);
+	/* The offset tells the pollable page from the rest, so it is not the caller's to choose. */
+	vma->vm_pgoff = 0;
 	vma->vm_ops = &uar_vm_ops;
 	vma->vm_private_data = context->uar;
 	uar_open(vma);
@@ -116,12 +122,13 @@ EXPORT_SYMBOL_GPL(softhca_map_doorbell);
 
 int softhca_uar_create(struct softhca_context *context)
 {
-	struct softhca_uar *uar = kmalloc(sizeof(*uar), GFP_KERNEL_ACCOUNT);
+	struct softhca_uar *uar = kzalloc(sizeof(*uar), GFP_KERNEL_ACCOUNT);
 
 	if (!uar)
 		return -ENOMEM;
 	kref_init(&uar->ref);
 	init_rwsem(&uar->lock);
+	softhca_poller_init(&uar->poller);
 	uar->context = context;
 	context->uar = uar;
 	return 0;
@@ -132,6 +139,7 @@ void softhca_uar_detach(struct softhca_context *context)
 	struct softhca_uar *uar = context->uar;
 
 	scoped_guard(rwsem_write, &uar->lock)
-		uar->context = NULL;
+		WRITE_ONCE(uar->context, NULL);
+	cancel_work_sync(&uar->poller.work);
 	kref_put(&uar->ref, uar_free);
 }

@@ -103,6 +103,7 @@ struct softhca_card {
 	u8 pci_revision;
 	u16 pci_class;			/* on InfiniBand */
 	bool iwarp;			/* on Ethernet, in place of RoCE */
+	bool pollable;			/* it uses softhca_map_pollable_doorbell() */
 	/* Set if the card speaks another driver's provider ABI, which rings by system call. */
 	enum rdma_driver_id provider_id;
 
@@ -156,6 +157,12 @@ bool softhca_read_local(struct softhca_qp *qp, u32 lkey, u64 addr, void *to, u32
 
 /* For ops.mmap: makes @vma a page whose stores reach ops.doorbell. */
 int softhca_map_doorbell(struct softhca_context *context, struct vm_area_struct *vma);
+/*
+ * Likewise, but under load the stores go unseen and the send queues are polled. So the card
+ * must point only the send doorbells of QPs here for which softhca_qp_make_pollable() is true.
+ */
+int softhca_map_pollable_doorbell(struct softhca_context *context, struct vm_area_struct *vma);
+bool softhca_qp_make_pollable(struct softhca_qp *qp);
 
 /*
  * For doorbells: find one of the context's own objects by its number, and keep it from

@@ -95,6 +95,8 @@ struct softhca_dev {
 	bool ethernet;
 	/* How long each work request waits after its doorbell; 0 runs it at once. */
 	u32 defer_us;
+	bool polled_mode;
+	atomic_long_t polled_spells;
 	struct softhca_faults *faults;
 
 	struct softhca_table qps, cqs, srqs, keys;
@@ -283,6 +285,7 @@ struct softhca_qp {
 	struct softhca_kernel_queue *kernel_sq;
 	struct softhca_kernel_queue *kernel_rq;
 	struct softhca_mtt kernel_mtt;
+	u32 *polled_qpn;	/* its place in the poller's list, if it has one */
 	struct ib_qp_cap cap;
 	u32 create_flags;
 	u32 user_index;

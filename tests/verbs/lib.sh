@@ -31,6 +31,7 @@ verbs() {
 	local lacking=${2//[[:space:]]/ }
 
 	our_core || lacking+=' softhca-core'
+	[ -e /sys/devices/system/cpu/cpu1 ] || lacking+=' two-CPUs'
 	relay "$1" "$programs/verbs" --seed "${SEED:-1}" --lacking "$lacking" "${@:3}"
 }
 

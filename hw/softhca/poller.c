@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Polled mode. A trap costs more than a small message does, so while a context keeps ringing
+ * and a CPU is spare, its pollable page is mapped as plain memory and a worker watches the
+ * send queues instead. Such a spell ends as soon as they go quiet or the CPU is wanted.
+ *
+ * No doorbell is lost, because the page serves only a short list of send queues, which are
+ * all run once more after it traps again. CQs are armed through another page.
+ */
+#include <linux/mm.h>
+#include <linux/sched/clock.h>
+#include <linux/sched/stat.h>
+
+#include "uar.h"
+
+#define QUIET_NS	(200 * NSEC_PER_USEC)
+/* A spell that is over sooner has not paid for its TLB flush. */
+#define WORTHWHILE_NS	(2 * NSEC_PER_MSEC)
+#define MIN_PATIENCE	256U
+#define MAX_PATIENCE	65536U
+/* Beyond any offset that a provider maps, so that ending a spell unmaps nothing else. */
+#define FIRST_PGOFF	BIT_ULL(32)
+
+/* Returns whether any of the queues had work. */
+static bool visit_queues(struct softhca_context *context, bool (*visit)(struct softhca_qp *qp))
+{
+	struct softhca_poller *poller = &context->uar->poller;
+	bool busy = false;
+
+	for (unsigned int i = 0; i < SOFTHCA_POLLED_QPS; i++) {
+		u32 qpn = READ_ONCE(poller->qpns[i]);
+		struct softhca_qp *qp = qpn ? softhca_context_get_qp(context, qpn) : NULL;
+
+		if (!qp)
+			continue;
+		busy |= visit(qp);
+		softhca_put(qp);
+	}
+	return busy;
+}
+
+static bool ring(struct softhca_qp *qp)
+{
+	softhca_qp_ring(qp);
+	return true;
+}
+
+/* Polled doorbells would be missing from a trace. */
+static bool is_allowed(struct softhca_context *context)
+{
+	return READ_ONCE(softhca_dev_of(context)->polled_mode) && !trace_softhca_doorbell_enabled();
+}
+
+static bool may_go_on(struct softhca_context *context)
+{
+	return single_task_running() && READ_ONCE(context->uar->context) && is_allowed(context);
+}
+
+/* Returns for how long there was work. */
+static u64 run_spell(struct softhca_context *context)
+{
+	struct softhca_poller *poller = &context->uar->poller;
+	u64 start, last_work, now;
+
+	scoped_guard(mutex, &poller->lock)
+		poller->on = true;
+	atomic_long_inc(&softhca_dev_of(context)->polled_spells);
+
+	start = local_clock();
+	last_work = start;
+	do {
+		bool busy = visit_queues(context, softhca_sq_poll);
+
+		now = local_clock();
+		if (busy)
+			last_work = now;
+		cond_resched();
+	} while (now - last_work < QUIET_NS && may_go_on(context));
+
+	scoped_guard(mutex, &poller->lock)
+		poller->on = false;
+	/* Its TLB flush orders every store that met the sink before the last look. */
+	unmap_mapping_pages(poller->mapping, poller->pgoff, 1, false);
+	visit_queues(context, ring);
+	return last_work - start;
+}
+
+/* The scheduler wakes a worker on an idle CPU if there is one. */
+static void poller_work(struct work_struct *work)
+{
+	struct softhca_uar *uar = container_of(work, struct softhca_uar, poller.work);
+	struct softhca_context *context = READ_ONCE(uar->context);
+	struct softhca_poller *poller = &uar->poller;
+	u32 patience = min(2 * poller->patience, MAX_PATIENCE);
+
+	if (!context)
+		return;
+	if (!poller->sink)
+		poller->sink = alloc_page(GFP_KERNEL | __GFP_ZERO);
+	if (poller->sink && may_go_on(context) && run_spell(context) >= WORTHWHILE_NS)
+		patience = MIN_PATIENCE;
+	WRITE_ONCE(poller->patience, patience);
+}
+
+void softhca_poller_init(struct softhca_poller *poller)
+{
+	static atomic64_t pollers;
+
+	mutex_init(&poller->lock);
+	INIT_WORK(&poller->work, poller_work);
+	poller->pgoff = FIRST_PGOFF + atomic64_inc_return(&pollers);
+	poller->patience = MIN_PATIENCE;
+}
+
+/* With the UAR's lock read-held. Threads may lose each other's counts, which only delays. */
+void softhca_poller_count_doorbell(struct softhca_uar *uar)
+{
+	struct softhca_poller *poller = &uar->poller;
+	u32 count = READ_ONCE(poller->doorbells) + 1;
+
+	if (count >= READ_ONCE(poller->patience)) {
+		count = 0;
+		if (num_online_cpus() > 1 && is_allowed(uar->context))
+			queue_work(softhca_wq, &poller->work);
+	}
+	WRITE_ONCE(poller->doorbells, count);
+}
+
+/* Returns 0 unless a spell is on. */
+vm_fault_t softhca_poller_map_sink(struct softhca_poller *poller, struct vm_fault *vmf)
+{
+	/* Missing the start of a spell costs one more trap. */
+	if (!data_race(poller->on))
+		return 0;
+	guard(mutex)(&poller->lock);
+	return poller->on ? vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(poller->sink)) : 0;
+}
+
+int softhca_map_pollable_doorbell(struct softhca_context *context, struct vm_area_struct *vma)
+{
+	struct softhca_poller *poller = &context->uar->poller;
+	int err = softhca_map_doorbell(context, vma);
+
+	if (err)
+		return err;
+	/* A context has one file, which is not closed before the poller has stopped. */
+	poller->mapping = vma->vm_file->f_mapping;
+	vma->vm_pgoff = poller->pgoff;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(softhca_map_pollable_doorbell);
+
+bool softhca_qp_make_pollable(struct softhca_qp *qp)
+{
+	u32 *qpns = qp->context->uar->poller.qpns;
+
+	for (unsigned int i = 0; i < SOFTHCA_POLLED_QPS && !qp->polled_qpn; i++)
+		if (!cmpxchg(&qpns[i], 0, qp->ib.qp_num))
+			qp->polled_qpn = &qpns[i];
+	return qp->polled_qpn;
+}
+EXPORT_SYMBOL_GPL(softhca_qp_make_pollable);

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A context's doorbell pages, shared by the trap and the poller. */
+#ifndef SOFTHCA_UAR_H
+#define SOFTHCA_UAR_H
+
+#include <linux/mm_types.h>
+
+#include "internal.h"
+
+#define SOFTHCA_POLLED_QPS	16
+
+struct softhca_poller {
+	struct work_struct work;
+	/* Takes the stores during a spell. Nothing reads it. */
+	struct page *sink;
+	/* Where every mapping of the pollable page can be found, after fork() and mremap() too. */
+	struct address_space *mapping;
+	pgoff_t pgoff;
+	struct mutex lock;	/* the sink is mapped only under it, and while @on */
+	bool on;
+	/* Trapped doorbells since the last try, and how many it takes to try again. */
+	u32 doorbells;
+	u32 patience;
+	/* The only QPs that ring through the pollable page; 0 is a free place. */
+	u32 qpns[SOFTHCA_POLLED_QPS];
+};
+
+/* Held by its context and by every mapping, so it can outlive the context and the card. */
+struct softhca_uar {
+	struct kref ref;
+	struct rw_semaphore lock;		/* read-held across a doorbell */
+	struct softhca_context *context;	/* NULL once stores are to be swallowed */
+	struct softhca_poller poller;
+};
+
+void softhca_poller_init(struct softhca_poller *poller);
+void softhca_poller_count_doorbell(struct softhca_uar *uar);
+vm_fault_t softhca_poller_map_sink(struct softhca_poller *poller, struct vm_fault *vmf);
+
+#endif /* SOFTHCA_UAR_H */
