@@ -16,6 +16,10 @@ multicast() {
 	ready=has_joined pair stdbuf -oL mckey -m 239.1.1.1 -b $ip -- mckey -m 239.1.1.1 -b $ip -s
 }
 
+kernel_client() {
+	pair rdma_server -- "$top/scripts/softhca-load" load softhca_echo server=$ip && rmmod softhca_echo
+}
+
 for link in $(links); do
 	[[ $link = roce_* ]] || our_core || continue
 	check "$link: loads" use_link "$link" || continue
@@ -24,6 +28,7 @@ for link in $(links); do
 	check "$link: rping" pair rping -s -a $ip -C 10 -V -- rping -c -a $ip -C 10 -V
 	check "$link: ucmatose" pair ucmatose -c 2 -- ucmatose -c 2 -s $ip
 	check_output "$link: rdma_client" "rdma_client: end 0" pair rdma_server -- rdma_client -s $ip
+	check_output "$link: the example kernel client" "rdma_server: end 0" kernel_client
 	check "$link: rstream" pair rstream -T v -S 4096 -C 20 -- rstream -T v -S 4096 -C 20 -s $ip
 	check "$link: ib_write_bw -R" pair_at $ip ib_write_bw -d "$device" -F -R -n 20 -s 4096
 	check "$link: dapltest -T P" dapl -T P -i 20 RR 4096 2
