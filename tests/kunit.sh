@@ -11,6 +11,7 @@ cases_of() {
 		/^not ok/d; s/^ *(# )?/# /p' "$1/results"
 }
 
+dummy_netdev
 [ $# != 0 ] || set -- "$SOFTHCA_MODULES"/*_test.ko
 for module; do
 	module=$(basename "$module" .ko)

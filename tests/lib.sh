@@ -230,6 +230,13 @@ our_core() {
 	is_built ib_core
 }
 
+# Lets /proc/self/fail-nth hit any allocation, quietly, if the kernel has that.
+can_fail_allocations() {
+	[ -d /sys/kernel/debug/failslab ] || return
+	echo N >/sys/kernel/debug/failslab/ignore-gfp-wait
+	echo 0 | tee /sys/kernel/debug/fail*/verbose >/dev/null
+}
+
 declare -A card_module=([mlx5]=mlx5_ib [mlx4]=mlx4_core [mthca]=ib_mthca [cxgb3]=iw_cxgb3)
 # A card's devices are named by this and a number.
 declare -A card_prefix=([mlx5]=mlx5_ [mlx4]=mlx4_ [mthca]=mthca [cxgb3]=cxgb3_)

@@ -93,4 +93,8 @@ struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_xrcd *xrcd, struct ibv_
 void run_episode(const char *device, unsigned int operations);
 void run_lifecycle(const char *device);
 
+/* messages.c */
+void run_netlink(const char *device, uint64_t count);
+void run_mads(int fd, uint64_t count);
+
 #endif /* FUZZ_H */

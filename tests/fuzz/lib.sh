@@ -32,7 +32,7 @@ fuzz() {
 
 # fuzz_cards OPERATIONS KILLS UNPLUGS LIFE_CYCLES: so many on each card.
 fuzz_cards() {
-	local all card modules=() pinned pid failslab=/sys/kernel/debug/failslab
+	local all card modules=() pinned pid
 
 	mapfile -t all < <(mellanox_cards)
 	[ ${#all[@]} != 0 ] || skip_all "no Mellanox card is built"
@@ -48,11 +48,13 @@ fuzz_cards() {
 		fuzz "$card" operations "$1"
 		fuzz "$card" kills "$2"
 		fuzz "$card" unplugs "$3"
-		[ -d $failslab ] || continue
-		echo N >$failslab/ignore-gfp-wait
-		echo 0 | tee /sys/kernel/debug/fail*/verbose >/dev/null
-		fuzz "$card" faults "$4"
+		! can_fail_allocations || fuzz "$card" faults "$4"
 	done
+
+	if our_core; then
+		fuzz "${all[0]}" netlink $(($1 < 100000 ? 3 * $1 : 300000))
+		fuzz "${all[0]}" mads $(($1 < 100000 ? 3 * $1 : 300000))
+	fi
 
 	touch "$scratch/stop"
 	if wait $pid; then

@@ -31,6 +31,8 @@ static const char usage[] =
 	"  kills N        the same, ended by SIGKILL at a random moment\n"
 	"  unplugs N      the same, with the card removed at a random moment\n"
 	"  faults N       life cycles in which each allocation fails in turn\n"
+	"  netlink N      damaged requests of the rdma tool\n"
+	"  mads N         damaged management datagrams, through /dev/infiniband/umad0\n"
 	"It can crash the kernel that it runs on: use a guest.\n";
 
 static const char *device;
@@ -246,6 +248,32 @@ static void fuzz_faults(uint64_t count)
 		errx(EXIT_FAILURE, "no fault was injected");
 }
 
+static void fuzz_netlink(uint64_t count)
+{
+	if (!fork()) {
+		become_nobody();
+		run_netlink(device, count);
+		_exit(EXIT_SUCCESS);
+	}
+	wait(NULL);
+	if (tally->operations != count || !tally->accepted || !tally->refused)
+		errx(EXIT_FAILURE, "the requests do not get past the first checks");
+}
+
+static void fuzz_mads(uint64_t count)
+{
+	if (!fork()) {
+		int fd = open("/dev/infiniband/umad0", O_RDWR | O_NONBLOCK);
+
+		become_nobody();
+		run_mads(fd, count);
+		_exit(EXIT_SUCCESS);
+	}
+	wait(NULL);
+	if (tally->operations != count || !saw_every_outcome())
+		errx(EXIT_FAILURE, "the datagrams do not get past the first checks");
+}
+
 static const struct mode {
 	const char *name;
 	void (*run)(uint64_t count);
@@ -254,6 +282,8 @@ static const struct mode {
 	{ "kills", fuzz_kills },
 	{ "unplugs", fuzz_unplugs },
 	{ "faults", fuzz_faults },
+	{ "netlink", fuzz_netlink },
+	{ "mads", fuzz_mads },
 };
 
 static uint64_t parse_count(const char *text)

@@ -15,6 +15,7 @@ for link in $(links); do
 	idle=$(resources)
 
 	relay "$link" "$programs/cm" $ip
+	! can_fail_allocations || relay "$link" "$programs/cm" $ip alone/each-allocation-fails
 	for seed in {1..10}; do
 		SEED=$((${SEED:-0} + seed)) relay "$link, round $seed" "$programs/cm" $ip \
 			'file/random*' 'killed/*'
@@ -31,4 +32,13 @@ for link in $(links); do
 	check "$link: 2,000 connections" cmtime_ms 2000
 	check "$link: nothing is left" wait_for resources_are "$idle"
 done
+
+if is_built cm_mutation_test && [ -n "$(cards mlx5)" ]; then
+	# KUnit gives a case five minutes.
+	for round in {1..10}; do
+		reload mlx5_ib cm_mutation_test inputs=100000 seed=$((${SEED:-0} + round))
+		check_output "100,000 mutated messages, round $round" "^ok 1 cm_mutation" \
+			cat /sys/kernel/debug/kunit/cm_mutation/results
+	done
+fi
 finish

@@ -39,6 +39,7 @@ wildcard_follows_cards() {
 if [ -n "$(cards mlx5)" ]; then
 	reload mlx5_ib cards=2
 	cases InfiniBand $ip
+	! can_fail_allocations || cases InfiniBand $ip alone/each-allocation-fails
 	cases "InfiniBand, IPv6" 2001:db8::1 'connect/private*' 'datagram/lookup' 'multicast/mem*'
 	check_output "rdma resource shows a listener" \
 		"link mlx5_0/1 .*state LISTEN ps TCP pid [0-9]+ comm rping src-addr $ip:7000" \
@@ -67,6 +68,7 @@ fi
 if [ -n "$(cards cxgb3)" ]; then
 	use_link cxgb3
 	cases iWARP $ip
+	! can_fail_allocations || cases iWARP $ip alone/each-allocation-fails
 	cases "iWARP, IPv6" 2001:db8::1 'connect/private*'
 	relay iWARP "$programs/cm" $ip alone/card-is-pulled
 fi

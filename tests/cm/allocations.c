@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A connection's life cycle, with each of the thread's allocations and user copies failing in turn. */
+#include "cm.h"
+
+#include <fcntl.h>
+#include <rdma/rdma_verbs.h>
+
+struct cycle {
+	struct rdma_event_channel *channel;
+	struct rdma_cm_id *listener, *client, *server;
+	struct ibv_mr *mr;
+	int wait_ms;
+};
+
+static bool gets(struct cycle *cycle, enum rdma_cm_event_type type)
+{
+	struct rdma_cm_event *event;
+	bool right;
+
+	if (!has_event(cycle->listener, cycle->wait_ms) || rdma_get_cm_event(cycle->channel, &event))
+		return false;
+	right = event->event == type;
+	if (event->event == EVENT(CONNECT_REQUEST))
+		cycle->server = event->id;
+	rdma_ack_cm_event(event);
+	return right;
+}
+
+static bool makes_qp(struct rdma_cm_id *id)
+{
+	struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_RC, .cap = { 1, 1, 1, 1, 0 } };
+
+	return !rdma_create_qp(id, NULL, &init);
+}
+
+static bool lives(struct cycle *c)
+{
+	static uint8_t buffer[MESSAGE_SIZE];
+	struct sockaddr_storage server;
+
+	c->channel = rdma_create_event_channel();
+	if (!c->channel || rdma_create_id(c->channel, &c->listener, NULL, RDMA_PS_TCP) ||
+	    rdma_bind_addr(c->listener, ADDR(&host)) || rdma_listen(c->listener, 1))
+		return false;
+	server = with_port(&host, port_of(c->listener));
+	c->mr = rdma_reg_msgs(c->listener, buffer, sizeof(buffer));
+	return c->mr && !rdma_create_id(c->channel, &c->client, NULL, RDMA_PS_TCP) &&
+	       !rdma_resolve_addr(c->client, NULL, ADDR(&server), TIMEOUT_MS) &&
+	       gets(c, EVENT(ADDR_RESOLVED)) && !rdma_resolve_route(c->client, TIMEOUT_MS) &&
+	       gets(c, EVENT(ROUTE_RESOLVED)) && makes_qp(c->client) &&
+	       !rdma_connect(c->client, NULL) && gets(c, EVENT(CONNECT_REQUEST)) &&
+	       makes_qp(c->server) && !rdma_accept(c->server, NULL) &&
+	       gets(c, EVENT(ESTABLISHED)) && gets(c, EVENT(ESTABLISHED)) &&
+	       !rdma_disconnect(c->client) && gets(c, EVENT(DISCONNECTED));
+}
+
+static void destroy(struct rdma_cm_id *id)
+{
+	if (id && id->qp)
+		rdma_destroy_qp(id);
+	if (id)
+		rdma_destroy_id(id);
+}
+
+static void clean_up(struct cycle *cycle)
+{
+	if (cycle->mr)
+		rdma_dereg_mr(cycle->mr);
+	destroy(cycle->server);
+	destroy(cycle->client);
+	destroy(cycle->listener);
+	if (cycle->channel)
+		rdma_destroy_event_channel(cycle->channel);
+}
+
+/* Returns whether the fault was drawn. Reading the file can draw it too. */
+static bool disarm(int fail_nth)
+{
+	char left[16];
+	bool drawn = pread(fail_nth, left, sizeof(left), 0) > 0 && left[0] == '0';
+
+	while (pwrite(fail_nth, "0", 1, 0) < 0)
+		;
+	return drawn;
+}
+
+/* The suite checks that nothing is left. */
+CASE(alone, each_allocation_fails)
+{
+	int fail_nth = open("/proc/self/fail-nth", O_RDWR);
+	unsigned int n = 0, failed = 0;
+	struct cycle cycle;
+	bool lived, drawn;
+
+	CHECK(fail_nth >= 0);
+	/* This keeps the device open from one cycle to the next. */
+	listen_at(new_id(RDMA_PS_TCP), host, 0);
+	do {
+		alarm(options.patience);
+		cycle = (struct cycle){ .wait_ms = 200 };
+		CHECK(dprintf(fail_nth, "%u", ++n) > 0);
+		lived = lives(&cycle);
+		drawn = disarm(fail_nth);
+		clean_up(&cycle);
+		failed += !lived;
+		/* A slow guest can miss the short wait before the fault is due. */
+		n -= !drawn && !lived;
+	} while (drawn || !lived);
+	printf("%u faults, of which %u ended the cycle\n", n, failed);
+	CHECK(failed > 20);
+}
