@@ -20,7 +20,9 @@ Targets:
   check       the suites alone, without set-up or lint
   soak        the long suites of tests/soak/
   lint        checkpatch, sparse, W=1 -Werror, shellcheck and mypy
-  bench       perftest on our cards, rxe and siw
+  coverage    the suites again under gcov, and the share of lines that they reach
+  smoke       rdma-core's programs from PREFIX, such as a newer build, on each card
+  bench       perftest on our cards, rxe and siw, in one guest and between two
   clean       remove what was built; the guest kernels stay in their cache
   compile_commands.json   for clangd and other editors' tools
 
@@ -29,6 +31,7 @@ Variables:
   KDIR=DIR                modules: build for the kernel whose headers are in DIR
   KSRC=DIR                clients: the source of the kernel in KDIR
   PREFIX=DIR, DESTDIR=DIR install, uninstall: where (/usr/local)
+  PREFIX=DIR              smoke: where rdma-core is installed (/usr)
   CORE=stock              build for the kernel's RDMA core, and leave ours out
   CONFIG_SOFTHCA_MLX4=n   leave a part out; Kconfig lists the parts
   SUITE="NAME..."         test, check, soak: only these, as in kunit or pingpong
@@ -41,7 +44,7 @@ Variables:
 To run a program of your own against the cards, see scripts/vm --help.
 endef
 
-.PHONY: modules help run shell test check soak lint bench clean programs tools \
+.PHONY: modules help run shell test check soak lint coverage smoke bench clean programs tools \
 	clients deb install uninstall compile_commands.json
 
 modules:
@@ -83,13 +86,23 @@ lint:
 	@scripts/setup test
 	@scripts/lint $(FILES)
 
+coverage:
+	@scripts/setup test
+	@scripts/coverage $(SUITE)
+
+smoke: export SMOKE_PREFIX = $(PREFIX)
+smoke:
+	@KERNEL=$(or $(KERNEL),debian) tests/run tests/smoke.sh
+
+bench-vm = scripts/vm --stock --memory 3G --timeout 60m --env CARDS
+
 bench:
-	@scripts/setup run
-	@$(MAKE) -s build/tests/memcpy
+	@scripts/setup bench
+	@$(MAKE) -s build/tests/memcpy build/tests/scale
 	@modules=$$(scripts/build-modules -s modules) && \
-		scripts/vm --stock --timeout 30m --env CARDS -- tests/bench.sh "$$modules" $(RUNS) && \
-		scripts/vm --stock --peer stock --timeout 60m --env CARDS -- \
-			tests/bench-wire.sh "$$modules" $(RUNS)
+		$(bench-vm) -- tests/bench/host.sh "$$modules" $(RUNS) && \
+		gnuplot tests/bench/sizes.gnuplot && echo "The plot is build/bench.svg" && \
+		$(bench-vm) --peer stock -- tests/bench/wire.sh "$$modules" $(RUNS)
 
 compile_commands.json:
 	@scripts/compile-commands >$@
@@ -132,7 +145,7 @@ build/obj/%.o: %.c Makefile
 $(foreach program,$(test-programs), \
 	$(eval $(program): $(filter $(program:build/%=build/obj/%)/%,$(test-objects))))
 # These hold only cases, for the runner and the fixture of tests/verbs.
-build/tests/cards build/tests/faults build/tests/roce build/tests/uverbs: \
+$(addprefix build/tests/,cards faults roce scale uverbs): \
 	$(patsubst %,build/obj/tests/verbs/%.o,main runner check system objects connect post expect)
 build/tests/iwarp: $(patsubst %,build/obj/tests/verbs/%.o,check system)
 $(test-programs):

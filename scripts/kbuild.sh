@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Shared by the scripts that run Kbuild. The environment chooses KDIR or KERNEL, CORE and CC.
+# Shared by the scripts that run Kbuild. The environment chooses KDIR or KERNEL, CORE, CC
+# and COVERAGE=y.
 # shellcheck source=scripts/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
@@ -18,6 +19,7 @@ select_kernel() {
 	stock) out+=-stock ;;
 	*) die "unknown core '$CORE': choose softhca or stock" ;;
 	esac
+	out+=${COVERAGE:+-gcov}
 }
 
 # Kbuild writes beside the sources, so each variant is built in a tree of links to them.

@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# For the scripts of "make bench", which run in a stock guest: SCRIPT MODULE-FOLDER [RUNS].
+# They leave lines of "DEVICE FIGURE VALUE" in $samples.
+# shellcheck source=tests/cm/lib.sh
+. "${BASH_SOURCE[0]%/*}/../cm/lib.sh"
+
+export SOFTHCA_MODULES=$1
+runs=${2:-5}
+samples=$top/build/bench-$(basename "$0" .sh).samples
+# shellcheck disable=SC2034
+stock_modules=(rdma_rxe siw rdma_ucm rdma_cm iw_cm ib_cm ib_uverbs ib_core)
+status=0
+
+if [[ ! $runs =~ ^[1-9][0-9]*$ ]]; then
+	echo "RUNS must be a number from 1, not '$runs'" >&2
+	exit 2
+fi
+: >"$samples"
+
+# record FIGURE VALUE: of the device called $name.
+record() {
+	echo "$name $*" >>"$samples"
+}
+
+# attempt COMMAND...: a failure is shown, and fails the benchmark at its end.
+attempt() {
+	capture "$@" && return
+	printf '%s failed on %s:\n%s\n' "$*" "$name" "$output" >&2
+	status=1
+	return 1
+}
+
+# perftest "PROGRAM SIZE ITERATIONS FIGURE=COLUMN...": run by "run_pair", with $options.
+perftest() {
+	local program size count figures figure columns command
+
+	read -r program size count figures <<<"$1"
+	command=("$program" -F -s "$size" -n "$count" "${options[@]}")
+	[[ $program != *_bw ]] || command+=(--noPeak)
+	# Every device takes this depth; siw stalls at its own maximum.
+	[[ $program != ib_read_bw ]] || command+=(--outs 4)
+	attempt run_pair "${command[@]}" || return
+	read -ra columns < <(grep -Em 1 "^ *$size +$count " <<<"$output")
+	for figure in $figures; do
+		record "${figure%=*}" "${columns[${figure#*=} - 1]}"
+	done
+}
+
+# report TITLE AWK-OPTION...
+report() {
+	printf '\n%s; medians of %s runs on %s CPUs:%s\n' "$1" "$runs" "$(nproc)" \
+		"$(sed -n '/^model name/{s/.*://p;q}' /proc/cpuinfo)"
+	sort -k 3g "$samples" | awk "${@:2}" -f "$top/tests/bench/table.awk"
+	exit $status
+}
