@@ -220,7 +220,7 @@ static int set_timer(struct cma_id *id, s16 *timer, u8 code, enum ib_qp_type xrc
 	return 0;
 }
 
-/* Only a requester waits for acknowledgements. */
+/* Only a requester waits for acknowledgments. */
 int rdma_set_ack_timeout(struct rdma_cm_id *pub, u8 timeout)
 {
 	return set_timer(to_cma_id(pub), &to_cma_id(pub)->ack_timeout, timeout, IB_QPT_XRC_INI);

@@ -23,28 +23,18 @@ static int cx3_setup_pd(struct softhca_pd *pd, struct ib_udata *udata)
 	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
-static int pin_ring(struct softhca_mem **ring, struct softhca_dev *dev, const char *call, u64 addr,
-		    u64 length)
-{
-	struct softhca_mem *mem = softhca_ring_pin(dev, call, addr, length, PAGE_SIZE);
-
-	if (IS_ERR(mem))
-		return PTR_ERR(mem);
-	*ring = mem;
-	return 0;
-}
-
-static int pin_cq_ring(struct softhca_mem **ring, struct softhca_cq *cq, const char *call, u64 addr,
-		       u32 *cqe)
+static struct softhca_mem *pin_cq_ring(struct softhca_cq *cq, const char *call, u64 addr, u32 *cqe)
 {
 	struct softhca_dev *dev = softhca_dev_of(cq);
-	int err;
+	int err = mellanox_size_cq(dev, call, cqe);
+	struct softhca_mem *ring;
 
-	err = mellanox_size_cq(dev, call, cqe) ?:
-	      pin_ring(ring, dev, call, addr, (*cqe + 1) * sizeof(struct mlx4_cqe));
-	if (!err)
-		cx3_prepare_cq_ring(cq, *ring, *cqe);
-	return err;
+	if (err)
+		return ERR_PTR(err);
+	ring = softhca_ring_pin(dev, call, addr, (*cqe + 1) * sizeof(struct mlx4_cqe), PAGE_SIZE);
+	if (!IS_ERR(ring))
+		cx3_prepare_cq_ring(cq, ring, *cqe);
+	return ring;
 }
 
 static int cx3_setup_cq(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata)
@@ -57,26 +47,23 @@ static int cx3_setup_cq(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata)
 				   sizeof(command), sizeof(command));
 	if (err)
 		return err;
-	err = pin_cq_ring(&cq->ring, cq, "create_cq", command.buf_addr, &cqe) ?:
-	      softhca_record_map(&cq->record, cq->context, "create_cq", command.db_addr,
-				 2 * sizeof(__be32));
-	if (err)
-		return err;
+	cq->ring = pin_cq_ring(cq, "create_cq", command.buf_addr, &cqe);
 	cq->ib.cqe = cqe;
-	return softhca_write_reply(udata, &reply, sizeof(reply));
+	return PTR_ERR_OR_ZERO(cq->ring) ?:
+	       softhca_record_map(&cq->record, cq->context, "create_cq", command.db_addr,
+				  2 * sizeof(__be32)) ?:
+	       softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
 static struct softhca_mem *cx3_map_resized_cq(struct softhca_cq *cq, u32 *cqe,
 					      struct ib_udata *udata)
 {
 	struct mlx4_ib_resize_cq command;
-	struct softhca_mem *ring = NULL;
 	int err;
 
 	err = softhca_read_command(softhca_dev_of(cq), "resize_cq", udata, &command,
-				   sizeof(command), sizeof(command)) ?:
-	      pin_cq_ring(&ring, cq, "resize_cq", command.buf_addr, cqe);
-	return err ? ERR_PTR(err) : ring;
+				   sizeof(command), sizeof(command));
+	return err ? ERR_PTR(err) : pin_cq_ring(cq, "resize_cq", command.buf_addr, cqe);
 }
 
 static u32 queue_bytes(const struct cx3_queue *queue)
@@ -153,10 +140,10 @@ static int cx3_setup_qp(struct softhca_qp *base, struct ib_qp_init_attr *init,
 	else
 		qp->rq.offset = queue_bytes(&qp->sq);
 
-	err = pin_ring(&base->ring, dev, "create_qp", command.buf_addr,
-		       queue_bytes(&qp->sq) + queue_bytes(&qp->rq));
-	if (err || !qp->rq.slots)
-		return err;
+	base->ring = softhca_ring_pin(dev, "create_qp", command.buf_addr,
+				      queue_bytes(&qp->sq) + queue_bytes(&qp->rq), PAGE_SIZE);
+	if (IS_ERR(base->ring) || !qp->rq.slots)
+		return PTR_ERR_OR_ZERO(base->ring);
 	return softhca_record_map(&base->record, base->context, "create_qp", command.db_addr,
 				  sizeof(__be32));
 }
@@ -218,7 +205,9 @@ static int cx3_setup_srq(struct softhca_srq *base, struct ib_srq_attr *attr, str
 					 max(attr->max_sge, 1U) * sizeof(struct mlx4_wqe_data_seg));
 	attr->max_wr = queue->slots - 1;
 
-	return pin_ring(&base->ring, dev, "create_srq", command.buf_addr, queue_bytes(queue)) ?:
+	base->ring = softhca_ring_pin(dev, "create_srq", command.buf_addr, queue_bytes(queue),
+				      PAGE_SIZE);
+	return PTR_ERR_OR_ZERO(base->ring) ?:
 	       softhca_record_map(&base->record, base->context, "create_srq", command.db_addr,
 				  sizeof(__be32)) ?:
 	       softhca_write_reply(udata, &reply, sizeof(reply));

@@ -210,31 +210,13 @@ const struct softhca_codec cx3_codec = {
 };
 EXPORT_SYMBOL_IF_KUNIT(cx3_codec);
 
-static void send_doorbell(struct softhca_context *context, u32 word)
-{
-	struct softhca_qp *qp = softhca_context_get_qp(context, word >> 8);
-
-	if (!qp)
-		return;
-	softhca_qp_ring(qp);
-	softhca_put(qp);
-}
-
-static void arm_doorbell(struct softhca_context *context, u32 word, u32 consumed)
-{
-	struct softhca_cq *cq = softhca_context_get_cq(context, word & SOFTHCA_NUMBER_MASK);
-
-	if (!cq)
-		return;
-	softhca_cq_arm(cq, (word & ARM_COMMAND) == MLX4_CQ_DB_REQ_NOT_SOL,
-		       consumed & SOFTHCA_NUMBER_MASK);
-	softhca_put(cq);
-}
-
 void cx3_doorbell(struct softhca_context *context, u32 offset, const void *bytes, u32 size)
 {
+	u32 first = get_unaligned_be32(bytes);
+
 	if (offset == MLX4_SEND_DOORBELL && size == sizeof(__be32))
-		send_doorbell(context, get_unaligned_be32(bytes));
+		mellanox_ring(context, first >> 8);
 	else if (offset == MLX4_CQ_DOORBELL && size == sizeof(__be64))
-		arm_doorbell(context, get_unaligned_be32(bytes), get_unaligned_be32(bytes + 4));
+		mellanox_arm(context, first, (first & ARM_COMMAND) == MLX4_CQ_DB_REQ_NOT_SOL,
+			     get_unaligned_be32(bytes + 4));
 }

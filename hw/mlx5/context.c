@@ -77,33 +77,17 @@ int cx5_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 	}
 }
 
-static void send_doorbell(struct softhca_context *context, u32 qpn_ds)
-{
-	struct softhca_qp *qp = softhca_context_get_qp(context, qpn_ds >> MLX5_WQE_CTRL_QPN_SHIFT);
-
-	if (!qp)
-		return;
-	softhca_qp_ring(qp);
-	softhca_put(qp);
-}
-
-static void arm_doorbell(struct softhca_context *context, u32 command, u32 cqn)
-{
-	struct softhca_cq *cq = softhca_context_get_cq(context, cqn & SOFTHCA_NUMBER_MASK);
-
-	if (!cq)
-		return;
-	softhca_cq_arm(cq, command & MLX5_CQ_DB_REQ_NOT_SOL, command & SOFTHCA_NUMBER_MASK);
-	softhca_put(cq);
-}
-
 void cx5_doorbell(struct softhca_context *context, u32 offset, const void *bytes, u32 size)
 {
+	u32 first, second;
+
 	if (size != sizeof(__be64))
 		return;
+	first = get_unaligned_be32(bytes);
+	second = get_unaligned_be32(bytes + 4);
 	/* A send doorbell holds the first two words of a WQE. */
 	if (offset >= MLX5_BF_OFFSET)
-		send_doorbell(context, get_unaligned_be32(bytes + 4));
+		mellanox_ring(context, second >> MLX5_WQE_CTRL_QPN_SHIFT);
 	else if (offset == MLX5_CQ_DOORBELL)
-		arm_doorbell(context, get_unaligned_be32(bytes), get_unaligned_be32(bytes + 4));
+		mellanox_arm(context, second, first & MLX5_CQ_DB_REQ_NOT_SOL, first);
 }

@@ -38,19 +38,15 @@ static int tavor_setup_cq(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata
 {
 	struct mthca_create_cq_resp reply = { .cqn = cq->number };
 	struct mthca_create_cq command;
-	struct softhca_mem *ring;
 	int err;
 
 	err = softhca_read_command(softhca_dev_of(cq), "create_cq", udata, &command,
 				   sizeof(command), sizeof(command));
 	if (err)
 		return err;
-	ring = cq_ring(cq, "create_cq", command.lkey, &cqe);
-	if (IS_ERR(ring))
-		return PTR_ERR(ring);
-	cq->ring = ring;
+	cq->ring = cq_ring(cq, "create_cq", command.lkey, &cqe);
 	cq->ib.cqe = cqe;
-	return softhca_write_reply(udata, &reply, sizeof(reply));
+	return PTR_ERR_OR_ZERO(cq->ring) ?: softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
 static struct softhca_mem *tavor_map_resized_cq(struct softhca_cq *cq, u32 *cqe,
@@ -68,14 +64,9 @@ static struct softhca_mem *tavor_map_resized_cq(struct softhca_cq *cq, u32 *cqe,
 static int share_work_ring(struct softhca_mem **ring, struct softhca_context *context,
 			   const char *call, u32 lkey, const struct tavor_layout *last)
 {
-	struct softhca_mem *mem;
-
-	mem = softhca_ring_of_key(context, call, lkey, tavor_offset_of(last, last->slots),
-				  PAGE_SIZE, false);
-	if (IS_ERR(mem))
-		return PTR_ERR(mem);
-	*ring = mem;
-	return 0;
+	*ring = softhca_ring_of_key(context, call, lkey, tavor_offset_of(last, last->slots),
+				    PAGE_SIZE, false);
+	return PTR_ERR_OR_ZERO(*ring);
 }
 
 static struct tavor_layout lay_out(u32 start, u32 slots, u32 headers, u32 data)

@@ -170,7 +170,7 @@ static void parse_extensions(struct roce_packet *packet, u32 parts, u8 *at)
 		request->invalidate_rkey = take32(&at);
 }
 
-/* Only a plain acknowledgement can be a NAK, and then of a kind that exists. */
+/* Only a plain acknowledgment can be a NAK, and then of a kind that exists. */
 static bool syndrome_is_legal(const struct roce_packet *packet)
 {
 	u8 syndrome = packet->syndrome;

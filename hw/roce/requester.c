@@ -12,7 +12,7 @@
 #define WINDOW_MIN	4U
 #define WINDOW_MAX	128U
 #define WINDOW_STEP	4U
-/* A long message asks for an acknowledgement this often, to keep the window moving. */
+/* A long message asks for an acknowledgment this often, to keep the window moving. */
 #define ACK_INTERVAL	16
 
 struct roce_request {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Between a stream's carrier and its QP. iWARP has no acknowledgements and no retries: a send
+ * Between a stream's carrier and its QP. iWARP has no acknowledgments and no retries: a send
  * or a write succeeds once it has left, and whatever the peer cannot take ends the connection.
  */
 #include "iwarp.h"

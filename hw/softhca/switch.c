@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The in-host switch. It makes no packets: the requester calls the responder, which copies
- * straight from the sender's pages, and the return value is the acknowledgement.
+ * straight from the sender's pages, and the return value is the acknowledgment.
  */
 #include <rdma/ib_addr.h>
 

@@ -174,7 +174,7 @@ int softhca_sq_verdict(struct softhca_qp *qp, enum softhca_verdict verdict, u8 r
 		       const char *why);
 /* For a link that times its own packets: uses up one of retry_cnt, or returns false. */
 bool softhca_sq_spend_retry(struct softhca_qp *qp);
-/* How long an acknowledgement may take; 0 is for ever. */
+/* How long an acknowledgment may take; 0 is for ever. */
 u64 softhca_sq_timeout_ns(const struct softhca_qp *qp);
 /* The owner issues nothing for at least @ns, and is then woken. */
 void softhca_sq_sleep(struct softhca_qp *qp, u64 ns);

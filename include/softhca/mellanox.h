@@ -258,6 +258,29 @@ static inline int mellanox_size_cq(struct softhca_dev *dev, const char *call, u3
 	return err;
 }
 
+/* A doorbell that names one of the context's send queues. */
+static inline void mellanox_ring(struct softhca_context *context, u32 qpn)
+{
+	struct softhca_qp *qp = softhca_context_get_qp(context, qpn);
+
+	if (!qp)
+		return;
+	softhca_qp_ring(qp);
+	softhca_put(qp);
+}
+
+/* One that arms a CQ. Both numbers are the low bits of words that hold more. */
+static inline void mellanox_arm(struct softhca_context *context, u32 cqn, bool solicited_only,
+				u32 consumed)
+{
+	struct softhca_cq *cq = softhca_context_get_cq(context, cqn & SOFTHCA_NUMBER_MASK);
+
+	if (!cq)
+		return;
+	softhca_cq_arm(cq, solicited_only, consumed & SOFTHCA_NUMBER_MASK);
+	softhca_put(cq);
+}
+
 /* For ops.mmap of a card whose one mapping is its doorbell page. */
 static inline int mellanox_mmap_uar(struct ib_ucontext *context, struct vm_area_struct *vma)
 {

@@ -177,7 +177,7 @@ static void plan_batch(struct batch *batch)
 
 		last = batch->count + 1 == count ||
 		       MAX(batch->a_used, batch->b_used) + traffic->most + OVERHEAD > limit;
-		/* Without acknowledgements, only a receive shows that all before it has landed. */
+		/* Without acknowledgments, only a receive shows that all before it has landed. */
 		if (last && shape->type == UC)
 			opcodes &= ~BIT(WRITE);
 		opcode = random_opcode(opcodes);

@@ -38,7 +38,7 @@ static void write_one_by_one(struct end *a, unsigned int count)
 static void until_spells(void (*attempt)(void *unused))
 {
 	struct end *probe = end_open("probe", &options.near, SHAPE());
-	struct wait wait = { "spells of polling" };
+	struct wait wait = { .what = "spells of polling" };
 	uint64_t goal;
 
 	need_polling(probe);
@@ -74,7 +74,7 @@ static void arm_amid_writes(void *unused)
 	void *context;
 
 	for (unsigned int round = 0; round < 3; round++) {
-		struct wait wait = { "a completion event" };
+		struct wait wait = { .what = "a completion event" };
 
 		write_one_by_one(a, BURST);
 		OK(ibv_req_notify_cq(a->send_cq, 0));

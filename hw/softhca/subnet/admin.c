@@ -206,7 +206,7 @@ void subnet_admin(struct subnet_request *request)
 	__be16 status = MAD_STATUS(UNSUPPORTED_METHOD_ATTRIB);
 	u8 method = mad->mad_hdr.method;
 
-	/* Acknowledgements of a table's segments. */
+	/* Acknowledgments of a table's segments. */
 	if (mad->rmpp_hdr.rmpp_rtime_flags & IB_MGMT_RMPP_FLAG_ACTIVE)
 		return;
 	if (mad->mad_hdr.class_version != IB_SA_CLASS_VERSION)
