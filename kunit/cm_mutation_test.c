@@ -148,9 +148,11 @@ static unsigned int run_play(struct kunit *test, enum ib_qp_type type, unsigned 
 	KUNIT_ASSERT_EQ(test, rdma_bind_addr(play.listener, (struct sockaddr *)&host), 0);
 	KUNIT_ASSERT_EQ(test, rdma_listen(play.listener, 0), 0);
 	WRITE_ONCE(cm_intercept, bad_network);
-	KUNIT_ASSERT_EQ(test, rdma_resolve_addr(play.client, NULL,
-						(struct sockaddr *)&play.listener->route.addr.src_addr,
-						MSEC_PER_SEC), 0);
+	KUNIT_ASSERT_EQ(test,
+			rdma_resolve_addr(play.client, NULL,
+					  (struct sockaddr *)&play.listener->route.addr.src_addr,
+					  MSEC_PER_SEC),
+			0);
 	/* A damaged message can make an end wait for minutes. */
 	wait_event_timeout(progress, READ_ONCE(play.client_done) ||
 			   (count && !READ_ONCE(play.inputs_left)), count ? HZ / 5 : PATIENCE);
@@ -168,7 +170,8 @@ static void survives_mutated_messages(struct kunit *test)
 		established += play.established;
 		requests += play.requests;
 	}
-	kunit_info(test, "%u plays, %u established, %u requests taken", plays, established, requests);
+	kunit_info(test, "%u plays, %u established, %u requests taken", plays, established,
+		   requests);
 	KUNIT_EXPECT_GT(test, requests, established);
 
 	run_play(test, IB_QPT_RC, 0);

@@ -24,7 +24,8 @@ static const unsigned long heeded[CM_STATES] = {
 	[IB_CM_MRA_REP_RCVD] = ABORT | TIMER | RECV(REQ) | RECV(RTU) | RECV(DREQ) | BIT(CM_TRAFFIC),
 	[IB_CM_REP_RCVD] = ABORT | RECV(REP) | SEND(MRA) | SEND(RTU),
 	[IB_CM_MRA_REP_SENT] = ABORT | RECV(REP) | SEND(MRA) | SEND(RTU),
-	[IB_CM_ESTABLISHED] = DESTROY | RECV(REJ) | RECV(REP) | SEND(DREQ) | RECV(DREQ) | RECV(LAP) |
+	[IB_CM_ESTABLISHED] = DESTROY | RECV(REJ) | RECV(REP) | SEND(DREQ) | RECV(DREQ) |
+			      RECV(LAP) |
 			      BIT(CM_PEER_QP_REUSED),
 	[IB_CM_DREQ_SENT] = TIMER | RECV(REJ) | RECV(DREQ) | RECV(DREP),
 	[IB_CM_DREQ_RCVD] = DESTROY | SEND(DREP),
@@ -49,7 +50,8 @@ static void every_state_and_input(struct kunit *test)
 			sound = input >= CM_MESSAGES || (rule->send == input && rule->event < 0);
 			/* Only a change of state is told, which is what bounds the events. */
 			sound &= rule->event < 0 || (rule->next != CM_STAY && rule->next != state);
-			sound &= input != CM_RETRY || (rule->next == CM_STAY && rule->send != CM_SILENCE);
+			sound &= input != CM_RETRY ||
+				 (rule->next == CM_STAY && rule->send != CM_SILENCE);
 			sound &= input != CM_TIMEOUT || rule->event >= 0;
 			sound &= rule->send != CM_REJ || input == CM_SEND(CM_REJ) || rule->reason;
 			KUNIT_EXPECT_TRUE_MSG(test, sound, "state %d, input %d", state, input);
@@ -118,7 +120,8 @@ static bool step(struct end *end, unsigned int input)
 	return true;
 }
 
-static bool can_happen(const union world *world, int side, unsigned int input, enum cm_message first)
+static bool can_happen(const union world *world, int side, unsigned int input,
+		       enum cm_message first)
 {
 	const struct end *end = &world->ends[side], *peer = &world->ends[!side];
 
@@ -178,7 +181,8 @@ static unsigned long explore(struct kunit *test, enum cm_message first)
 			int side = move % 2, input = move / 2;
 			union world next = worlds[i];
 
-			if (!can_happen(&next, side, input, first) || !step(&next.ends[side], input))
+			if (!can_happen(&next, side, input, first) ||
+			    !step(&next.ends[side], input))
 				continue;
 			judge(test, worlds[i], next, side, input);
 			reached |= BIT(next.ends[side].state);

@@ -199,12 +199,14 @@ static void end_play(void *unused)
 
 static const void *next_play(const void *previous, char *name)
 {
-	static const char *const faults[] = { "lost", "duplicated", "overtaken", "never delivered" };
+	static const char *const faults[] = { "lost", "duplicated", "overtaken",
+					      "never delivered" };
 	unsigned long n = (unsigned long)previous;
 
 	if (n == ARRAY_SIZE(mishaps) * FAULTS)
 		return NULL;
-	snprintf(name, KUNIT_PARAM_DESC_SIZE, "%s %s", mishaps[n / FAULTS].name, faults[n % FAULTS]);
+	snprintf(name, KUNIT_PARAM_DESC_SIZE, "%s %s", mishaps[n / FAULTS].name,
+		 faults[n % FAULTS]);
 	return (void *)(n + 1);
 }
 
@@ -237,7 +239,8 @@ static void survives(struct kunit *test)
 	if (play.fault == LOSE_ALL) {
 		AWAIT(test, has_any(&play.active, mishap->active));
 		AWAIT(test, has_any(&play.passive, mishap->passive));
-		KUNIT_EXPECT_EQ(test, play.active.told & ending[0] & ~EVENT(REP_RECEIVED) & ~optional, 0);
+		KUNIT_EXPECT_EQ(test,
+				play.active.told & ending[0] & ~EVENT(REP_RECEIVED) & ~optional, 0);
 	} else {
 		AWAIT(test, has_all(&play.active, ending[0]) && has_all(&play.passive, ending[1]));
 		/* All that came after it has overtaken it, and it must change nothing. */
@@ -252,7 +255,8 @@ static void survives(struct kunit *test)
 	KUNIT_EXPECT_GT(test, play.hits, 0);
 	KUNIT_EXPECT_FALSE(test, play.told_twice);
 	KUNIT_EXPECT_FALSE(test, play.wrong_data);
-	KUNIT_EXPECT_TRUE(test, cm_is_in(to_cm_conn(play.active.id), CM_IN(TIMEWAIT) | CM_IN(IDLE)));
+	KUNIT_EXPECT_TRUE(test,
+			  cm_is_in(to_cm_conn(play.active.id), CM_IN(TIMEWAIT) | CM_IN(IDLE)));
 }
 
 /* A request and its response, of a vendor's class. The responder answers only the given try. */
@@ -264,9 +268,9 @@ static struct exchange {
 
 static struct ib_mad_send_buf *new_mad(struct ib_mad_agent *agent, u8 method, __be64 tid)
 {
-	struct ib_mad_send_buf *send = ib_create_send_mad(agent, 1, 0, false, IB_MGMT_MAD_HDR,
-							  IB_MGMT_MAD_DATA, GFP_KERNEL | __GFP_NOFAIL,
-							  IB_MGMT_BASE_VERSION);
+	struct ib_mad_send_buf *send =
+		ib_create_send_mad(agent, 1, 0, false, IB_MGMT_MAD_HDR, IB_MGMT_MAD_DATA,
+				   GFP_KERNEL | __GFP_NOFAIL, IB_MGMT_BASE_VERSION);
 
 	*(struct ib_mad_hdr *)send->mad = (struct ib_mad_hdr) {
 		IB_MGMT_BASE_VERSION, VENDOR_CLASS, 1, method, .tid = tid,
@@ -301,7 +305,8 @@ static void ask(struct kunit *test, struct ib_mad_agent *agent, int retries, int
 	struct ib_mad_send_buf *request;
 
 	exchange = (struct exchange) { exchange.ah, .answered_try = answered_try, .status = -1 };
-	request = new_mad(agent, IB_MGMT_METHOD_GET, cpu_to_be64((u64)agent->hi_tid << 32 | retries));
+	request =
+		new_mad(agent, IB_MGMT_METHOD_GET, cpu_to_be64((u64)agent->hi_tid << 32 | retries));
 	request->timeout_ms = 20;
 	request->retries = retries;
 	KUNIT_ASSERT_EQ(test, ib_post_send_mad(request, NULL), 0);
@@ -328,8 +333,10 @@ static void mads_are_retried_and_time_out(struct kunit *test)
 	exchange.ah = rdma_create_ah(agent->qp->pd, &self, RDMA_CREATE_AH_SLEEPABLE);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, exchange.ah);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, end_exchange, agent), 0);
-	KUNIT_EXPECT_EQ(test, PTR_ERR(ib_register_mad_agent(device, 1, IB_QPT_GSI, &requests, 0,
-							    mad_sent, mad_received, NULL, 0)), -EBUSY);
+	KUNIT_EXPECT_EQ(test,
+			PTR_ERR(ib_register_mad_agent(device, 1, IB_QPT_GSI, &requests, 0, mad_sent,
+						      mad_received, NULL, 0)),
+			-EBUSY);
 
 	ask(test, agent, 2, 0);
 	KUNIT_EXPECT_EQ(test, exchange.status, IB_WC_RESP_TIMEOUT_ERR);
@@ -353,7 +360,8 @@ static void timers_suit_the_qp_type(struct kunit *test)
 	};
 
 	for (int i = 0; i < ARRAY_SIZE(rows); i++) {
-		struct rdma_cm_id *id = rdma_create_id(&init_net, NULL, NULL, RDMA_PS_IB, rows[i].type);
+		struct rdma_cm_id *id =
+			rdma_create_id(&init_net, NULL, NULL, RDMA_PS_IB, rows[i].type);
 
 		KUNIT_ASSERT_NOT_ERR_OR_NULL(test, id);
 		KUNIT_EXPECT_EQ(test, rdma_set_min_rnr_timer(id, 31), rows[i].min_rnr_timer);
@@ -438,9 +446,11 @@ static void kernel_qps_are_connected(struct kunit *test)
 	memcpy(&addr.sib_addr, &loop_path.sgid, sizeof(addr.sib_addr));
 	KUNIT_ASSERT_EQ(test, rdma_bind_addr(owners.listener, (struct sockaddr *)&addr), 0);
 	KUNIT_ASSERT_EQ(test, rdma_listen(owners.listener, 1), 0);
-	KUNIT_ASSERT_EQ(test, rdma_resolve_addr(owners.ids[0], NULL,
-						(struct sockaddr *)&owners.listener->route.addr.src_addr,
-						MSEC_PER_SEC), 0);
+	KUNIT_ASSERT_EQ(test,
+			rdma_resolve_addr(owners.ids[0], NULL,
+					  (struct sockaddr *)&owners.listener->route.addr.src_addr,
+					  MSEC_PER_SEC),
+			0);
 	AWAIT(test, atomic_read(&owners.established) == 2 || READ_ONCE(owners.error));
 	KUNIT_ASSERT_EQ(test, owners.error, 0);
 

@@ -111,7 +111,8 @@ static void checks_the_order(struct kunit *test)
 }
 
 static const struct ddp_segment conversation[] = {
-	A_WRITE, SEND(false, 1, 0, 8), ANSWER(false, 0x700, 0x1000, 60), SEND(true, 1, 8, 3), ASK(1),
+	A_WRITE, SEND(false, 1, 0, 8), ANSWER(false, 0x700, 0x1000, 60), SEND(true, 1, 8, 3),
+	ASK(1),
 	ANSWER(true, 0x700, 0x103c, 40), SEND(true, 2, 0, 0),
 	{ RDMAP_TERMINATE, true, .msn = 1, .length = 4 },
 };
@@ -192,7 +193,7 @@ static unsigned int parse(struct kunit *test, struct mpa_deframer *deframer, u8 
 		stream += length;
 		left -= length;
 		while ((fpdu = mpa_deframe(deframer, &piece, &length, &size))) {
-			/* A peer can always get the CRC right, so the parser must not rely on it. */
+			/* A peer can get the CRC right, so the parser must not rely on it. */
 			bool intact = mpa_crc_is_right(fpdu, size);
 
 			if (ddp_decode(&segment, fpdu + MPA_LENGTH_BYTES, size) ||
@@ -202,9 +203,11 @@ static unsigned int parse(struct kunit *test, struct mpa_deframer *deframer, u8 
 			KUNIT_ASSERT_PTR_EQ(test, segment.payload + segment.length,
 					    fpdu + MPA_LENGTH_BYTES + size);
 			if (segment.opcode == RDMAP_READ_REQUEST)
-				KUNIT_ASSERT_GE(test, segment.length, sizeof(struct rdmap_read_request));
+				KUNIT_ASSERT_GE(test, segment.length,
+						sizeof(struct rdmap_read_request));
 			if (segment.opcode == RDMAP_READ_RESPONSE && segment.length)
-				KUNIT_ASSERT_TRUE(test, !sequence.answered && segment.stag == 0x700 &&
+				KUNIT_ASSERT_TRUE(test, !sequence.answered &&
+						  segment.stag == 0x700 &&
 						  segment.offset >= 0x1000 &&
 						  segment.offset + segment.length <= 0x1064);
 			ddp_advance(&sequence, &segment);
@@ -234,7 +237,8 @@ static void survives_mutated_streams(struct kunit *test)
 		u32 mutated = mutate(memcpy(bytes, sound, length), length, &random);
 		bool same = mutated == length && !memcmp(bytes, sound, length);
 
-		if (parse(test, &deframer, room, bytes, mutated, &random) == ARRAY_SIZE(conversation))
+		if (parse(test, &deframer, room, bytes, mutated, &random) ==
+		    ARRAY_SIZE(conversation))
 			unharmed += !same;
 		cond_resched();
 	}

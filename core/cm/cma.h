@@ -121,7 +121,7 @@ struct cma_group {
 struct cma_transport {
 	bool ethernet;
 	enum ib_gid_type gid_type;
-	/* The counted GID to use for the address @ip of @netdev, if that is the port's. Optional. */
+	/* Optional: the counted GID for the address @ip of @netdev, if that is the port's. */
 	const struct ib_gid_attr *(*gid_for_ip)(struct ib_device *device, u32 port,
 						struct net_device *netdev, const union ib_gid *ip);
 	/* Leads to cma_resolved(). */
@@ -169,14 +169,15 @@ static inline int cma_wrong_state(const struct cma_id *id)
 
 /* cma_id.c */
 void cma_put(struct cma_id *id);
-DEFINE_FREE(cma_put, struct cma_id *, if (_T) cma_put(_T))
+DEFINE_FREE(cma_put, struct cma_id *, if (_T) cma_put(_T));
 struct cma_id *cma_create_child(struct cma_id *listener, enum ib_qp_type qp_type);
 void cma_tell_and_unlock(struct cma_id *id, struct rdma_cm_event *event);
 int cma_announce(struct cma_id *listener, struct cma_id *child, struct rdma_cm_event *event);
 void cma_device_gone(struct cma_id *id, struct cma_device *device);
 
 /* cma_device.c */
-int cma_attach(struct cma_id *id, struct ib_device *device, u32 port, const struct ib_gid_attr *sgid);
+int cma_attach(struct cma_id *id, struct ib_device *device, u32 port,
+	       const struct ib_gid_attr *sgid);
 int cma_attach_by_ip(struct cma_id *id, const union cma_addr *addr);
 int cma_attach_by_gid(struct cma_id *id, const struct sockaddr_ib *addr, bool exactly);
 int cma_gid_serving(struct net *net, const union cma_addr *addr, union ib_gid *gid,

@@ -339,7 +339,8 @@ static int start_listening(struct cma_id *id, int backlog)
 
 	id->backlog = backlog;
 	WRITE_ONCE(id->state, CMA_LISTEN);
-	err = id->attachment ? cma_transport(id)->listen(id->attachment) : cma_listen_everywhere(id);
+	err = id->attachment ? cma_transport(id)->listen(id->attachment) :
+			       cma_listen_everywhere(id);
 	if (err) {
 		set_listening(id, false);
 		WRITE_ONCE(id->state, CMA_ADDR_BOUND);
@@ -358,7 +359,8 @@ int rdma_listen(struct rdma_cm_id *pub, int backlog)
 }
 EXPORT_SYMBOL(rdma_listen);
 
-static bool takes(struct cma_id *listener, const struct ib_gid_attr *gid, const union cma_addr *addr)
+static bool takes(struct cma_id *listener, const struct ib_gid_attr *gid,
+		  const union cma_addr *addr)
 {
 	const union cma_addr *own = cma_src(listener);
 

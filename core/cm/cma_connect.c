@@ -118,7 +118,8 @@ const char *rdma_reject_msg(struct rdma_cm_id *pub, int reason)
 }
 EXPORT_SYMBOL(rdma_reject_msg);
 
-const void *rdma_consumer_reject_data(struct rdma_cm_id *pub, struct rdma_cm_event *ev, u8 *data_len)
+const void *rdma_consumer_reject_data(struct rdma_cm_id *pub, struct rdma_cm_event *ev,
+				      u8 *data_len)
 {
 	bool from_owner = ev->status == IB_CM_REJ_CONSUMER_DEFINED || ev->status == -ECONNREFUSED;
 

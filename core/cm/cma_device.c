@@ -89,7 +89,8 @@ static int attach(struct cma_id *id, struct ib_device *ib, u32 port, const struc
 	return 0;
 }
 
-int cma_attach(struct cma_id *id, struct ib_device *device, u32 port, const struct ib_gid_attr *sgid)
+int cma_attach(struct cma_id *id, struct ib_device *device, u32 port,
+	       const struct ib_gid_attr *sgid)
 {
 	guard(mutex)(&cma_devices_lock);
 	return attach(id, device, port, sgid);
@@ -159,7 +160,8 @@ static const struct ib_gid_attr *has_ip(struct cma_device *device, u32 port, con
 	return device->transport->gid_for_ip(device->ib, port, ip->netdev, &ip->gid);
 }
 
-static const struct ib_gid_attr *is_infiniband(struct cma_device *device, u32 port, const void *unused)
+static const struct ib_gid_attr *is_infiniband(struct cma_device *device, u32 port,
+					       const void *unused)
 {
 	if (device->transport != &cma_infiniband || !is_active(device, port))
 		return NULL;

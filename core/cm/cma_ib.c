@@ -122,7 +122,8 @@ static int ib_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
 /* An accept that fails leaves the peer with a rejection, unless it was the wrong call to make. */
 static int reject_if_failed(struct cma_id *id, int err)
 {
-	if (err && !ib_send_cm_rej(id->attachment->ib, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, NULL, 0))
+	if (err &&
+	    !ib_send_cm_rej(id->attachment->ib, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, NULL, 0))
 		cma_qp_to_error(id);
 	return err;
 }
@@ -280,8 +281,8 @@ static bool read_request(struct incoming *request)
 	if (peer->sgid->gid_type == IB_GID_TYPE_IB)
 		return true;
 	rdma_ip2gid(&request->local.sa, &named);
-	return !memcmp(&peer->sgid->gid, cma_is_loopback(&request->local) ? &peer->path.dgid : &named,
-		       sizeof(named));
+	return !memcmp(&peer->sgid->gid,
+		       cma_is_loopback(&request->local) ? &peer->path.dgid : &named, sizeof(named));
 }
 
 static void get_gid(union cma_addr *addr, const union ib_gid *gid, __be16 pkey)

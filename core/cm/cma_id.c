@@ -68,7 +68,8 @@ EXPORT_SYMBOL(__rdma_create_kernel_id);
 struct rdma_cm_id *rdma_create_user_id(rdma_cm_event_handler event_handler, void *context,
 				       enum rdma_ucm_port_space ps, enum ib_qp_type qp_type)
 {
-	struct cma_id *id = cma_alloc(current->nsproxy->net_ns, event_handler, context, ps, qp_type);
+	struct cma_id *id =
+		cma_alloc(current->nsproxy->net_ns, event_handler, context, ps, qp_type);
 
 	if (!id)
 		return ERR_PTR(-ENOMEM);
@@ -85,7 +86,8 @@ struct cma_id *cma_create_child(struct cma_id *listener, enum ib_qp_type qp_type
 	struct rdma_cm_id *pub = &listener->pub;
 	struct cma_id *child;
 
-	child = cma_alloc(cma_link(listener)->net, pub->event_handler, pub->context, pub->ps, qp_type);
+	child = cma_alloc(cma_link(listener)->net, pub->event_handler, pub->context, pub->ps,
+			  qp_type);
 	if (!child)
 		return NULL;
 	child->module = listener->module;

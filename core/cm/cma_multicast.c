@@ -122,7 +122,8 @@ int cma_join_roce(struct cma_id *id, struct cma_group *group)
 	union ib_gid mgid;
 
 	if (group->addr.sa.sa_family != cma_src(id)->sa.sa_family ||
-	    rdma_ip2gid(&group->addr.sa, &mgid) || !rdma_is_multicast_addr((struct in6_addr *)&mgid))
+	    rdma_ip2gid(&group->addr.sa, &mgid) ||
+	    !rdma_is_multicast_addr((struct in6_addr *)&mgid))
 		return ib_refuse(id->pub.device, -EINVAL, "join_multicast",
 				 "%pISc is no group of the same family as %pISc", &group->addr,
 				 cma_src(id));
@@ -145,7 +146,8 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
 	    pub->qp_type != IB_QPT_UD || !rdma_addr_size(addr))
 		return cma_wrong_state(id);
 	if (!cma_transport(id)->join)
-		return ib_refuse(pub->device, -EOPNOTSUPP, "join_multicast", "iWARP has no multicast");
+		return ib_refuse(pub->device, -EOPNOTSUPP, "join_multicast",
+				 "iWARP has no multicast");
 	if (id->group_count == MAX_GROUPS)
 		return ib_refuse(pub->device, -ENOMEM, "join_multicast",
 				 "one ID can be in at most %d groups", MAX_GROUPS);

@@ -83,7 +83,8 @@ static int find_peer(struct cma_id *id, struct dst_entry *route)
 
 	if (err != -EADDRNOTAVAIL || !own->ethernet)
 		return ib_refuse(id->pub.device, -EHOSTUNREACH, "resolve_addr",
-				 "%pISc is not on the same kind of link as %pISc", dst, cma_src(id));
+				 "%pISc is not on the same kind of link as %pISc", dst,
+				 cma_src(id));
 	id->neighbour = dst_neigh_lookup(route, dst->sa.sa_family == AF_INET ?
 					 (void *)&dst->in.sin_addr : &dst->in6.sin6_addr);
 	return id->neighbour ? 0 : -ENOMEM;
@@ -208,7 +209,8 @@ static bool conclude(struct cma_id *id, struct rdma_cm_event *event)
 		event->event = id->status ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ADDR_RESOLVED;
 		WRITE_ONCE(id->state, id->status ? CMA_ADDR_BOUND : CMA_ADDR_RESOLVED);
 	} else if (id->state == CMA_ROUTE_QUERY) {
-		event->event = id->status ? RDMA_CM_EVENT_ROUTE_ERROR : RDMA_CM_EVENT_ROUTE_RESOLVED;
+		event->event =
+			id->status ? RDMA_CM_EVENT_ROUTE_ERROR : RDMA_CM_EVENT_ROUTE_RESOLVED;
 		WRITE_ONCE(id->state, id->status ? CMA_ADDR_RESOLVED : CMA_ROUTE_RESOLVED);
 		if (!id->status && cma_transport(id) != &cma_iwarp)
 			set_path(id);

@@ -38,7 +38,7 @@ void cm_start_timer(struct cm_conn *conn, unsigned int ms)
 		cm_put(conn);
 }
 
-/* Long enough for the QPs' packets to die out, and for a peer that missed our answer to ask again. */
+/* Long enough for the QPs' packets to die out, and for a peer that missed our answer to retry. */
 static unsigned int timewait_ms(const struct cm_conn *conn)
 {
 	unsigned int last = cm_message_of(&conn->last);

@@ -49,7 +49,8 @@ static u16 arrival_pkey(const struct cm_conn *conn)
 {
 	u16 pkey = 0;
 
-	ib_get_cached_pkey(conn->id.device, conn->peer.agent->port_num, conn->peer.pkey_index, &pkey);
+	ib_get_cached_pkey(conn->id.device, conn->peer.agent->port_num, conn->peer.pkey_index,
+			   &pkey);
 	return pkey;
 }
 

@@ -31,8 +31,8 @@ int cm_address_from_path(struct cm_conn *conn, const struct sa_path_rec *path,
 	if (sgid)
 		rdma_hold_gid_attr(sgid);
 	else
-		sgid = rdma_find_gid(device, &path->sgid, sa_conv_pathrec_to_gid_type(&address.path),
-				     NULL);
+		sgid = rdma_find_gid(device, &path->sgid,
+				     sa_conv_pathrec_to_gid_type(&address.path), NULL);
 	if (IS_ERR(sgid))
 		return PTR_ERR(sgid);
 

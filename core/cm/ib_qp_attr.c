@@ -28,7 +28,8 @@ int cm_qp_attr_mask(enum ib_qp_type type, enum ib_qp_state state)
 		if (type == IB_QPT_XRC_TGT)
 			return IB_QP_STATE | (ib_xrc_tgt_strict ? IB_QP_SQ_PSN | IB_QP_TIMEOUT : 0);
 		return IB_QP_STATE |
-		       (type == IB_QPT_RC || type == IB_QPT_XRC_INI ? REQUESTER_ATTRS : IB_QP_SQ_PSN);
+		       (type == IB_QPT_RC || type == IB_QPT_XRC_INI ? REQUESTER_ATTRS :
+								      IB_QP_SQ_PSN);
 	default:
 		return 0;
 	}

@@ -28,7 +28,8 @@ static void turn_away(const struct arrival *in, enum ib_cm_rej_reason reason)
 		IBA_SET(CM_SIDR_REP_SERVICEID, &answer.sidr_rep,
 			IBA_GET(CM_SIDR_REQ_SERVICEID, &in->mad->sidr_req));
 	} else {
-		cm_start_message(&answer, in->message == CM_DREQ ? CM_DREP : CM_REJ, in->mad->hdr.tid);
+		cm_start_message(&answer, in->message == CM_DREQ ? CM_DREP : CM_REJ,
+				 in->mad->hdr.tid);
 		answer.ids.sender = in->message == CM_REQ ? 0 : in->mad->ids.receiver;
 		answer.ids.receiver = in->mad->ids.sender;
 	}
@@ -45,7 +46,8 @@ static void turn_away(const struct arrival *in, enum ib_cm_rej_reason reason)
 }
 
 /* A peer that offers a QP again has lost the connection in which we still have it. */
-static bool ends_stale_connection(const struct arrival *in, __be64 guid, u32 qpn, struct cm_conn *own)
+static bool ends_stale_connection(const struct arrival *in, __be64 guid, u32 qpn,
+				  struct cm_conn *own)
 {
 	struct cm_conn *old __free(cm_put) = cm_find_peer_qp(guid, qpn);
 
@@ -109,7 +111,8 @@ static enum ib_cm_rej_reason take_path(struct cm_address *peer, struct cm_req_ms
 	if (dlid != be16_to_cpu(IB_LID_PERMISSIVE))
 		sa_path_set_dlid(path, dlid);
 	sa_path_set_slid(path, port.lid);
-	memcpy(&path->dgid, IBA_GET_MEM_PTR(CM_REQ_PRIMARY_LOCAL_PORT_GID, req), sizeof(path->dgid));
+	memcpy(&path->dgid, IBA_GET_MEM_PTR(CM_REQ_PRIMARY_LOCAL_PORT_GID, req),
+	       sizeof(path->dgid));
 	path->service_id = cpu_to_be64(IBA_GET(CM_REQ_SERVICE_ID, req));
 	path->flow_label = cpu_to_be32(IBA_GET(CM_REQ_PRIMARY_FLOW_LABEL, req));
 	path->hop_limit = IBA_GET(CM_REQ_PRIMARY_HOP_LIMIT, req);
@@ -243,8 +246,9 @@ static __be64 rep_guid(const struct cm_rep_msg *rep)
 
 static u32 rep_qpn(const struct cm_conn *conn, const struct cm_rep_msg *rep)
 {
-	return conn->terms.qp_type == IB_QPT_XRC_INI ? IBA_GET(CM_REP_LOCAL_EE_CONTEXT_NUMBER, rep) :
-						       IBA_GET(CM_REP_LOCAL_QPN, rep);
+	return conn->terms.qp_type == IB_QPT_XRC_INI ?
+		       IBA_GET(CM_REP_LOCAL_EE_CONTEXT_NUMBER, rep) :
+		       IBA_GET(CM_REP_LOCAL_QPN, rep);
 }
 
 static bool take_rep(struct cm_conn *conn, const union cm_mad *mad)

@@ -101,7 +101,8 @@ static int send_with(struct cm_conn *conn, const void *data, u8 length)
 	enum cm_message message = cm_message_of(&conn->last);
 
 	if (data)
-		memcpy(conn->last.mad.data + IB_MGMT_MAD_DATA - private_room[message], data, length);
+		memcpy(conn->last.mad.data + IB_MGMT_MAD_DATA - private_room[message], data,
+		       length);
 	return cm_step(conn, CM_SEND(message), NULL);
 }
 
@@ -110,11 +111,14 @@ static void put_path(struct cm_req_msg *req, struct sa_path_rec *path)
 	bool routed = sa_path_is_roce(path) || path->hop_limit > 1;
 	u16 permissive = be16_to_cpu(IB_LID_PERMISSIVE);
 
-	IBA_SET(CM_REQ_PRIMARY_LOCAL_PORT_LID, req, routed ? permissive : be16_to_cpu(path->ib.slid));
+	IBA_SET(CM_REQ_PRIMARY_LOCAL_PORT_LID, req,
+		routed ? permissive : be16_to_cpu(path->ib.slid));
 	IBA_SET(CM_REQ_PRIMARY_REMOTE_PORT_LID, req,
 		routed ? permissive : be16_to_cpu(path->ib.dlid));
-	memcpy(IBA_GET_MEM_PTR(CM_REQ_PRIMARY_LOCAL_PORT_GID, req), &path->sgid, sizeof(path->sgid));
-	memcpy(IBA_GET_MEM_PTR(CM_REQ_PRIMARY_REMOTE_PORT_GID, req), &path->dgid, sizeof(path->dgid));
+	memcpy(IBA_GET_MEM_PTR(CM_REQ_PRIMARY_LOCAL_PORT_GID, req), &path->sgid,
+	       sizeof(path->sgid));
+	memcpy(IBA_GET_MEM_PTR(CM_REQ_PRIMARY_REMOTE_PORT_GID, req), &path->dgid,
+	       sizeof(path->dgid));
 	IBA_SET(CM_REQ_PRIMARY_FLOW_LABEL, req, be32_to_cpu(path->flow_label));
 	IBA_SET(CM_REQ_PRIMARY_PACKET_RATE, req, path->rate);
 	IBA_SET(CM_REQ_PRIMARY_TRAFFIC_CLASS, req, path->traffic_class);
@@ -304,7 +308,8 @@ int ib_send_cm_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *par
 	int err;
 
 	guard(mutex)(&conn->lock);
-	if (!param->path || !may_send(conn, CM_SIDR_REQ, param->private_data, param->private_data_len))
+	if (!param->path ||
+	    !may_send(conn, CM_SIDR_REQ, param->private_data, param->private_data_len))
 		return -EINVAL;
 	err = cm_address_from_path(conn, param->path, param->sgid_attr);
 	if (err)
@@ -340,7 +345,8 @@ int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id, struct ib_cm_sidr_rep_param *par
 	IBA_SET(CM_SIDR_REP_Q_KEY, rep, param->qkey);
 	if (param->info) {
 		IBA_SET(CM_SIDR_REP_ADDITIONAL_INFORMATION_LENGTH, rep, param->info_length);
-		IBA_SET_MEM(CM_SIDR_REP_ADDITIONAL_INFORMATION, rep, param->info, param->info_length);
+		IBA_SET_MEM(CM_SIDR_REP_ADDITIONAL_INFORMATION, rep, param->info,
+			    param->info_length);
 	}
 	return send_with(conn, param->private_data, param->private_data_len);
 }

@@ -102,7 +102,8 @@ void cm_unlist_request(struct cm_conn *conn)
 
 struct cm_conn *cm_find_request(__be64 guid, __be32 remote_id)
 {
-	return find_peer(&requests, offsetof(struct cm_conn, request), guid, be32_to_cpu(remote_id));
+	return find_peer(&requests, offsetof(struct cm_conn, request), guid,
+			 be32_to_cpu(remote_id));
 }
 
 int cm_list_peer_qp(struct cm_conn *conn, __be64 guid, u32 qpn)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Starts the layers of connection management, each a client of the devices and of those before it. */
+/* Starts the layers of connection management, each a client of those before it. */
 #include "cm.h"
 #include "core.h"
 #include "mad/mad.h"

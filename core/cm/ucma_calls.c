@@ -8,7 +8,7 @@ static unsigned int cm_max_backlog = 16384;
 module_param(cm_max_backlog, uint, 0644);
 MODULE_PARM_DESC(cm_max_backlog, "Most connection requests that a process may leave unread on one listener (default: 16384)");
 
-/* Whether an address of a known family is there, and takes @size bytes or, unless @exactly, fewer. */
+/* Whether an address of a known family takes @size bytes or, unless @exactly, fewer. */
 static bool fits(const void *addr, size_t size, bool exactly)
 {
 	size_t needed = rdma_addr_size(addr);
@@ -52,7 +52,8 @@ int ucma_resolve_addr(struct ucma_call *call)
 	if (in->reserved || (in->src_size && !fits(&in->src_addr, in->src_size, true)) ||
 	    !fits(&in->dst_addr, in->dst_size, true))
 		return -EINVAL;
-	return rdma_resolve_addr(call->id->cm, in->src_size ? (struct sockaddr *)&in->src_addr : NULL,
+	return rdma_resolve_addr(call->id->cm,
+				 in->src_size ? (struct sockaddr *)&in->src_addr : NULL,
 				 (struct sockaddr *)&in->dst_addr, in->timeout_ms);
 }
 
@@ -73,7 +74,8 @@ int ucma_listen(struct ucma_call *call)
 	return rdma_listen(call->id->cm, backlog);
 }
 
-static struct rdma_conn_param conn_param(struct rdma_cm_id *cm, const struct rdma_ucm_conn_param *in)
+static struct rdma_conn_param conn_param(struct rdma_cm_id *cm,
+					 const struct rdma_ucm_conn_param *in)
 {
 	return (struct rdma_conn_param) {
 		.private_data = in->private_data,
@@ -170,7 +172,8 @@ static int set_path(struct rdma_cm_id *cm, const struct ib_path_rec_data __user 
 int ucma_set_option(struct ucma_call *call)
 {
 	const struct rdma_ucm_set_option *in = &call->in.set_option;
-	bool is_byte = in->optname == RDMA_OPTION_ID_TOS || in->optname == RDMA_OPTION_ID_ACK_TIMEOUT;
+	bool is_byte =
+		in->optname == RDMA_OPTION_ID_TOS || in->optname == RDMA_OPTION_ID_ACK_TIMEOUT;
 	void __user *address = u64_to_user_ptr(in->optval);
 	struct rdma_cm_id *cm = call->id->cm;
 	int value;
@@ -181,7 +184,8 @@ int ucma_set_option(struct ucma_call *call)
 		return -ENOPROTOOPT;
 	if (in->optlen != (is_byte ? sizeof(u8) : sizeof(int)))
 		return -EINVAL;
-	if (is_byte ? get_user(value, (u8 __user *)address) : get_user(value, (int __user *)address))
+	if (is_byte ? get_user(value, (u8 __user *)address) :
+		      get_user(value, (int __user *)address))
 		return -EFAULT;
 
 	switch (in->optname) {

@@ -18,7 +18,8 @@ struct command {
 };
 
 #define REQUEST(type, last)	.in_size = offsetofend(struct rdma_ucm_##type, last)
-#define ON_ID(type, last)	REQUEST(type, last), .id_offset = offsetof(struct rdma_ucm_##type, id)
+#define ON_ID(type, last) \
+	REQUEST(type, last), .id_offset = offsetof(struct rdma_ucm_##type, id)
 #define ON_FILE(type, last)	REQUEST(type, last), .id_offset = -1
 #define ANSWER(size)		.out_size = (size)
 #define WORD			sizeof(u32)
@@ -34,8 +35,10 @@ static const struct command commands[] = {
 	CMD(SET_OPTION)	   = { ucma_set_option, ON_ID(set_option, optlen) },
 	CMD(BIND_IP)	   = { ucma_bind_ip, ON_ID(bind_ip, id) },
 	CMD(BIND)	   = { ucma_bind, ON_ID(bind, addr) },
-	CMD(RESOLVE_IP)	   = { ucma_resolve_ip, ON_ID(resolve_ip, timeout_ms), .makes_event = true },
-	CMD(RESOLVE_ADDR)  = { ucma_resolve_addr, ON_ID(resolve_addr, dst_addr), .makes_event = true },
+	CMD(RESOLVE_IP)	   = { ucma_resolve_ip, ON_ID(resolve_ip, timeout_ms),
+			       .makes_event = true },
+	CMD(RESOLVE_ADDR)  = { ucma_resolve_addr, ON_ID(resolve_addr, dst_addr),
+			       .makes_event = true },
 	CMD(RESOLVE_ROUTE) = { ucma_resolve_route, ON_ID(resolve_route, timeout_ms),
 			       .makes_event = true },
 	CMD(QUERY)	   = { ucma_query, ON_ID(query, option), ANSWER(2 * WORD) },
@@ -70,7 +73,8 @@ static int run_on_id(const struct command *command, struct ucma_call *call)
 
 static int run(const struct command *command, struct ucma_call *call)
 {
-	char __user *response = u64_to_user_ptr(*(u64 *)((void *)&call->in + command->response_offset));
+	char __user *response =
+		u64_to_user_ptr(*(u64 *)((void *)&call->in + command->response_offset));
 	int err;
 
 	/* A bad address is refused before the call has made, taken or destroyed anything. */

@@ -34,7 +34,8 @@ static void decode_data(struct softhca_wr *wr, const struct rxe_send_wqe *wqe, b
 	/* ibv_wr_set_inline_data() sets no flag, and leaves only a length. */
 	if (is_inline || (!num_sge && length)) {
 		if (length > T3_MAX_INLINE)
-			softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "more inline data than the card takes");
+			softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR,
+					  "more inline data than the card takes");
 		else
 			memcpy(softhca_wr_add_inline(wr, length), wqe->dma.inline_data, length);
 		return;

@@ -142,7 +142,8 @@ static int __init t3_init(void)
 		return -EINVAL;
 	}
 	if (cards > 1) {
-		pr_err("cards=%u is out of range: 0 or 1; \"rdma link add\" plugs in more\n", cards);
+		pr_err("cards=%u is out of range: 0 or 1; \"rdma link add\" plugs in more\n",
+		       cards);
 		return -EINVAL;
 	}
 	err = softhca_card_register(&t3_card, 0);

@@ -8,7 +8,9 @@
 
 static unsigned long ring_pages(const struct t3_ring *ring)
 {
-	return PFN_UP(struct_size(ring->shared, data, (size_t)(ring->mask + 1) << ring->log_stride));
+	size_t bytes = (size_t)(ring->mask + 1) << ring->log_stride;
+
+	return PFN_UP(struct_size(ring->shared, data, bytes));
 }
 
 /* The other cards pin their rings, and these cost a process the same. */

@@ -68,8 +68,8 @@ static long t3_size_qp(struct softhca_dev *dev, struct ib_qp_init_attr *init)
 	if (sq_slots + rq_slots > t3_wq_slots)
 		return ib_refuse(&dev->ib, -ENOMEM, "create_qp",
 				 "max_send_wr %u and max_recv_wr %u take %u + %u slots of the QP's one work queue, which has %u; raise %s.wq_slots",
-				 cap->max_send_wr, cap->max_recv_wr, sq_slots, rq_slots, t3_wq_slots,
-				 KBUILD_MODNAME);
+				 cap->max_send_wr, cap->max_recv_wr, sq_slots, rq_slots,
+				 t3_wq_slots, KBUILD_MODNAME);
 
 	cap->max_send_wr = sq_slots;
 	cap->max_recv_wr = rq_slots - 1;

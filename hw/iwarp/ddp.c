@@ -33,13 +33,15 @@ static const struct {
 	u8 min_length;		/* if not 0, the message is one segment */
 } opcodes[] = {
 	[RDMAP_WRITE]				= { true },
-	[RDMAP_READ_REQUEST]			= { false, DDP_READS, sizeof(struct rdmap_read_request) },
+	[RDMAP_READ_REQUEST]			= { false, DDP_READS,
+						    sizeof(struct rdmap_read_request) },
 	[RDMAP_READ_RESPONSE]			= { true },
 	[RDMAP_SEND]				= { false, DDP_SENDS },
 	[RDMAP_SEND_INVALIDATE]			= { false, DDP_SENDS },
 	[RDMAP_SEND_SOLICITED]			= { false, DDP_SENDS },
 	[RDMAP_SEND_SOLICITED_INVALIDATE]	= { false, DDP_SENDS },
-	[RDMAP_TERMINATE]			= { false, DDP_TERMINATES, sizeof(struct rdmap_terminate) },
+	[RDMAP_TERMINATE]			= { false, DDP_TERMINATES,
+						    sizeof(struct rdmap_terminate) },
 };
 
 u32 ddp_header_size(enum rdmap_opcode opcode)
@@ -57,7 +59,8 @@ void ddp_encode(u8 *to, const struct ddp_segment *segment)
 
 	header->ddp = (tagged ? DDP_TAGGED : 0) | (segment->last ? DDP_LAST : 0) |
 		      FIELD_PREP(DDP_VERSION, VERSION);
-	header->rdmap = FIELD_PREP(RDMAP_VERSION, VERSION) | FIELD_PREP(RDMAP_OPCODE, segment->opcode);
+	header->rdmap =
+		FIELD_PREP(RDMAP_VERSION, VERSION) | FIELD_PREP(RDMAP_OPCODE, segment->opcode);
 	header->stag = cpu_to_be32(segment->stag);
 	if (tagged) {
 		header->tagged_offset = cpu_to_be64(segment->offset);
@@ -148,7 +151,8 @@ EXPORT_SYMBOL_IF_KUNIT(ddp_check);
 void ddp_advance(struct ddp_sequence *sequence, const struct ddp_segment *segment)
 {
 	if (segment->opcode == RDMAP_READ_RESPONSE) {
-		sequence->answer_offset = segment->last ? 0 : sequence->answer_offset + segment->length;
+		sequence->answer_offset =
+			segment->last ? 0 : sequence->answer_offset + segment->length;
 		/* Pairs with the sender's acquire, before it completes the read. */
 		smp_store_release(&sequence->answered, sequence->answered + segment->last);
 	} else if (segment->opcode != RDMAP_WRITE) {

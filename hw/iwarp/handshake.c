@@ -22,7 +22,8 @@ static int read_frame(struct conn *conn, bool reply)
 {
 	int missing;
 
-	while ((missing = mpa_frame_decode(&conn->peer, conn->frame, conn->frame_length, reply)) > 0) {
+	while ((missing = mpa_frame_decode(&conn->peer, conn->frame, conn->frame_length,
+					   reply)) > 0) {
 		struct kvec rest = { conn->frame + conn->frame_length, missing };
 		struct msghdr message = {};
 		int got = kernel_recvmsg(conn->socket, &message, &rest, 1, missing, MSG_DONTWAIT);
@@ -88,7 +89,8 @@ void conn_take_reply(struct conn *conn)
 static void put_reply(struct conn *conn, const struct softhca_hello *hello, bool accept)
 {
 	const struct mpa_frame *request = &conn->peer;
-	bool by_read = request->peer_to_peer && request->starts_by_read && !request->starts_by_write;
+	bool by_read =
+		request->peer_to_peer && request->starts_by_read && !request->starts_by_write;
 
 	conn->crc = request->crc || READ_ONCE(iwarp_crc);
 	put_frame(conn, &(struct mpa_frame){
@@ -140,7 +142,8 @@ static bool offer_request(struct conn *conn)
 	conn_adopt(conn);
 	scoped_guard(mutex, &conn->lock)
 		WRITE_ONCE(conn->state, CONN_AWAIT_DECISION);
-	return softhca_stream_requested(conn->stream, sock_net(conn->socket->sk), &conn->peer.hello);
+	return softhca_stream_requested(conn->stream, sock_net(conn->socket->sk),
+					&conn->peer.hello);
 }
 
 void conn_take_request(struct conn *conn)

@@ -48,7 +48,8 @@ u32 mpa_frame_encode(u8 *to, const struct mpa_frame *frame)
 	header->revision = frame->revision;
 	if (frame->enhanced) {
 		*(struct frame_depths *)data = (struct frame_depths){
-			cpu_to_be16(frame->hello.ird | (frame->peer_to_peer ? IRD_PEER_TO_PEER : 0)),
+			cpu_to_be16(frame->hello.ird |
+				    (frame->peer_to_peer ? IRD_PEER_TO_PEER : 0)),
 			cpu_to_be16(frame->hello.ord |
 				    (frame->starts_by_write ? ORD_STARTS_BY_WRITE : 0) |
 				    (frame->starts_by_read ? ORD_STARTS_BY_READ : 0)),
@@ -136,7 +137,8 @@ EXPORT_SYMBOL_IF_KUNIT(mpa_seal);
 
 bool mpa_crc_is_right(const u8 *fpdu, u32 segment_length)
 {
-	return get_unaligned_le32(fpdu + crc_offset(segment_length)) == crc_of(fpdu, segment_length);
+	return get_unaligned_le32(fpdu + crc_offset(segment_length)) ==
+	       crc_of(fpdu, segment_length);
 }
 EXPORT_SYMBOL_IF_KUNIT(mpa_crc_is_right);
 

@@ -12,7 +12,8 @@
 static bool deliver(struct conn *conn, const struct ddp_segment *segment,
 		    const struct softhca_request *request, bool first, bool last)
 {
-	struct softhca_cursor payload = softhca_cursor_flat((u8 *)segment->payload, segment->length);
+	struct softhca_cursor payload =
+		softhca_cursor_flat((u8 *)segment->payload, segment->length);
 	struct softhca_fragment fragment = {
 		.request = request,
 		.payload = &payload,
@@ -84,7 +85,8 @@ static bool take_read(struct conn *conn, const struct ddp_segment *segment)
 
 static bool take_answer(struct conn *conn, const struct ddp_segment *segment)
 {
-	struct softhca_cursor payload = softhca_cursor_flat((u8 *)segment->payload, segment->length);
+	struct softhca_cursor payload =
+		softhca_cursor_flat((u8 *)segment->payload, segment->length);
 	struct ddp_sequence *sequence = &conn->sequence;
 	struct softhca_fragment fragment = {
 		.payload = &payload,
@@ -143,7 +145,8 @@ static void take_bytes(struct conn *conn, const u8 *bytes, u32 length)
 	u32 segment_length;
 	const u8 *fpdu;
 
-	while (!conn->deaf && (fpdu = mpa_deframe(&conn->deframer, &bytes, &length, &segment_length)))
+	while (!conn->deaf &&
+	       (fpdu = mpa_deframe(&conn->deframer, &bytes, &length, &segment_length)))
 		conn->deaf = !take_fpdu(conn, fpdu, segment_length);
 }
 

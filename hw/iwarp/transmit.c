@@ -43,7 +43,8 @@ static bool flush(struct conn *conn)
 
 static u8 *payload_of(struct conn *conn, const struct ddp_segment *segment)
 {
-	return conn->tx.buffer + conn->tx.filled + MPA_LENGTH_BYTES + ddp_header_size(segment->opcode);
+	return conn->tx.buffer + conn->tx.filled + MPA_LENGTH_BYTES +
+	       ddp_header_size(segment->opcode);
 }
 
 /* Adds the segment whose payload is in place, and moves its offset on. */
@@ -77,7 +78,8 @@ static bool cut_segment(struct conn *conn, struct ddp_segment *segment, u32 left
 
 	segment->length = min(left, fpdu - MPA_FPDU_SIZE(header));
 	segment->last = segment->length == left;
-	return conn->tx.filled + MPA_FPDU_SIZE(header + segment->length) <= TRANSMIT_BYTES - RESERVE;
+	return conn->tx.filled + MPA_FPDU_SIZE(header + segment->length) <=
+	       TRANSMIT_BYTES - RESERVE;
 }
 
 static bool owes_answers(const struct conn *conn)
@@ -105,7 +107,8 @@ static bool put_answer(struct conn *conn)
 		sink = softhca_cursor_flat(payload_of(conn, &segment), segment.length);
 		fragment.payload = &sink;
 		fragment.length = segment.length;
-		if (softhca_stream_serve(conn->stream, &fragment, conn->tx.answer_offset) != SOFTHCA_ACK)
+		if (softhca_stream_serve(conn->stream, &fragment, conn->tx.answer_offset) !=
+		    SOFTHCA_ACK)
 			return false;
 		put_segment(conn, &segment);
 		conn->tx.answer_offset += segment.length;

@@ -46,7 +46,7 @@ const char *roce_port_trouble(const struct roce_port *port)
 	if (port && rcu_access_pointer(port->endpoint))
 		return NULL;
 	if (port && READ_ONCE(port->error) == -EADDRINUSE)
-		return "UDP port 4791 is taken in the card's network namespace; if rdma_rxe is loaded, remove it";
+		return "UDP port 4791 is taken in the card's namespace; is rdma_rxe loaded?";
 	return "UDP port 4791 could not be opened in the card's network namespace";
 }
 

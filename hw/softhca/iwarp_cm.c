@@ -36,7 +36,8 @@ static struct softhca_qp *prepare(struct ib_device *device, const char *call,
 				  const struct iw_cm_conn_param *param, struct softhca_hello *hello)
 {
 	if (param->private_data_len > U8_MAX)
-		return ERR_PTR(ib_refuse(device, -EINVAL, call, "%u bytes of private data exceed %u",
+		return ERR_PTR(ib_refuse(device, -EINVAL, call,
+					 "%u bytes of private data exceed %u",
 					 param->private_data_len, U8_MAX));
 	if (param->ird > device->attrs.max_qp_rd_atom)
 		return ERR_PTR(ib_refuse(device, -EINVAL, call,
@@ -79,10 +80,10 @@ static int dial(struct softhca_stream *stream, const struct softhca_hello *hello
 	}
 	if (is_own_address(dev_net(port->netdev), &stream->remote))
 		return -ECONNREFUSED;
-	return ib_refuse(&port->dev->ib, -ENETUNREACH, "connect", "%pISc is not on this host, and %s",
-			 &stream->remote,
+	return ib_refuse(&port->dev->ib, -ENETUNREACH, "connect",
+			 "%pISc is not on this host, and %s", &stream->remote,
 			 softhca_tcp ? "the port is on a loopback device" :
-					"softhca_iwarp.ko is not loaded");
+				       "softhca_iwarp.ko is not loaded");
 }
 
 static int stream_connect(struct softhca_stream *stream, struct iw_cm_id *id,

@@ -62,7 +62,8 @@ static int local_finish(struct softhca_qp *qp, struct softhca_wr *wr)
 	if (verdict != SOFTHCA_ACK)
 		return SOFTHCA_WAIT;
 	softhca_count_traffic(stream->port, false,
-			      softhca_packets(fragment.length, softhca_qp_mtu(qp)), fragment.length);
+			      softhca_packets(fragment.length, softhca_qp_mtu(qp)),
+			      fragment.length);
 	sq->retire_offset += fragment.length;
 	return fragment.last ? IB_WC_SUCCESS : SOFTHCA_MORE;
 }

@@ -128,7 +128,8 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 	int err = 0;
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
-		return ib_refuse(ibqp->device, -EOPNOTSUPP, "modify_qp", "the card has no rate limits");
+		return ib_refuse(ibqp->device, -EOPNOTSUPP, "modify_qp",
+				 "the card has no rate limits");
 	/* A kernel consumer's posts wait for a worker, and must not be overtaken by its close. */
 	softhca_qp_ring(qp);
 	if (mask & IB_QP_STATE) {

@@ -175,7 +175,8 @@ void softhca_stream_open(struct softhca_stream *stream, const struct softhca_hel
 			softhca_qp_set_state(qp, IB_QPS_RTS);
 	}
 	softhca_stream_notify(stream, stream->id,
-			      active ? IW_CM_EVENT_CONNECT_REPLY : IW_CM_EVENT_ESTABLISHED, 0, peer);
+			      active ? IW_CM_EVENT_CONNECT_REPLY : IW_CM_EVENT_ESTABLISHED, 0,
+			      peer);
 }
 
 void softhca_stream_shutdown(struct softhca_stream *stream)
@@ -195,9 +196,10 @@ static void report_failure(struct softhca_stream *stream, struct softhca_qp *qp)
 	for (unsigned int i = 0; i < ARRAY_SIZE(causes); i++)
 		if (causes[i].cause == stream->cause)
 			text = causes[i].text;
-	if (stream->ending == SOFTHCA_END_TERMINATE || stream->ending == SOFTHCA_END_PEER_TERMINATED)
-		snprintf(why, sizeof(why), "%s for %s (%#06x)", endings[stream->ending].failure, text,
-			 stream->cause);
+	if (stream->ending == SOFTHCA_END_TERMINATE ||
+	    stream->ending == SOFTHCA_END_PEER_TERMINATED)
+		snprintf(why, sizeof(why), "%s for %s (%#06x)", endings[stream->ending].failure,
+			 text, stream->cause);
 	else
 		strscpy(why, endings[stream->ending].failure);
 

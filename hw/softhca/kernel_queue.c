@@ -141,8 +141,8 @@ static int encode_send(struct softhca_qp *qp, struct softhca_wr *wr, const struc
 		if (!(from->send_flags & IB_SEND_INLINE))
 			softhca_wr_add_sge(wr, sge->addr, sge->length, sge->lkey);
 		else if (sge->length <= qp->cap.max_inline_data - wr->inline_length)
-			memcpy(softhca_wr_add_inline(wr, sge->length), ib_virt_dma_to_ptr(sge->addr),
-			       sge->length);
+			memcpy(softhca_wr_add_inline(wr, sge->length),
+			       ib_virt_dma_to_ptr(sge->addr), sge->length);
 		else
 			return -EINVAL;
 	}
@@ -284,7 +284,8 @@ static u32 dequeue_receive(struct softhca_kernel_queue *rq, struct softhca_recv 
 	slot = queue_slot(rq, rq->tail);
 	recv->id = slot->id;
 	for (u32 i = 0; i < slot->num_sge; i++)
-		softhca_recv_add_sge(recv, slot->sge[i].addr, slot->sge[i].length, slot->sge[i].lkey);
+		softhca_recv_add_sge(recv, slot->sge[i].addr, slot->sge[i].length,
+				     slot->sge[i].lkey);
 	queue_free_to(rq, rq->tail + 1);
 	return waiting;
 }
@@ -383,8 +384,9 @@ int softhca_kernel_qp_setup(struct softhca_qp *qp, struct ib_qp_init_attr *init)
 			ALIGN(cap->max_inline_data, 8));
 	if (WARN_ON(payload > SOFTHCA_WR_PAYLOAD))
 		return -EINVAL;
-	qp->kernel_sq = queue_alloc(cap->max_send_wr, offsetof(struct softhca_wr, payload) + payload,
-				    cap->max_send_sge);
+	qp->kernel_sq =
+		queue_alloc(cap->max_send_wr, offsetof(struct softhca_wr, payload) + payload,
+			    cap->max_send_sge);
 	if (!init->srq)
 		qp->kernel_rq = recv_queue_alloc(cap->max_recv_wr, cap->max_recv_sge);
 	return qp->kernel_sq && (qp->kernel_rq || init->srq) ? 0 : -ENOMEM;

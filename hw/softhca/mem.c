@@ -190,7 +190,8 @@ struct softhca_mem *softhca_ring_pin(struct softhca_dev *dev, const char *call, 
 {
 	if (!IS_ALIGNED(addr, align))
 		return ERR_PTR(ib_refuse(&dev->ib, -EINVAL, call,
-					 "the ring at %#llx is not aligned to %u bytes", addr, align));
+					 "the ring at %#llx is not aligned to %u bytes", addr,
+					 align));
 	return softhca_mem_pin(dev, call, addr, length, IB_ACCESS_LOCAL_WRITE);
 }
 EXPORT_SYMBOL_GPL(softhca_ring_pin);

@@ -94,7 +94,8 @@ struct softhca_stream {
 struct softhca_carrier {
 	struct softhca_link link;
 	/* Answers a request. A rejection is followed by close(). */
-	void (*reply)(struct softhca_stream *stream, const struct softhca_hello *hello, bool accept);
+	void (*reply)(struct softhca_stream *stream, const struct softhca_hello *hello,
+		      bool accept);
 	/* Sends what it holds and then no more. The stream ends once the peer has done so too. */
 	void (*shutdown)(struct softhca_stream *stream);
 	/* The last call. Tells the peer of stream->ending. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A connection's life cycle, with each of the thread's allocations and user copies failing in turn. */
+/* A connection's life cycle, with each allocation and user copy of its thread failing in turn. */
 #include "cm.h"
 
 #include <fcntl.h>
@@ -17,7 +17,8 @@ static bool gets(struct cycle *cycle, enum rdma_cm_event_type type)
 	struct rdma_cm_event *event;
 	bool right;
 
-	if (!has_event(cycle->listener, cycle->wait_ms) || rdma_get_cm_event(cycle->channel, &event))
+	if (!has_event(cycle->listener, cycle->wait_ms) ||
+	    rdma_get_cm_event(cycle->channel, &event))
 		return false;
 	right = event->event == type;
 	if (event->event == EVENT(CONNECT_REQUEST))

@@ -33,7 +33,8 @@ CASE(connect, private_data_and_addresses)
 		OK(memcmp(rdma_get_peer_addr(c.server), rdma_get_local_addr(c.client),
 			  sizeof(struct sockaddr_in6)));
 
-	param = (struct rdma_conn_param) { .private_data = welcome, .private_data_len = sizeof(welcome) };
+	param = (struct rdma_conn_param){ .private_data = welcome,
+					  .private_data_len = sizeof(welcome) };
 	OK(rdma_accept(c.server, &param));
 	event = expect(c.client, ESTABLISHED);
 	EQUAL(event.conn.private_data_len, sizeof(welcome));
@@ -59,7 +60,8 @@ CASE(connect, too_much_private_data)
 CASE(connect, terms_reach_the_qps)
 {
 	struct rdma_conn_param ask = {
-		.initiator_depth = 4, .responder_resources = 2, .retry_count = 5, .rnr_retry_count = 3,
+		.initiator_depth = 4, .responder_resources = 2,
+		.retry_count = 5, .rnr_retry_count = 3,
 	};
 	struct rdma_conn_param grant = {
 		.initiator_depth = 1, .responder_resources = 2, .rnr_retry_count = 6,
@@ -104,7 +106,8 @@ CASE(connect, terms_reach_the_qps)
 
 CASE(connect, type_of_service)
 {
-	struct connection c = { listen_at(new_id(RDMA_PS_TCP), host, 0), new_id(RDMA_PS_TCP), NULL };
+	struct connection c = { listen_at(new_id(RDMA_PS_TCP), host, 0), new_id(RDMA_PS_TCP),
+				NULL };
 	uint8_t tos = 0x68;
 
 	need(link_kind == ROCE, "an IP header");

@@ -75,7 +75,8 @@ static struct rdma_cm_id *bound_id(void)
 	return id;
 }
 
-static struct rdma_cm_id *member_of(struct sockaddr_storage *addr, int flags, struct rdma_ud_param *ud)
+static struct rdma_cm_id *member_of(struct sockaddr_storage *addr, int flags,
+				    struct rdma_ud_param *ud)
 {
 	struct rdma_cm_join_mc_attr_ex attr = {
 		.comp_mask = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,

@@ -153,10 +153,11 @@ static void outlive_server(const struct death *row, pid_t victim)
 
 	kill_at_its_step(victim);
 	if (row->step != ANSWERED) {
-		EQUAL(expect(id, REJECTED).status, link_kind == IWARP ? -ECONNREFUSED : REJ_BY_PROGRAM);
+		EQUAL(expect(id, REJECTED).status,
+		      link_kind == IWARP ? -ECONNREFUSED : REJ_BY_PROGRAM);
 		return;
 	}
-	/* librdmacm completes the connection as it reads the response, if that is still possible. */
+	/* librdmacm completes the connection as it reads the response, if it still can. */
 	OK(rdma_get_cm_event(id->channel, &event));
 	if (event->event == EVENT(ESTABLISHED))
 		expect(id, REJECTED);

@@ -86,7 +86,8 @@ CASE(file, malformed_commands)
 	EQUAL(CALL(fd, CONNECT, connect, .id = id, .conn_param.valid = 1), EINVAL);
 	EQUAL(CALL(fd, ACCEPT, accept, .id = id), EINVAL);
 	EQUAL(CALL(fd, DISCONNECT, disconnect, .id = id), EINVAL);
-	EQUAL(CALL(fd, INIT_QP_ATTR, init_qp_attr, .response = ANSWER, .id = id, .qp_state = 1), EINVAL);
+	EQUAL(CALL(fd, INIT_QP_ATTR, init_qp_attr, .response = ANSWER, .id = id, .qp_state = 1),
+	      EINVAL);
 	EQUAL(CALL(fd, SET_OPTION, set_option, .optval = (uintptr_t)&timeout, .id = id,
 		   .optname = RDMA_OPTION_ID_ACK_TIMEOUT, .optlen = 1), EINVAL);
 	EQUAL(CALL(fd, MIGRATE_ID, migrate_id, .response = ANSWER, .id = id, .fd = 1), EINVAL);
@@ -100,7 +101,8 @@ CASE(file, ids_are_private_to_their_channel)
 
 	EQUAL(CALL(other, LISTEN, listen, .id = id), ENOENT);
 	EQUAL(CALL(other, DESTROY_ID, destroy_id, .response = ANSWER, .id = id), ENOENT);
-	EQUAL(CALL(other, MIGRATE_ID, migrate_id, .response = ANSWER, .id = id, .fd = other), ENOENT);
+	EQUAL(CALL(other, MIGRATE_ID, migrate_id, .response = ANSWER, .id = id, .fd = other),
+	      ENOENT);
 	OK(CALL(fd, DESTROY_ID, destroy_id, .response = ANSWER, .id = id));
 	EQUAL(CALL(fd, DESTROY_ID, destroy_id, .response = ANSWER, .id = id), ENOENT);
 }
@@ -209,7 +211,8 @@ static void random_call(void)
 	case 6:
 		CALL(fd, QUERY, query, .response = ANSWER, .id = id, .option = value);
 		CALL(fd, QUERY_ROUTE, query, .response = ANSWER, .id = id);
-		CALL(fd, INIT_QP_ATTR, init_qp_attr, .response = ANSWER, .id = id, .qp_state = value);
+		CALL(fd, INIT_QP_ATTR, init_qp_attr, .response = ANSWER, .id = id,
+		     .qp_state = value);
 		break;
 	case 7:
 		CALL(fd, NOTIFY, notify, .id = id, .event = random_below(8));
@@ -254,5 +257,6 @@ CASE(file, random_calls_from_two_threads)
 
 	fd = open_channel();
 	for (int port = 20000; port < 20002; port++)
-		OK(CALL(fd, BIND_IP, bind_ip, .id = create_id(fd, RDMA_PS_TCP), .addr = host_at(port)));
+		OK(CALL(fd, BIND_IP, bind_ip, .id = create_id(fd, RDMA_PS_TCP),
+			.addr = host_at(port)));
 }

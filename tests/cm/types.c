@@ -21,7 +21,8 @@ static struct rdma_cm_id *endpoint(enum ibv_qp_type type, int flags, uint16_t po
 	need(link_kind != IWARP, "other QP types");
 	*(flags & RAI_PASSIVE ? &info.ai_src_addr : &info.ai_dst_addr) = ADDR(&addr);
 	*(flags & RAI_PASSIVE ? &info.ai_src_len : &info.ai_dst_len) =
-		addr.ss_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
+		addr.ss_family == AF_INET ? sizeof(struct sockaddr_in) :
+					    sizeof(struct sockaddr_in6);
 	OK(rdma_create_ep(&id, &info, NULL, NULL));
 	OK(rdma_migrate_id(id, MADE(rdma_create_event_channel())));
 	if (flags & RAI_PASSIVE)

@@ -70,7 +70,8 @@ void run_netlink(const char *device, uint64_t count)
 	int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_RDMA);
 	uint32_t index;
 
-	if (!context || fd < 0 || !ibv_alloc_pd(context) || !ibv_create_cq(context, 1, NULL, NULL, 0))
+	if (!context || fd < 0 || !ibv_alloc_pd(context) ||
+	    !ibv_create_cq(context, 1, NULL, NULL, 0))
 		err(EXIT_FAILURE, "cannot set up");
 	index = ibv_get_device_index(context->device);
 	for (; count; count--, tally->operations++) {
@@ -171,7 +172,8 @@ static void register_agent(int fd, const struct class *class, bool damage)
 	if (ioctl(fd, IB_USER_MAD_REGISTER_AGENT2, &agent) && !damage)
 		err(EXIT_FAILURE, "cannot register for class %#x", class->number);
 	if (damage)
-		ioctl(fd, IB_USER_MAD_UNREGISTER_AGENT, &(uint32_t){ MAX(agent.id, ARRAY_SIZE(classes)) });
+		ioctl(fd, IB_USER_MAD_UNREGISTER_AGENT,
+		      &(uint32_t){ MAX(agent.id, ARRAY_SIZE(classes)) });
 }
 
 /* @fd is a port's umad device, which only root can open. */
@@ -195,7 +197,11 @@ void run_mads(int fd, uint64_t count)
 			tally->refused++;
 		else
 			tally->accepted++;
-		while (read(fd, reply, one_in(10) ? random_below(sizeof(mad)) : sizeof(reply)) > 0)
-			((struct ib_user_mad_hdr *)reply)->status ? tally->errors++ : tally->successes++;
+		while (read(fd, reply, one_in(10) ? random_below(MAD_SIZE) : sizeof(reply)) > 0) {
+			if (((struct ib_user_mad_hdr *)reply)->status)
+				tally->errors++;
+			else
+				tally->successes++;
+		}
 	}
 }

@@ -31,7 +31,8 @@ static void transfer(struct end *from, struct end *to, uint32_t longest)
 	enum ibv_wr_opcode opcode = opcodes[random_below(ARRAY_SIZE(opcodes))];
 	bool reads = opcode == IBV_WR_RDMA_READ;
 	uint32_t length = random_size(longest);
-	uint32_t here = 1 + random_below(BUFFER_BYTES / 2), there = 1 + random_below(BUFFER_BYTES / 2);
+	uint32_t here = 1 + random_below(BUFFER_BYTES / 2),
+		 there = 1 + random_below(BUFFER_BYTES / 2);
 	uint8_t *source = reads ? to->bytes + there : from->bytes + here;
 	uint8_t *sink = reads ? from->bytes + here : to->bytes + there;
 	struct ibv_sge sges[MAX_SGE], scatter[MAX_SGE];
@@ -98,8 +99,8 @@ CASE(data, reads_and_writes_both_ways)
 		struct end *end = ends[i % 2], *peer = ends[!(i % 2)];
 		bool writes = i / 2 % 3 == 0;
 		struct ibv_sge sge = piece(end, writes ? 0 : part, part);
-		struct ibv_send_wr wr = work(writes ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, &sge, peer,
-					     writes ? 2 * part : 0);
+		struct ibv_send_wr wr = work(writes ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, &sge,
+					     peer, writes ? 2 * part : 0);
 
 		wr.wr_id = i;
 		post(end, wr);

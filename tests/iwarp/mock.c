@@ -8,7 +8,8 @@
 #define FPDU_MAX	256
 #define BYTES(...)	{ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ })
 #define WORD(value)	0, 0, 0, value
-#define REQUEST_KEY	'M', 'P', 'A', ' ', 'I', 'D', ' ', 'R', 'e', 'q', ' ', 'F', 'r', 'a', 'm', 'e'
+#define REQUEST_KEY \
+	'M', 'P', 'A', ' ', 'I', 'D', ' ', 'R', 'e', 'q', ' ', 'F', 'r', 'a', 'm', 'e'
 /* The control bytes, a key to invalidate, then queue, message and offset. */
 #define UNTAGGED(ddp, rdmap, queue, msn, offset) \
 	ddp, rdmap, WORD(0), WORD(queue), WORD(msn), WORD(offset)

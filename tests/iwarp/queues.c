@@ -96,7 +96,8 @@ static unsigned int scribble_on_rings(void)
 		if (!strstr(line, "/uverbs") || sscanf(line, "%p-%p", &word, &end) != 2)
 			continue;
 		for (uint32_t mask = word[1], *index = word + 32; ++word < end - 1;)
-			word[1] = random_u64() & (word + 1 == index ? mask : BIT(random_below(33)) - 1);
+			word[1] = random_u64() &
+				  (word + 1 == index ? mask : BIT(random_below(33)) - 1);
 		rings++;
 	}
 	fclose(maps);

@@ -155,7 +155,8 @@ CASE(state, a_qp_connects_again_after_a_reset)
 	resolve(&pair.client, rdma_get_src_port(pair.listener));
 	OK(ibv_modify_qp(pair.client.qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_INIT },
 			 IBV_QP_STATE));
-	OK(rdma_connect(pair.client.id, &(struct rdma_conn_param){ .qp_num = pair.client.qp->qp_num }));
+	OK(rdma_connect(pair.client.id,
+			&(struct rdma_conn_param){ .qp_num = pair.client.qp->qp_num }));
 	pair.server.id = AT(expect_event(pair.listener, RDMA_CM_EVENT_CONNECT_REQUEST)).id;
 	equip(&pair.server);
 	accept_request(&pair.server, NULL);

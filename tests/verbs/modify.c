@@ -206,7 +206,8 @@ CASE(modify, query_returns_what_was_set)
 	EQUAL(got.ah_attr.grh.sgid_index, a->attr.ah_attr.grh.sgid_index);
 	EQUAL(got.ah_attr.grh.traffic_class, a->attr.ah_attr.grh.traffic_class);
 	EQUAL(got.ah_attr.grh.flow_label, a->attr.ah_attr.grh.flow_label);
-	EQUAL(got.ah_attr.grh.dgid.global.interface_id, a->attr.ah_attr.grh.dgid.global.interface_id);
+	EQUAL(got.ah_attr.grh.dgid.global.interface_id,
+	      a->attr.ah_attr.grh.dgid.global.interface_id);
 }
 
 CASE(modify, psns_advance_by_packet)
