@@ -132,6 +132,8 @@ static long issue(long call, long fd, long second, long third)
 
 ssize_t write(int fd, const void *bytes, size_t size)
 {
+	if (doorbells_hold(fd, bytes, size))
+		return size;
 	return issue(SYS_write, fd, (long)bytes, size);
 }
 

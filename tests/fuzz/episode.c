@@ -26,6 +26,7 @@ struct queue {
 struct pair {
 	struct queue ends[2];
 	struct queue *srq;
+	int cm_fd;
 	bool broken;
 };
 
@@ -42,6 +43,7 @@ static struct ibv_ah *ahs[2];
 static struct queue srqs[2];
 static struct pair pairs[3];
 static uint8_t *buffer;
+static bool iwarp;
 static unsigned int damage_one_in;	/* of queue entries and doorbells */
 
 static const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 1 } };
@@ -152,7 +154,7 @@ static void create_qp(struct queue *queue, enum ibv_qp_type type, struct queue *
 		.srq = srq && !srq->xrc ? srq->srq : NULL,
 		.sq_sig_all = one_in(2),
 		.cap = { 1 + random_below(24), 1 + random_below(24), MAX_SGE, MAX_SGE,
-			 64 + random_below(100) },
+			 64 + (iwarp ? 0 : random_below(100)) },
 	};
 
 	if (one_in(8))
@@ -171,6 +173,11 @@ static void connect_pair(struct pair *pair)
 	struct ibv_qp_attr attr = attributes;
 
 	pair->broken = false;
+	if (iwarp) {
+		if (pair->ends[0].qp && pair->ends[1].qp)
+			connect_stream(&pair->cm_fd, pair->ends[0].qp, pair->ends[1].qp);
+		return;
+	}
 	attr.rnr_retry = one_in(2) ? 7 : random_below(7);
 	for (int i = 0; i < 2; i++) {
 		struct ibv_qp *qp = pair->ends[i].qp, *peer = pair->ends[!i].qp ?: qp;
@@ -183,7 +190,7 @@ static void connect_pair(struct pair *pair)
 static void rebuild_pair(struct pair *pair)
 {
 	static const enum ibv_qp_type types[] = { IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD };
-	enum ibv_qp_type type = PICK(types);
+	enum ibv_qp_type type = iwarp && !one_in(20) ? IBV_QPT_RC : PICK(types);
 	struct queue *srq = &PICK(srqs);
 
 	pair->srq = srq->srq && one_in(2) ? srq : NULL;
@@ -192,7 +199,7 @@ static void rebuild_pair(struct pair *pair)
 		create_qp(&pair->ends[1], IBV_QPT_XRC_RECV, NULL);
 	} else {
 		create_qp(&pair->ends[0], type, pair->srq);
-		if (!one_in(5))
+		if (iwarp || !one_in(5))
 			create_qp(&pair->ends[1], type, pair->srq);
 	}
 	connect_pair(pair);
@@ -340,10 +347,17 @@ static void fill_window_request(struct ibv_send_wr *wr, struct ibv_mw *mw, struc
 
 static void fill_connected(struct ibv_send_wr *wr, const struct pair *pair, enum ibv_qp_type type)
 {
+	static const enum ibv_wr_opcode plain[] = {
+		IBV_WR_RDMA_WRITE, IBV_WR_SEND, IBV_WR_RDMA_READ,
+	};
 	struct ibv_mw *mw = PICK(mws);
 	struct ibv_mr *mr = PICK(mrs);
 
 	wr->opcode = random_below(type == IBV_QPT_UC ? IBV_WR_RDMA_READ : IBV_WR_LOCAL_INV);
+	if (iwarp && !one_in(20))
+		wr->opcode = PICK(plain);
+	if (iwarp && wr->opcode == IBV_WR_RDMA_READ && !one_in(20))
+		wr->num_sge = MIN(wr->num_sge, 1);
 	wr->wr.rdma.remote_addr = some_address();
 	wr->wr.rdma.rkey = some_key();
 	if (wr->opcode >= IBV_WR_RDMA_READ)
@@ -397,7 +411,7 @@ static void post_send(void)
 
 	if (!end->qp && !side)
 		rebuild_pair(pair);
-	if (!end->qp || !end->ring.size || (!ahs[0] && !ahs[1]))
+	if (!end->qp || !end->ring.size || (!iwarp && !ahs[0] && !ahs[1]))
 		return;
 	/* A pair can also be stuck with no error to show for it. */
 	if (pair->broken ? !one_in(8) : one_in(20))
@@ -497,6 +511,7 @@ static void set_up(const char *name)
 	pd = context ? ibv_alloc_pd(context) : NULL;
 	if (!pd || buffer == MAP_FAILED || ibv_query_device(context, &device))
 		err(EXIT_FAILURE, "cannot use %s", name);
+	iwarp = context->device->transport_type == IBV_TRANSPORT_IWARP;
 	remember((uintptr_t)buffer);
 	doorbells_divert(context);
 	attributes = usual_attributes(context);

@@ -75,6 +75,8 @@ void ring_damage(struct ring ring);
 /* doorbells.c */
 /* Diverts the provider's stores to plain memory, where they wait for doorbells_forward(). */
 void doorbells_divert(struct ibv_context *context);
+/* Likewise for a provider that rings by a command. Returns false for any other command. */
+bool doorbells_hold(int fd, const void *command, size_t size);
 void doorbells_forward(bool damage);
 void doorbells_replay(void);
 
@@ -88,6 +90,9 @@ struct ibv_xrcd *open_xrcd(struct ibv_context *context, int file);
 /* An XRC SRQ if there is an @xrcd. */
 struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_xrcd *xrcd, struct ibv_cq *cq,
 			   uint32_t depth, uint32_t sges);
+
+/* streams.c. Ends the connection whose event channel is *@fd, and leaves the new one's there. */
+void connect_stream(int *fd, struct ibv_qp *active, struct ibv_qp *passive);
 
 /* episode.c and lifecycle.c */
 void run_episode(const char *device, unsigned int operations);

@@ -36,6 +36,7 @@ fuzz_cards() {
 
 	mapfile -t all < <(mellanox_cards)
 	[ ${#all[@]} != 0 ] || skip_all "no Mellanox card is built"
+	mapfile -t -O ${#all[@]} all < <(cards cxgb3)
 	for card in "${all[@]:1}"; do
 		modules+=("${card_module[$card]}")
 	done
@@ -48,6 +49,8 @@ fuzz_cards() {
 		fuzz "$card" operations "$1"
 		fuzz "$card" kills "$2"
 		fuzz "$card" unplugs "$3"
+		# Its life cycle needs a connection, and so is in the cm suite.
+		[ "$card" != cxgb3 ] || continue
 		! can_fail_allocations || fuzz "$card" faults "$4"
 	done
 

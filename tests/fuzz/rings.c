@@ -59,8 +59,22 @@ void free(void *memory)
 		__libc_free(memory);
 }
 
+/* The kernel's own rings are mapped over the arena. A QP's two count as one. */
+static void *map_kernel_ring(size_t size, int protection, int fd, off_t offset)
+{
+	struct ring first = latest;
+	uint8_t *at = arena_take(size);
+
+	if (at && first.bytes + first.size == at && first.size + size <= MAX_RING)
+		latest = (struct ring){ first.bytes, first.size + size };
+	return (void *)syscall(SYS_mmap, at, size, protection, MAP_SHARED | (at ? MAP_FIXED : 0),
+			       fd, offset);
+}
+
 void *mmap(void *at, size_t size, int protection, int flags, int fd, off_t offset)
 {
+	if (!at && flags == MAP_SHARED && protection == (PROT_READ | PROT_WRITE))
+		return map_kernel_ring(size, protection, fd, offset);
 	return (!at && flags & MAP_ANONYMOUS ? arena_take(size) : NULL) ?:
 	       (void *)syscall(SYS_mmap, at, size, protection, flags, fd, offset);
 }

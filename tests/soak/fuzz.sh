@@ -6,5 +6,5 @@
 . "${0%/*}/../fuzz/lib.sh"
 
 time_limit=7200
-fuzz_cards 1000000 334 67 4
+fuzz_cards 1000000 250 50 4
 finish
