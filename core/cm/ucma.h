@@ -61,7 +61,7 @@ struct ucma_call {
 	} in;
 	union {
 		u32 word;		/* a new handle, or a count of events reported */
-		struct rdma_ucm_event_resp event;
+		struct rdma_ucm_event_resp event;	/* only its size counts */
 		struct rdma_ucm_query_route_resp route;
 		struct rdma_ucm_query_addr_resp addr;
 		struct ib_uverbs_qp_attr qp_attr;

@@ -23,7 +23,8 @@ struct command {
 #define ON_FILE(type, last)	REQUEST(type, last), .id_offset = -1
 #define ANSWER(size)		.out_size = (size)
 #define WORD			sizeof(u32)
-#define CMD(name)		[RDMA_USER_CM_CMD_##name]
+#define CMD(name) \
+	[RDMA_USER_CM_CMD_##name]
 
 static const struct command commands[] = {
 	CMD(CREATE_ID)	   = { ucma_create_id, ON_FILE(create_id, qp_type), ANSWER(WORD),
@@ -84,7 +85,7 @@ static int run(const struct command *command, struct ucma_call *call)
 		return -EFAULT;
 
 	err = command->id_offset < 0 ? command->run(call) : run_on_id(command, call);
-	if (err)
+	if (err || !call->out_size)
 		return err;
 	if (command->out_size == WORD)
 		call->out_size = WORD;

@@ -6,6 +6,7 @@
  * backlog, and a call that would make another is refused past MAX_UNREAD.
  */
 #include <linux/file.h>
+#include <linux/pagemap.h>
 
 #include "core.h"
 #include "ucma.h"
@@ -216,14 +217,17 @@ int ucma_event(struct rdma_cm_id *cm, struct rdma_cm_event *in)
 	return 0;
 }
 
-static struct ucma_event *take_event(struct ucma_file *file)
+/* An event stays queued unless the process has it, whose library would else wait for its ack. */
+static int report_event(struct ucma_file *file, char __user *response, size_t size)
 {
 	struct ucma_event *event;
 
 	guard(spinlock)(&ucma_lock);
 	event = list_first_entry_or_null(&file->events, struct ucma_event, file_link);
 	if (!event)
-		return NULL;
+		return -EAGAIN;
+	if (copy_to_user_nofault(response, &event->resp, size))
+		return -EFAULT;
 
 	dequeue(event);
 	event->id->reported++;
@@ -231,24 +235,27 @@ static struct ucma_event *take_event(struct ucma_file *file)
 		event->group->reported++;
 	if (event->child)
 		give_to(file, event->child);
-	return event;
+	kfree(event);
+	return 0;
 }
 
 int ucma_get_event(struct ucma_call *call)
 {
+	char __user *response = u64_to_user_ptr(call->in.get_event.response);
+	size_t size = min(call->out_size, sizeof(call->out.event));
 	struct ucma_file *file = call->file;
-	struct ucma_event *event;
 
-	while (!(event = take_event(file))) {
-		if (call->nonblocking)
-			return -EAGAIN;
+	call->out_size = 0;
+	for (;;) {
+		int err = report_event(file, response, size);
+
+		if (err == -EFAULT && !fault_in_writeable(response, size))
+			continue;
+		if (err != -EAGAIN || call->nonblocking)
+			return err;
 		if (wait_event_interruptible(file->readable, !list_empty(&file->events)))
 			return -ERESTARTSYS;
 	}
-	call->out.event = event->resp;
-	call->out_size = min(call->out_size, sizeof(event->resp));
-	kfree(event);
-	return 0;
 }
 
 int ucma_create_id(struct ucma_call *call)

@@ -40,7 +40,9 @@ static bool lives(struct cycle *c)
 	struct sockaddr_storage server;
 
 	c->channel = rdma_create_event_channel();
-	if (!c->channel || rdma_create_id(c->channel, &c->listener, NULL, RDMA_PS_TCP) ||
+	/* If the library cannot take a request, it reads the next event. */
+	if (!c->channel || fcntl(c->channel->fd, F_SETFL, O_NONBLOCK) ||
+	    rdma_create_id(c->channel, &c->listener, NULL, RDMA_PS_TCP) ||
 	    rdma_bind_addr(c->listener, ADDR(&host)) || rdma_listen(c->listener, 1))
 		return false;
 	server = with_port(&host, port_of(c->listener));
