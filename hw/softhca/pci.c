@@ -135,9 +135,12 @@ int softhca_pci_init(void)
 
 void softhca_pci_exit(void)
 {
+	struct pci_host_bridge *bridge = to_pci_host_bridge(bus->bridge);
+
 	pci_lock_rescan_remove();
 	pci_stop_root_bus(bus);
 	pci_remove_root_bus(bus);
 	pci_unlock_rescan_remove();
+	pci_free_host_bridge(bridge);
 	bus_unregister_notifier(&pci_bus_type, &bus_notifier);
 }
