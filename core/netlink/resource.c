@@ -5,6 +5,8 @@
 #include "netlink.h"
 #include "uverbs/uverbs.h"
 
+#define MAX_QP_RANGES 14
+
 static int put_context_of(struct sk_buff *msg, const struct ib_uobject *uobject)
 {
 	return uobject ? nla_put_u32(msg, RDMA_NLDEV_ATTR_RES_CTXN, uobject->context->res.id) : 0;
@@ -75,13 +77,64 @@ static int fill_mr(struct sk_buff *msg, struct rdma_restrack_entry *res, u32 por
 	       put_pd(msg, READ_ONCE(mr->pd));
 }
 
+static int put_qp_range(struct sk_buff *msg, u32 first, u32 last)
+{
+	struct nlattr *entry = nla_nest_start(msg, RDMA_NLDEV_ATTR_RES_QP_ENTRY);
+	int err;
+
+	if (!entry)
+		return -EMSGSIZE;
+	if (first == last)
+		err = nla_put_u32(msg, RDMA_NLDEV_ATTR_RES_LQPN, first);
+	else
+		err = nla_put_u32(msg, RDMA_NLDEV_ATTR_MIN_RANGE, first) ?:
+		      nla_put_u32(msg, RDMA_NLDEV_ATTR_MAX_RANGE, last);
+	nla_nest_end(msg, entry);
+	return err;
+}
+
+/* The rdma tool skips an SRQ without this table, and has room for only so many ranges. */
+static int put_qps_of(struct sk_buff *msg, const struct ib_srq *srq)
+{
+	struct xarray *qps = &ib_core_of(srq->device)->resources[RDMA_RESTRACK_QP].entries;
+	struct nlattr *table = nla_nest_start(msg, RDMA_NLDEV_ATTR_RES_QP);
+	u32 left = atomic_read(&srq->usecnt), ranges = 0, first = 0, last = 0;
+	struct rdma_restrack_entry *res;
+	unsigned long id;
+
+	if (!table)
+		return -EMSGSIZE;
+	xa_for_each(qps, id, res) {
+		const struct ib_qp *qp = container_of(res, struct ib_qp, res);
+
+		if (!left)
+			break;
+		if (qp->srq != srq)
+			continue;
+		left--;
+		if (!ranges || qp->qp_num != last + 1) {
+			if (ranges == MAX_QP_RANGES)
+				break;
+			if (ranges++ && put_qp_range(msg, first, last))
+				return -EMSGSIZE;
+			first = qp->qp_num;
+		}
+		last = qp->qp_num;
+	}
+	if (ranges && put_qp_range(msg, first, last))
+		return -EMSGSIZE;
+	nla_nest_end(msg, table);
+	return 0;
+}
+
 static int fill_srq(struct sk_buff *msg, struct rdma_restrack_entry *res, u32 port)
 {
 	const struct ib_srq *srq = container_of(res, struct ib_srq, res);
 
 	if (srq->ext.cq && nla_put_u32(msg, RDMA_NLDEV_ATTR_RES_CQN, srq->ext.cq->res.id))
 		return -EMSGSIZE;
-	return nla_put_u8(msg, RDMA_NLDEV_ATTR_RES_TYPE, srq->srq_type) ?: put_pd(msg, srq->pd);
+	return nla_put_u8(msg, RDMA_NLDEV_ATTR_RES_TYPE, srq->srq_type) ?: put_pd(msg, srq->pd) ?:
+	       put_qps_of(msg, srq);
 }
 
 #define KIND(type, name, number, fill) \
