@@ -5,6 +5,9 @@
  */
 #include "cxgb3.h"
 
+/* libibverbs has this flag in another place than the kernel. */
+#define USER_WC_WITH_INV BIT(3)
+
 /* The provider's numbers for these are the kernel's too. */
 #define USER_OPCODES	(BIT(IB_WR_SEND) | BIT(IB_WR_SEND_WITH_INV) | BIT(IB_WR_RDMA_WRITE) | \
 			 BIT(IB_WR_RDMA_READ) | BIT(IB_WR_LOCAL_INV))
@@ -149,7 +152,7 @@ static bool t3_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc)
 		.byte_len = wc->ib.byte_len,
 		.ex.invalidate_rkey = wc->ib.ex.invalidate_rkey,
 		.qp_num = wc->qpn,
-		.wc_flags = wc->ib.wc_flags,
+		.wc_flags = wc->ib.wc_flags & IB_WC_WITH_INVALIDATE ? USER_WC_WITH_INV : 0,
 		.port_num = wc->ib.port_num,
 	};
 	/* Pairs with the provider's acquire, before it reads the entry. */
