@@ -9,8 +9,8 @@
 #include "mlx5.h"
 
 #define CLOCK_SHIFT	23
-/* Far sooner than the provider's product overflows, which takes half an hour. */
-#define REFRESH_SECONDS	1
+/* Well before the provider's product overflows, which takes half an hour. */
+#define REFRESH_SECONDS	600
 
 static struct mlx5_ib_clock_info *info;
 
@@ -42,6 +42,9 @@ int cx5_map_clock(struct ib_ucontext *context, struct vm_area_struct *vma)
 	if (vma_pages(vma) != 1 || vma->vm_flags & (VM_WRITE | VM_EXEC))
 		return ib_refuse(context->device, -EPERM, "mmap",
 				 "the clock is one read-only page");
+	/* The time of day may have been set since the last refresh. */
+	mod_delayed_work(system_wq, &refresh_work, 0);
+	flush_delayed_work(&refresh_work);
 	vm_flags_mod(vma, VM_DONTEXPAND, VM_MAYWRITE | VM_MAYEXEC);
 	return vm_insert_page(vma, vma->vm_start, virt_to_page(info));
 }
