@@ -16,7 +16,7 @@ Targets:
   deb         build a DKMS package into build/
   install     install the tools, and the modules built for the running kernel
   uninstall   remove them again
-  test        lint, then every suite on the debug kernel
+  test        lint, then every suite
   check       the suites alone, without set-up or lint
   soak        the long suites of tests/soak/
   lint        checkpatch, sparse, W=1 -Werror, shellcheck and mypy
@@ -27,7 +27,7 @@ Targets:
   compile_commands.json   for clangd and other editors' tools
 
 Variables:
-  KERNEL=debian|debug     the guest kernel (test, check, soak and lint: debug)
+  KERNEL=debian|debug     the guest kernel (test, check, soak: as each suite says)
   KDIR=DIR                modules: build for the kernel whose headers are in DIR
   KSRC=DIR                clients: the source of the kernel in KDIR
   PREFIX=DIR, DESTDIR=DIR install, uninstall: where (/usr/local)

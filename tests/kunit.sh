@@ -15,13 +15,13 @@ dummy_netdev
 [ $# != 0 ] || set -- "$SOFTHCA_MODULES"/*_test.ko
 for module; do
 	module=$(basename "$module" .ko)
-	if ! capture "$top/scripts/softhca-load" load "$module"; then
+	if ! capture /.vm/busybox insmod "$SOFTHCA_MODULES/$module.ko"; then
 		fail "$module loads" "$output"
 		continue
 	fi
 	for suite in /sys/kernel/debug/kunit/*; do
 		relay "${suite##*/}" cases_of "$suite"
 	done
-	rmmod "$module" || fail "$module unloads"
+	/.vm/busybox rmmod "$module" || fail "$module unloads"
 done
 finish

@@ -23,11 +23,12 @@ for link in $(links); do
 
 	for size in 1 4096 262144; do
 		for operation in RW RR; do
-			check "$link: dapltest -T P $operation $size" dapl -T P -i 100 $operation $size 2
+			check "$link: dapltest -T P $operation $size" dapl -T P -i 100 $operation $size \
+				"$read_sges"
 		done
 	done
 	check "$link: dapltest -T T -V on 2 threads of 4 endpoints" dapl -T T -V -t 2 -w 4 -i 100 \
-		client RW 4096 1 server RR 2048 4 client SR 1024 4 server SR 4096 2
+		client RW 4096 1 server RR 2048 "$read_sges" client SR 1024 4 server SR 4096 2
 	check "$link: rstream, all sizes" pair rstream -T v -- rstream -T v -s $ip
 	check "$link: 2,000 connections" cmtime_ms 2000
 	check "$link: nothing is left" wait_for resources_are "$idle"

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The registration limits at the sizes that users met, and what a full table costs in time.
+# kernel: debian
 # vm: --load none --memory 3G --timeout 60m
 # shellcheck source=tests/limits/lib.sh
 . "$(dirname "$0")/../limits/lib.sh"

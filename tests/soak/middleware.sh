@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # UCX, Open MPI, libfabric and qperf, with no setting but the choice of device and transport.
+# kernel: debian
 # vm: --load none --memory 4G --timeout 90m
 # shellcheck source=tests/workloads.sh
 . "$(dirname "$0")/../workloads.sh"

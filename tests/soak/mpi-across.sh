@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Open MPI on UCX between two guests, over RoCEv2.
+# kernel: debian
 # vm: --peer same --memory 3G --timeout 30m
 # shellcheck source=tests/workloads.sh
 . "$(dirname "$0")/../workloads.sh"

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # From a fresh clone: "make install", and the DKMS package, each in a clean guest.
+# kernel: debian
 # vm: none
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # perftest at every size, on every transport, link and Mellanox card.
+# kernel: debian
 # vm: --timeout 60m
 # shellcheck source=tests/perftest.sh
 . "$(dirname "$0")/../perftest.sh"

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # All of rdma-core's tests, on our core, on the kernel's and on rxe. The outcomes stay in the logs.
+# kernel: debian
 # vm: none
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Every byte checked between our cards and rxe, which needs both on the kernel's own core.
+# kernel: debian
 # vm: none
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The kernel's NVMe-oF and NFS, both ends, on each card that has Ethernet.
+# kernel: debian
 # vm: --clients --load none --timeout 60m
 # shellcheck source=tests/workloads.sh
 . "$(dirname "$0")/../workloads.sh"
@@ -39,13 +40,13 @@ nfs_serve() (
 	touch /var/lib/nfs/etab
 	mount -t tmpfs tmpfs /tmp/export
 	mount -t nfsd nfsd /proc/fs/nfsd
-	exportfs -i -o rw,fsid=0,insecure,no_root_squash $address:/tmp/export
+	exportfs -i -o rw,fsid=0,insecure,no_root_squash "$address:/tmp/export"
 	rpc.nfsd -N 3 -G 10 -L 10 --rdma=20049 2
 )
 
 nfs_mount() {
-	limited mount -i -t nfs4 $address:/ /tmp/mount \
-		-o vers=4.2,proto=rdma,port=20049,addr=$address,clientaddr=$address
+	limited mount -i -t nfs4 "$address:/" /tmp/mount \
+		-o "vers=4.2,proto=rdma,port=20049,addr=$address,clientaddr=$address"
 }
 
 # A second mount reads it, so that nothing comes from the client's cache.

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The mlx4 and mthca cards against the real ones: listings, module parameters and ring formats.
+# kernel: debian
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Stock programs that connect through librdmacm, on each card and link, straight after loading.
+# kernel: debian
 # vm: --load none
 # shellcheck source=tests/cm/lib.sh
 . "$(dirname "$0")/../cm/lib.sh"
@@ -13,11 +14,12 @@ has_joined() {
 
 multicast() {
 	rm -f "$scratch"/server.*
-	ready=has_joined pair stdbuf -oL mckey -m 239.1.1.1 -b $ip -- mckey -m 239.1.1.1 -b $ip -s
+	ready=has_joined pair stdbuf -oL mckey -m 239.1.1.1 -b "$ip" -- mckey -m 239.1.1.1 -b "$ip" -s
 }
 
 kernel_client() {
-	pair rdma_server -- "$top/scripts/softhca-load" load softhca_echo server=$ip && rmmod softhca_echo
+	pair rdma_server -- "$top/scripts/softhca-load" load softhca_echo server="$ip" &&
+		rmmod softhca_echo
 }
 
 for link in $(links); do
@@ -31,9 +33,9 @@ for link in $(links); do
 	check_output "$link: the example kernel client" "rdma_server: end 0" kernel_client
 	check "$link: rstream" pair rstream -T v -S 4096 -C 20 -- rstream -T v -S 4096 -C 20 -s $ip
 	check "$link: ib_write_bw -R" pair_at $ip ib_write_bw -d "$device" -F -R -n 20 -s 4096
-	check "$link: dapltest -T P" dapl -T P -i 20 RR 4096 2
-	check "$link: dapltest -T T -V" dapl -T T -V -i 10 client RW 4096 1 server RR 2048 2 \
-		client SR 1024 2 server SR 4096 2
+	check "$link: dapltest -T P" dapl -T P -i 20 RR 4096 "$read_sges"
+	check "$link: dapltest -T T -V" dapl -T T -V -i 10 client RW 4096 1 \
+		server RR 2048 "$read_sges" client SR 1024 2 server SR 4096 2
 
 	if [ "$link" != cxgb3 ]; then
 		check "$link: udaddy" pair udaddy -- udaddy -s $ip

@@ -21,7 +21,7 @@ cases() {
 }
 
 listener_is_shown() {
-	rping -s -a $ip -p 7000 &
+	rping -s -a "$ip" -p 7000 &
 	wait_for listening && rdma resource show cm_id
 	kill $!
 	wait $! || true
@@ -31,9 +31,9 @@ wildcard_follows_cards() {
 	local status=0
 
 	rping -s -C 1 -a 0.0.0.0 &
-	wait_for listening && add_roce mlx5 && limited rping -c -C 1 -V -a $ip || status=$?
+	wait_for listening && add_roce mlx5 && limited rping -c -C 1 -V -a "$ip" || status=$?
 	((status == 0)) || kill $!
-	wait $! && rdma link delete roce_mlx5 && return $status
+	wait $! && rdma link delete roce_mlx5 && return "$status"
 }
 
 if [ -n "$(cards mlx5)" ]; then

@@ -22,6 +22,8 @@ check_commands() {
 		cat $cgroup/uverbs/rdma.current
 	check_logged "a refusal names process, call, value and limit" \
 		'mlx5_0: uverbs\[[0-9]+\]: query_port refused: port 9 is out of range \(1 to 1\)'
+	# Linux 6.12 keeps a pointer into a cgroup that is removed while it has a limit.
+	echo "mlx5_0 hca_handle=max hca_object=max" >$cgroup/uverbs/rdma.max
 	rmdir $cgroup/uverbs
 }
 

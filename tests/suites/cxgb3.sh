@@ -29,7 +29,7 @@ shows() {
 		while [[ $rest =~ [[:space:]]${field%%=*}:[[:space:]]+${field#*=}([[:space:]].*) ]]; do
 			rest=${BASH_REMATCH[1]} count=$((count + 1))
 		done
-		[ $count = "$1" ] || { echo "$field is there $count times: $listing" && return 1; }
+		[ "$count" = "$1" ] || { echo "$field is there $count times: $listing" && return 1; }
 	done
 }
 

@@ -35,10 +35,10 @@ lists() {
 
 # What the kernel runs of ours, on timers and work queues, during a command.
 background_work() {
-	local events=(workqueue/workqueue_execute_start timer/{hr,}timer_expire_entry) event
+	local wakers=(workqueue/workqueue_execute_start timer/{hr,}timer_expire_entry) event
 
 	: >$tracing/trace
-	for event in "${events[@]}"; do echo 1 >"$tracing/events/$event/enable"; done
+	for event in "${wakers[@]}"; do echo 1 >"$tracing/events/$event/enable"; done
 	"$@" >/dev/null
 	echo 0 >$tracing/events/enable
 	grep -E '\[(ib_|iw_|mlx|softhca)[a-z0-9_]*\]' $tracing/trace

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The in-host fabric, as infiniband-diags sees it: mlx5_0 at LID 2, mthca0 at LIDs 4 and 5.
+# kernel: debian
 # vm: --load 'mlx5_ib ib_mthca'
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"

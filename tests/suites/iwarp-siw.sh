@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Our iWARP card against siw in a stock guest, and tshark's opinion of what they exchange.
 # The guests run tests/iwarp/against-siw.sh; tshark is too large to start in one.
+# kernel: debian
 # vm: none
 # shellcheck source=tests/iwarp/lib.sh
 . "$(dirname "$0")/../iwarp/lib.sh"

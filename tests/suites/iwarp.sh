@@ -41,8 +41,8 @@ interrupted_by() {
 	client=$!
 	wait_for pinging && "$@" && wait_for grep -q "DISCONNECT EVENT" "$scratch/ping"
 	set -- $?
-	kill $server $client 2>/dev/null
-	wait $server $client
+	kill "$server" "$client" 2>/dev/null
+	wait "$server" "$client"
 	return "$1"
 }
 

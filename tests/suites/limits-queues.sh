@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Queues and state changes that users were refused: the outcome, and how it is explained.
+# kernel: debian
 # shellcheck source=tests/limits/lib.sh
 . "$(dirname "$0")/../limits/lib.sh"
 

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Tables that ran out: the outcome, its explanation, and the parameters that "plan" gives.
 # The tables are small here; tests/soak/limits.sh fills those of the default size.
+# kernel: debian
 # vm: --load none
 # shellcheck source=tests/limits/lib.sh
 . "$(dirname "$0")/../limits/lib.sh"

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The cards need no CPU of their own: they work while both programs spin on the only one.
+# kernel: debian
 # vm: --cpus 1
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Each perftest program, transport and card at least once. tests/soak/perftest.sh crosses them.
+# kernel: debian
 # shellcheck source=tests/perftest.sh
 . "$(dirname "$0")/../perftest.sh"
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # rdma-core's pingpong programs on each Mellanox card: InfiniBand, Ethernet, and between cards.
+# kernel: debian
 # vm: --load none
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # rdma-core's own tests: those on each card's must-pass list.
+# kernel: debian
 # vm: --cpus 1 --timeout 20m
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"

@@ -14,7 +14,7 @@ traces() {
 	find /dev /sys/{bus,class,devices,kernel/debug} -maxdepth 3 -path '*/tracing' -prune -o \
 		-path '*/slab' -prune -o -print | sort
 	awk '{ print $2 }' /proc/net/netlink | sort -u
-	ps -o comm= --ppid 2 | grep -v '^kworker/[0-9u]' | sort
+	ps -o comm= --ppid 2 | sed '/^kworker.[0-9u]/d' | sort
 }
 
 cycle() {

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Our RoCE cards against Soft-RoCE in a stock guest, and tshark's opinion of their packets.
 # The guests run tests/roce/against-rxe.sh; tshark is too large to start in one.
+# kernel: debian
 # vm: none
 # shellcheck source=tests/roce/lib.sh
 . "$(dirname "$0")/../roce/lib.sh"

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Cards of different kinds talking, second ports, and Ethernet cards following their netdev.
+# kernel: debian
 # vm: --load none
 # shellcheck source=tests/verbs/lib.sh
 . "${0%/*}/../verbs/lib.sh"

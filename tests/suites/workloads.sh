@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # One run each of UCX, libfabric and NVMe-oF. tests/soak/ has the rest.
+# kernel: debian
 # vm: --clients --load none
 # shellcheck source=tests/workloads.sh
 . "$(dirname "$0")/../workloads.sh"
