@@ -60,7 +60,7 @@ static void every_state_and_input(struct kunit *test)
 }
 
 /* What an owner believes, from its own calls and the events it has had. */
-enum belief { OPENING, CONNECTED, ENDED, GONE };
+enum belief { OPENING, CONNECTED, CLOSED, GONE };
 
 /*
  * The network never forgets a message, and may deliver any at any time, or never.
@@ -85,7 +85,7 @@ static enum belief belief_after(const struct end *end, const struct cm_rule *rul
 	if (rule->input == CM_SEND(CM_RTU))
 		return CONNECTED;
 	if (rule->input == CM_SEND(CM_REJ) || rule->input == CM_SEND(CM_SIDR_REP))
-		return ENDED;
+		return CLOSED;
 
 	switch (rule->event) {
 	case IB_CM_RTU_RECEIVED:
@@ -99,7 +99,7 @@ static enum belief belief_after(const struct end *end, const struct cm_rule *rul
 	case IB_CM_DREP_RECEIVED:
 	case IB_CM_SIDR_REQ_ERROR:
 	case IB_CM_SIDR_REP_RECEIVED:
-		return ENDED;
+		return CLOSED;
 	default:
 		return end->belief;
 	}
@@ -142,7 +142,7 @@ static bool settles(struct end end)
 		step(&end, CM_TIMEOUT);
 
 	if (end.state == IB_CM_IDLE)
-		return !end.begun || end.belief >= ENDED;
+		return !end.begun || end.belief >= CLOSED;
 	if (end.state == IB_CM_ESTABLISHED)
 		return end.belief == CONNECTED;
 	return end.belief != GONE && !cm_find_rule(end.state, CM_TIMEOUT) &&
@@ -224,8 +224,8 @@ static void attributes_agree_with_the_qp_table(struct kunit *test)
 			KUNIT_EXPECT_TRUE_MSG(test, ib_modify_qp_is_ok(to - 1, to, types[i], mask),
 					      "QP type %d, to state %d", types[i], to);
 			/* The CMA goes through INIT twice. */
-			KUNIT_EXPECT_TRUE(test, to != IB_QPS_INIT ||
-						ib_modify_qp_is_ok(to, to, types[i], mask));
+			if (to == IB_QPS_INIT)
+				KUNIT_EXPECT_TRUE(test, ib_modify_qp_is_ok(to, to, types[i], mask));
 		}
 	KUNIT_EXPECT_EQ(test, cm_qp_attr_mask(IB_QPT_XRC_TGT, IB_QPS_RTS), IB_QP_STATE);
 }

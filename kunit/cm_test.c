@@ -439,8 +439,8 @@ static void kernel_qps_are_connected(struct kunit *test)
 		.listener = rdma_create_id(&init_net, on_cma_event, NULL, RDMA_PS_TCP, IB_QPT_RC),
 		.ids[0] = rdma_create_id(&init_net, on_cma_event, NULL, RDMA_PS_TCP, IB_QPT_RC),
 	};
-	KUNIT_ASSERT_FALSE(test, IS_ERR(owners.pd) || IS_ERR(owners.cq) ||
-				 IS_ERR(owners.listener) || IS_ERR(owners.ids[0]));
+	KUNIT_ASSERT_FALSE(test, IS_ERR(owners.pd) || IS_ERR(owners.cq));
+	KUNIT_ASSERT_FALSE(test, IS_ERR(owners.listener) || IS_ERR(owners.ids[0]));
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, dismiss_owners, NULL), 0);
 
 	memcpy(&addr.sib_addr, &loop_path.sgid, sizeof(addr.sib_addr));

@@ -122,7 +122,9 @@ static int connect_pair(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, rdma_connect(client->id, &param), 0);
 	await(test, server);
 	equip(test, server);
-	KUNIT_ASSERT_EQ(test, rdma_accept(server->id, &param), 0);
+	rdma_lock_handler(server->id);
+	KUNIT_EXPECT_EQ(test, rdma_accept(server->id, &param), 0);
+	rdma_unlock_handler(server->id);
 	await(test, server);
 	await(test, client);
 	return 0;

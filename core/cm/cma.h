@@ -169,7 +169,7 @@ static inline int cma_wrong_state(const struct cma_id *id)
 
 /* cma_id.c */
 void cma_put(struct cma_id *id);
-DEFINE_FREE(cma_put, struct cma_id *, if (_T) cma_put(_T));
+DEFINE_FREE(cma_put, struct cma_id *, cma_put(_T));
 struct cma_id *cma_create_child(struct cma_id *listener, enum ib_qp_type qp_type);
 void cma_tell_and_unlock(struct cma_id *id, struct rdma_cm_event *event);
 int cma_announce(struct cma_id *listener, struct cma_id *child, struct rdma_cm_event *event);

@@ -125,18 +125,20 @@ static u64 port_hash(u64 net_cookie, u64 service_id)
 	return net_cookie << 32 ^ service_id;
 }
 
-#define for_each_holder(id, cookie, service)						\
-	hash_for_each_possible(ports, id, port_link, port_hash(cookie, service))	\
-		if ((id)->service_id != (service) || net_cookie_of(id) != (cookie)) {} else
+static bool holds(struct cma_id *id, u64 net_cookie, u64 service_id)
+{
+	return id->service_id == service_id && net_cookie_of(id) == net_cookie;
+}
 
 /* Whether @id may hold @service_id beside those that do. The errnos are those of stock Linux. */
 static int may_share(struct cma_id *id, u64 service_id, bool listening)
 {
+	u64 cookie = net_cookie_of(id);
 	struct cma_id *other;
 
 	lockdep_assert_held(&ports_lock);
-	for_each_holder(other, net_cookie_of(id), service_id) {
-		if (other == id ||
+	hash_for_each_possible(ports, other, port_link, port_hash(cookie, service_id)) {
+		if (other == id || !holds(other, cookie, service_id) ||
 		    (id->reuseaddr && other->reuseaddr && !listening && !other->listening))
 			continue;
 		if (id->afonly && other->afonly &&
@@ -152,10 +154,12 @@ static int may_share(struct cma_id *id, u64 service_id, bool listening)
 
 static bool is_held(struct cma_id *id, u64 service_id)
 {
+	u64 cookie = net_cookie_of(id);
 	struct cma_id *other;
 
-	for_each_holder(other, net_cookie_of(id), service_id)
-		return true;
+	hash_for_each_possible(ports, other, port_link, port_hash(cookie, service_id))
+		if (holds(other, cookie, service_id))
+			return true;
 	return false;
 }
 
@@ -382,8 +386,8 @@ struct cma_id *cma_find_listener(u64 net_cookie, u64 service_id, const struct ib
 	struct cma_id *id;
 
 	guard(mutex)(&ports_lock);
-	for_each_holder(id, net_cookie, service_id)
-		if (id->listening && takes(id, gid, addr)) {
+	hash_for_each_possible(ports, id, port_link, port_hash(net_cookie, service_id))
+		if (holds(id, net_cookie, service_id) && id->listening && takes(id, gid, addr)) {
 			kref_get(&id->ref);
 			return id;
 		}

@@ -22,7 +22,8 @@ static void cma_free(struct kref *ref)
 
 void cma_put(struct cma_id *id)
 {
-	kref_put(&id->ref, cma_free);
+	if (id)
+		kref_put(&id->ref, cma_free);
 }
 
 static struct cma_id *cma_alloc(struct net *net, rdma_cm_event_handler handler, void *context,

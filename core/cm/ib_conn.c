@@ -24,7 +24,8 @@ static void cm_release(struct kref *ref)
 
 void cm_put(struct cm_conn *conn)
 {
-	kref_put(&conn->ref, cm_release);
+	if (conn)
+		kref_put(&conn->ref, cm_release);
 }
 
 void cm_start_timer(struct cm_conn *conn, unsigned int ms)

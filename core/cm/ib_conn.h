@@ -149,7 +149,7 @@ static inline unsigned int cm_message_of(const union cm_mad *mad)
 
 /* ib_conn.c */
 void cm_put(struct cm_conn *conn);
-DEFINE_FREE(cm_put, struct cm_conn *, if (_T) cm_put(_T));
+DEFINE_FREE(cm_put, struct cm_conn *, cm_put(_T));
 int cm_step(struct cm_conn *conn, unsigned int input, const union cm_mad *received);
 void cm_start_timer(struct cm_conn *conn, unsigned int ms);
 void cm_disown(struct cm_conn *conn, bool silently);

@@ -112,7 +112,7 @@ static void cm_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 	free_send(wc->send_buf);
 }
 
-void (*cm_intercept)(struct ib_mad_agent *agent, struct ib_mad_recv_wc *received);
+typeof(cm_intercept) cm_intercept;
 EXPORT_SYMBOL_IF_KUNIT(cm_intercept);
 
 static void cm_received(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,

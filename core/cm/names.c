@@ -2,8 +2,11 @@
 /* Events and reasons for a rejection, in words. */
 #include "cm.h"
 
-#define LOOK_UP(names, value, otherwise) \
-	((size_t)(value) < ARRAY_SIZE(names) && names[value] ? names[value] : (otherwise))
+static const char *look_up(const char *const *names, size_t count, size_t value,
+			   const char *otherwise)
+{
+	return value < count && names[value] ? names[value] : otherwise;
+}
 
 static const char *const events[] = {
 	[RDMA_CM_EVENT_ADDR_RESOLVED]	 = "address found",
@@ -26,11 +29,12 @@ static const char *const events[] = {
 
 const char *rdma_event_msg(enum rdma_cm_event_type event)
 {
-	return LOOK_UP(events, event, "unknown event");
+	return look_up(events, ARRAY_SIZE(events), event, "unknown event");
 }
 EXPORT_SYMBOL(rdma_event_msg);
 
-#define REJ(reason) [IB_CM_REJ_##reason]
+#define REJ(reason) \
+	[IB_CM_REJ_##reason]
 
 static const char *const reasons[] = {
 	REJ(NO_QP)			 = "the peer is out of QPs",
@@ -71,7 +75,7 @@ static const char *const reasons[] = {
 
 const char *ibcm_reject_msg(int reason)
 {
-	return LOOK_UP(reasons, reason, "unknown reason");
+	return look_up(reasons, ARRAY_SIZE(reasons), reason, "unknown reason");
 }
 EXPORT_SYMBOL(ibcm_reject_msg);
 

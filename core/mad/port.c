@@ -6,10 +6,10 @@ struct mad_slot {
 	struct ib_cqe cqe;
 	struct list_head link;
 	u64 dma;
-	struct_group(packet,
+	struct {
 		struct ib_grh grh;
 		struct ib_mad mad;
-	);
+	} packet;
 };
 
 #define PACKET_SIZE sizeof_field(struct mad_slot, packet)
@@ -40,7 +40,7 @@ static void slot_filled(struct ib_cq *cq, struct ib_wc *wc)
 
 	ib_dma_sync_single_for_cpu(port->device, slot->dma, PACKET_SIZE, DMA_FROM_DEVICE);
 	if (wc->status == IB_WC_SUCCESS && wc->byte_len == PACKET_SIZE)
-		mad_dispatch(port, wc, &slot->grh, &slot->mad);
+		mad_dispatch(port, wc, &slot->packet.grh, &slot->packet.mad);
 	post_slot(port, slot);
 }
 

@@ -48,8 +48,10 @@ struct operation {
 	u16 parts;
 };
 
-#define REQUEST(name, opcode, parts) [IB_OPCODE_##name] = { ROCE_REQUEST, IB_WR_##opcode, parts }
-#define RESPONSE(name, kind, parts) [IB_OPCODE_##name] = { ROCE_##kind, 0, parts }
+#define REQUEST(name, opcode, parts) \
+	[IB_OPCODE_##name] = { ROCE_REQUEST, IB_WR_##opcode, parts }
+#define RESPONSE(name, kind, parts) \
+	[IB_OPCODE_##name] = { ROCE_##kind, 0, parts }
 
 static const struct operation operations[OPCODE_OPERATION + 1] = {
 	REQUEST(SEND_FIRST,			SEND,			FIRST | PAYLOAD),

@@ -13,8 +13,6 @@
 
 static struct softhca_slot slots[SOFTHCA_SLOTS];
 
-#define for_each_slot(slot) for (slot = slots; slot < slots + SOFTHCA_SLOTS; slot++)
-
 static bool slot_uses(const struct softhca_slot *slot, const struct net_device *netdev)
 {
 	for (unsigned int i = 0; i < slot->ethernet_ports; i++)
@@ -40,7 +38,7 @@ static int slot_hold_netdev(struct softhca_slot *slot, struct net_device *netdev
 	if (netdev && netdev->reg_state != NETREG_REGISTERED)
 		return -ENODEV;
 	/* The switch could not tell two ports with the same addresses apart. */
-	for_each_slot(other) {
+	for (other = slots; other < slots + SOFTHCA_SLOTS; other++) {
 		if (netdev && slot_uses(other, netdev)) {
 			netdev_notice(netdev, "already carries an emulated RDMA port\n");
 			return -EEXIST;
@@ -63,7 +61,7 @@ static void empty_doomed_slots(struct work_struct *work)
 	struct softhca_slot *slot;
 
 	pci_lock_rescan_remove();
-	for_each_slot(slot)
+	for (slot = slots; slot < slots + SOFTHCA_SLOTS; slot++)
 		if (slot->card && READ_ONCE(slot->doomed))
 			slot_empty(slot);
 	pci_unlock_rescan_remove();
@@ -89,7 +87,7 @@ static int netdev_changed(struct notifier_block *block, unsigned long event, voi
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
 	struct softhca_slot *slot;
 
-	for_each_slot(slot) {
+	for (slot = slots; slot < slots + SOFTHCA_SLOTS; slot++) {
 		if (!slot_uses(slot, netdev))
 			continue;
 		softhca_ports_follow(netdev);
@@ -165,7 +163,7 @@ int softhca_card_plug(struct softhca_card *card, const char *name,
 	flush_work(&unplug_work);
 
 	pci_lock_rescan_remove();
-	for_each_slot(slot)
+	for (slot = slots; slot < slots + SOFTHCA_SLOTS; slot++)
 		if (!slot->card)
 			break;
 	if (slot < slots + SOFTHCA_SLOTS)
@@ -182,7 +180,7 @@ static void driver_withdraw(struct softhca_card *card)
 	struct softhca_slot *slot;
 
 	pci_lock_rescan_remove();
-	for_each_slot(slot)
+	for (slot = slots; slot < slots + SOFTHCA_SLOTS; slot++)
 		if (slot->card == card)
 			slot_empty(slot);
 	pci_unlock_rescan_remove();

@@ -74,11 +74,10 @@ static void qp_close(struct softhca_qp *qp)
 {
 	struct softhca_stream *stream = qp->link_state;
 
-	if (qp_move(qp, BIT(IB_QPS_RTS), IB_QPS_SQD)) {
+	if (qp_move(qp, BIT(IB_QPS_RTS), IB_QPS_SQD))
 		softhca_stream_shutdown(stream);
-	} else if (stream && stream->state == SOFTHCA_STREAM_CONNECTING) {
+	else if (stream && stream->state == SOFTHCA_STREAM_CONNECTING)
 		qp_disconnect(qp, SOFTHCA_END_CLOSED);
-	}
 }
 
 static void qp_abort(struct softhca_qp *qp, enum softhca_ending ending)

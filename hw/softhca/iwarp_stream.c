@@ -22,6 +22,7 @@ static int set_timeout(const char *value, const struct kernel_param *param)
 module_param_call(iwarp_timeout, set_timeout, param_get_uint, &iwarp_timeout, 0644);
 MODULE_PARM_DESC(iwarp_timeout, "seconds to wait for a silent iWARP peer (1 to 3600, default 60)");
 
+/* Taken before any lock of a QP. */
 DEFINE_MUTEX(softhca_control_lock);
 /* All that are started and not closed. The list holds a reference to each. */
 static LIST_HEAD(streams);

@@ -118,9 +118,10 @@ void softhca_mtt_return(struct softhca_dev *dev, struct softhca_mtt *mtt)
 void softhca_umem_pages(struct ib_umem *umem, u8 **pages)
 {
 	struct sg_page_iter iter;
+	size_t count = 0;
 
 	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
-		*pages++ = page_address(sg_page_iter_page(&iter));
+		pages[count++] = page_address(sg_page_iter_page(&iter));
 }
 
 /* Takes over @mtt and @umem, also if it fails. */

@@ -191,13 +191,14 @@ int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 								 attrs->path_mtu,
 		.qkey = attrs->qkey,
 		.rq_psn = qp->rq.psn,
+		/* The requester goes on, so this is a snapshot. */
 		.sq_psn = data_race(qp->sq.psn),
 		.dest_qp_num = attrs->dest_qpn,
 		.qp_access_flags = attrs->access,
 		.cap = qp->cap,
 		.pkey_index = attrs->pkey_index,
 		.sq_draining = qp->state == IB_QPS_SQD &&
-			       data_race(qp->sq.started || qp->sq.in_flight),
+			       data_race(qp->sq.started || qp->sq.in_flight), /* likewise */
 		.max_rd_atomic = attrs->max_rd_atomic,
 		.max_dest_rd_atomic = attrs->max_dest_rd_atomic,
 		.min_rnr_timer = attrs->min_rnr_timer,

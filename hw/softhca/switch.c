@@ -212,6 +212,7 @@ static enum softhca_verdict collect(struct softhca_qp *qp, struct softhca_wr *wr
 	if (!peer)
 		return SOFTHCA_DROP;
 	verdict = softhca_serve(peer, to, fragment, qp->sq.retire_offset);
+	/* A peer that changes its MTU meanwhile may have either. */
 	*mtu = data_race(softhca_qp_mtu(peer));
 	softhca_put(peer);
 	if (verdict == SOFTHCA_ACK) {

@@ -51,10 +51,11 @@ int softhca_wire_connect(struct softhca_qp *qp, const struct rdma_ah_attr *path)
 {
 	const union ib_gid *gid = &rdma_ah_read_grh(path)->dgid;
 	struct softhca_port *port = softhca_qp_port(qp);
+	bool on_wire = qp->link != &softhca_switch_link;
 	const struct softhca_wire *wire;
 	int err;
 
-	if (softhca_is_remote(port, gid) == (qp->link != &softhca_switch_link))
+	if (softhca_is_remote(port, gid) == on_wire)
 		return 0;
 	if (READ_ONCE(qp->state) != IB_QPS_INIT)
 		return ib_refuse(qp->ib.device, -EOPNOTSUPP, "modify_qp",

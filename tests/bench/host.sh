@@ -15,7 +15,7 @@ benchmarks=(
 )
 
 run_pair() {
-	pair_at $ip "$@"
+	pair_at "$ip" "$@"
 }
 
 # busy_ticks VARIABLE

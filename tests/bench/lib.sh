@@ -10,7 +10,7 @@ runs=${2:-5}
 samples=$top/build/bench-$(basename "$0" .sh).samples
 # shellcheck disable=SC2034
 stock_modules=(rdma_rxe siw rdma_ucm rdma_cm iw_cm ib_cm ib_uverbs ib_core)
-status=0
+status=0 name='' options=()
 
 if [[ ! $runs =~ ^[1-9][0-9]*$ ]]; then
 	echo "RUNS must be a number from 1, not '$runs'" >&2

@@ -47,6 +47,7 @@ static void clash(const struct clash *row)
 		OK(bind_to(second, row->second, port, 0));
 	OK(rdma_listen(second, 0) && (link_kind != IWARP || row->second_space == RDMA_PS_TCP));
 }
+
 CASES(bind, clashes, clash);
 
 CASE(bind, foreign_address)

@@ -6,6 +6,7 @@
 #ifndef TESTS_CM_H
 #define TESTS_CM_H
 
+#include "host.h"
 #include "verbs/runner.h"
 
 #include <rdma/rdma_cma.h>
@@ -26,7 +27,6 @@
 #define FAILS(call, error)	({ EQUAL(call, -1); EQUAL(errno, error); })
 
 /* The local address that the cases run on, with no port, and what serves it. */
-extern struct sockaddr_storage host;
 extern enum link { INFINIBAND, ROCE, IWARP } link_kind;
 
 struct event {

@@ -189,6 +189,7 @@ static void die(const struct death *row)
 	else
 		outlive_server(row, victim);
 }
+
 CASES(killed, deaths, die);
 
 CASE(alone, card_is_pulled)

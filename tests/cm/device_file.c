@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Commands that librdmacm would never write. Its header and the kernel's exclude each other. */
+#include "host.h"
 #include "verbs/runner.h"
 
 #include <fcntl.h>
@@ -11,8 +12,6 @@
 
 #define CMD(name)	RDMA_USER_CM_CMD_##name
 #define MAX_UNREAD	1024
-
-extern struct sockaddr_storage host;
 
 static __thread union {
 	uint32_t word;
@@ -162,15 +161,17 @@ static void renew(struct slot *slot, int fd, uint32_t id)
 static void follow_event(int fd)
 {
 	struct rdma_ucm_conn_param param = { .qp_num = 0xa00000 + random_below(64), .valid = 1 };
-	uint32_t id;
+	int error = CALL(fd, GET_EVENT, get_event, .response = ANSWER);
+	uint32_t id = answer.event.id;
 
-	if (CALL(fd, GET_EVENT, get_event, .response = ANSWER))
+	if (error)
 		return;
-	id = answer.event.id;
-	if (!CALL(fd, RESOLVE_ROUTE, resolve_route, .id = id, .timeout_ms = 1000) ||
-	    !CALL(fd, CONNECT, connect, .id = id, .conn_param = param))
+	error = CALL(fd, RESOLVE_ROUTE, resolve_route, .id = id, .timeout_ms = 1000) &&
+		CALL(fd, CONNECT, connect, .id = id, .conn_param = param);
+	if (!error)
 		return;
-	if (!CALL(fd, ACCEPT, accept, .uid = 1, .id = id, .conn_param = param)) {
+	error = CALL(fd, ACCEPT, accept, .uid = 1, .id = id, .conn_param = param);
+	if (!error) {
 		requests++;
 		renew(&slots[random_below(SLOTS)], fd, id);
 	} else {
@@ -205,7 +206,8 @@ static void random_call(void)
 		CALL(fd, DISCONNECT, disconnect, .id = id);
 		break;
 	case 5:
-		if (!CALL(other, MIGRATE_ID, migrate_id, .response = ANSWER, .id = id, .fd = fd))
+		value = CALL(other, MIGRATE_ID, migrate_id, .response = ANSWER, .id = id, .fd = fd);
+		if (!value)
 			slot->fd = other;
 		break;
 	case 6:

@@ -16,14 +16,16 @@ links() {
 	done
 }
 
-# use_link LINK: load that card alone, so that it is the one that serves $ip. Sets $device.
+# use_link LINK: load that card alone, so that it is the one that serves $ip. Sets $device,
+# and $read_sges to how many SGEs a read is to have.
+# shellcheck disable=SC2034
 use_link() {
 	local card=${1#roce_}
 
-	device=$(device_of "$card")
+	device=$(device_of "$card") read_sges=2
 	case $1 in
 	roce_*) device=$1 && reload "${card_module[$card]}" cards=0 && add_roce "$card" ;;
-	cxgb3) reload iw_cxgb3 netdev=d0 ;;
+	cxgb3) read_sges=1 && reload iw_cxgb3 netdev=d0 ;;
 	*) reload "${card_module[$card]}" ;;
 	esac
 }

@@ -7,7 +7,9 @@
 
 static void await_input(int fd, const char *what)
 {
-	if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, options.patience * 1000) != 1)
+	struct pollfd input = { .fd = fd, .events = POLLIN };
+
+	if (poll(&input, 1, options.patience * 1000) != 1)
 		fail("waited %u s for %s", options.patience, what);
 }
 

@@ -4,10 +4,13 @@
 # shellcheck source=tests/roce/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../roce/lib.sh"
 
+# shellcheck disable=SC2034
 settings=/sys/module/softhca_iwarp/parameters
 
 needs_the_link() {
-	is_built softhca_iwarp && [ -n "$(cards cxgb3)" ] || skip_all "this needs the link and cxgb3"
+	if ! is_built softhca_iwarp || [ -z "$(cards cxgb3)" ]; then
+		skip_all "this needs the link and cxgb3"
+	fi
 }
 
 plug_both() {

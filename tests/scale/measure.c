@@ -16,7 +16,7 @@ struct race {
 	uint64_t messages;
 };
 
-static void figure(const char *name, double value)
+static void report(const char *name, double value)
 {
 	printf("figure %s %.3f\n", name, value);
 }
@@ -70,8 +70,8 @@ CASE(measure, pairs)
 {
 	double one = race_pairs(1);
 
-	figure("one_pair", one);
-	figure("two_pairs", race_pairs(2) / one);
+	report("one_pair", one);
+	report("two_pairs", race_pairs(2) / one);
 }
 
 /* Rings are the process's own pages, so they are not in this. */
@@ -115,9 +115,9 @@ CASE_APART(measure, creation)
 	uint64_t before = kernel_bytes();
 	double few = create_qps(end, FEW_QPS);
 
-	figure("create_ratio", 1 + create_qps(end, MANY_QPS - FEW_QPS) / few);
-	figure("create_qp", few / FEW_QPS);
-	figure("qp_bytes", (double)(kernel_bytes() - before) / MANY_QPS);
+	report("create_ratio", 1 + create_qps(end, MANY_QPS - FEW_QPS) / few);
+	report("create_qp", few / FEW_QPS);
+	report("qp_bytes", (double)(kernel_bytes() - before) / MANY_QPS);
 	_exit(EXIT_SUCCESS);
 }
 

@@ -188,7 +188,7 @@ CASE_APART(listing, names_every_object_and_its_owner)
 	run("rdma resource show qp link %s/1 | grep -q 'type RC state RTS .* pid %d '");
 	run("rdma resource show cq dev %s | grep -q 'users 1 .* pid %d '");
 	run("rdma resource show pd dev %s | grep -q 'ctxn .* pid %d '");
-	run("rdma resource show srq dev %s | grep -q 'type BASIC .* pid %d '");
+	run("rdma resource show srq dev %s | grep -q 'type BASIC lqpn [0-9].* pid %d '");
 	run("rdma resource show ctx dev %s | grep -q ' pid %d '");
 	snprintf(one, sizeof(one), "rdma resource show qp link %%s/1 lqpn %u | grep -q 'rqpn %u '",
 		 a->qp->qp_num, a->peer->qp->qp_num);
