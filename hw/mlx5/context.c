@@ -28,7 +28,8 @@ void cx5_describe_context(struct cx5_context *context, struct mlx5_ib_alloc_ucon
 		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_SQD2RTS,
 		.response_length = sizeof(*reply),
 		.cqe_version = context->cqe_version,
-		.cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
+		.cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE |
+				 MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
 		.clock_info_versions = BIT(MLX5_IB_CLOCK_INFO_V1),
 		.log_uar_size = MLX5_ADAPTER_PAGE_SHIFT,
 		.num_uars_per_page = 1,

@@ -22,11 +22,13 @@ u32 cx5_cq_fill(struct softhca_cq *base)
 	return (base->produced - consumed - cq->markers) & SOFTHCA_NUMBER_MASK;
 }
 
-/* In an entry of 128 bytes, the fields are in the second half. */
+/* In an entry of 128 bytes, the fields are in the second half, and padding fills the first. */
 static void publish(struct softhca_cq *cq, struct mlx5_cqe64 *cqe, u8 opcode)
 {
 	u64 end = ((cq->produced & cq->ib.cqe) + 1ULL) * to_cx5_cq(cq)->cqe_size;
 
+	if (unlikely(to_cx5_cq(cq)->padded))
+		memset(softhca_mem_at(cq->ring, end - 2 * sizeof(*cqe)), 0, sizeof(*cqe));
 	cqe->op_own = FIELD_PREP(CQE_OPCODE, opcode) |
 		      (cq->produced & (cq->ib.cqe + 1) ? MLX5_CQE_OWNER_MASK : 0);
 	mellanox_publish_cqe(softhca_mem_at(cq->ring, end - sizeof(*cqe)), cqe, sizeof(*cqe));

@@ -42,6 +42,7 @@ struct cx5_srq {
 struct cx5_cq {
 	struct softhca_cq base;
 	u32 cqe_size;
+	bool padded;
 	/* Resize markers that the provider has passed while its record still read @stale_record. */
 	u32 markers;
 	u32 stale_record;
@@ -70,7 +71,7 @@ int cx5_setup_context(struct softhca_context *context, struct ib_udata *udata);
 int cx5_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);
 void cx5_doorbell(struct softhca_context *context, u32 offset, const void *bytes, u32 size);
 
-/* import.c */
+/* methods.c */
 extern const struct ib_driver_method cx5_methods[];
 int cx5_query_context(struct ib_ucontext *context, struct uverbs_attr_bundle *attrs);
 

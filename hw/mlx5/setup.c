@@ -5,9 +5,21 @@
 /* Scattering into the CQE is only ever allowed, never required, so it is accepted and not done. */
 #define QP_FLAGS	(MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | OWN_REGISTER)
 #define OWN_REGISTER	(MLX5_QP_FLAG_BFREG_INDEX | MLX5_QP_FLAG_UAR_PAGE_INDEX)
+#define CQ_FLAGS	(MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD | \
+			 MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX)
 #define RECORD_SIZE	(2 * sizeof(__be32))
 /* The card takes a ring's offset in its first page in these units. */
 #define RING_ALIGN	64
+
+static int cx5_query_features(struct ib_udata *udata)
+{
+	struct mlx5_ib_query_device_resp reply = {
+		.response_length = min(sizeof(reply), udata->outlen),
+		.flags = MLX5_IB_QUERY_DEV_RESP_FLAGS_CQE_128B_PAD,
+	};
+
+	return softhca_write_reply(udata, &reply, sizeof(reply));
+}
 
 static int cx5_setup_pd(struct softhca_pd *pd, struct ib_udata *udata)
 {
@@ -49,9 +61,12 @@ static int cx5_setup_cq(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata)
 	if (command.cqe_size != 64 && command.cqe_size != 128)
 		return ib_refuse(&dev->ib, -EINVAL, "create_cq", "cqe_size %u is not 64 or 128",
 				 command.cqe_size);
-	if (command.cqe_comp_en || command.flags & ~MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX)
+	if (command.cqe_comp_en || command.flags & ~CQ_FLAGS)
 		return ib_refuse(&dev->ib, -EOPNOTSUPP, "create_cq",
-				 "CQE compression, padding and wall-clock time are not modelled");
+				 "CQE compression and wall-clock time are not modelled");
+	to_cx5_cq(cq)->padded = command.flags & MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD;
+	if (to_cx5_cq(cq)->padded && command.cqe_size != 128)
+		return ib_refuse(&dev->ib, -EOPNOTSUPP, "create_cq", "padding needs cqe_size 128");
 
 	to_cx5_cq(cq)->cqe_size = command.cqe_size;
 	cq->ring = pin_cq_ring(cq, "create_cq", command.buf_addr, &cqe);
@@ -224,6 +239,7 @@ static int cx5_setup_srq(struct softhca_srq *base, struct ib_srq_attr *attr, str
 
 const struct softhca_card_ops cx5_ops = {
 	.describe = cx5_describe,
+	.query_features = cx5_query_features,
 	.setup_context = cx5_setup_context,
 	.setup_pd = cx5_setup_pd,
 	.setup_ah = cx5_setup_ah,

@@ -13,8 +13,12 @@
 static int query_device(struct ib_device *device, struct ib_device_attr *attrs,
 			struct ib_udata *udata)
 {
-	*attrs = to_softhca_dev(device)->profile.attrs;
-	return 0;
+	const struct softhca_dev *dev = to_softhca_dev(device);
+
+	*attrs = dev->profile.attrs;
+	if (!udata || !udata->outlen || !dev->card->ops->query_features)
+		return 0;
+	return dev->card->ops->query_features(udata);
 }
 
 static void get_fw_version(struct ib_device *device, char *text)

@@ -62,6 +62,8 @@ struct softhca_codec {
 struct softhca_card_ops {
 	/* Fills a zeroed profile; an Ethernet card's ports are given by its netdevs. */
 	void (*describe)(struct softhca_profile *profile, bool ethernet);
+	/* Optional: the provider's own part of the reply to query_device. */
+	int (*query_features)(struct ib_udata *udata);
 
 	int (*setup_context)(struct softhca_context *context, struct ib_udata *udata);
 	/* Optional: only for providers that expect a reply. */

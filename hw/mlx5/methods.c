@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What ibv_import_device() and ibv_import_pd() ask. An imported context gets its doorbell
- * pages as UAR objects, which need no state here because all pages are alike.
+ * The provider's own ioctl methods, most of them for ibv_import_device() and ibv_import_pd().
+ * An imported context gets its doorbell pages as UAR objects, which need no state here because
+ * all pages are alike.
  */
 #include <rdma/mlx5_user_ioctl_cmds.h>
+#include <rdma/mlx5_user_ioctl_verbs.h>
 
 #include "mlx5.h"
 
@@ -27,6 +29,21 @@ static int query_pd(struct uverbs_attr_bundle *attrs)
 			      sizeof(u32));
 }
 
+/* All that the reply can hold concerns the embedded switch, which is off. */
+static int query_port(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_device *device = attrs->context->device;
+	struct mlx5_ib_uapi_query_port reply = {};
+	u64 port;
+	int err = ib_method_get_u64(attrs, MLX5_IB_ATTR_QUERY_PORT_PORT_NUM, &port);
+
+	if (err)
+		return err;
+	if (!port || port > device->phys_port_cnt)
+		return ib_refuse(device, -EINVAL, "query_port", "the card has no port %llu", port);
+	return uverbs_copy_to(attrs, MLX5_IB_ATTR_QUERY_PORT, &reply, sizeof(reply));
+}
+
 static int alloc_uar(struct uverbs_attr_bundle *attrs)
 {
 	u64 offset = (u64)MLX5_IB_MMAP_NC_PAGE << MMAP_COMMAND_SHIFT << PAGE_SHIFT;
@@ -46,6 +63,7 @@ static int destroy_uar(struct uverbs_attr_bundle *attrs)
 }
 
 const struct ib_driver_method cx5_methods[] = {
+	{ UVERBS_OBJECT_DEVICE, MLX5_IB_METHOD_QUERY_PORT, query_port },
 	{ UVERBS_OBJECT_PD, MLX5_IB_METHOD_PD_QUERY, query_pd },
 	{ MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC, alloc_uar },
 	{ MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY, destroy_uar },
