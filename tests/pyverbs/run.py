@@ -17,6 +17,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 UNPACKED = HERE.parents[1] / "build" / "pyverbs"
 TIME_LIMIT = 120
+# Some tests draw the features that they need at random, so a list holds for one seed.
+SEED = 1
 
 
 def load_tests(device, options):
@@ -38,7 +40,7 @@ def run_in_child(test, log):
     os.dup2(log.fileno(), 1)
     os.dup2(log.fileno(), 2)
     signal.alarm(TIME_LIMIT)
-    random.seed(f"{os.environ.get('SEED', 1)} {test.id()}")
+    random.seed(f"{SEED} {test.id()}")
     result = unittest.TestResult()
     unittest.TestSuite([test]).run(result)
     for _, text in result.errors + result.failures + result.skipped:

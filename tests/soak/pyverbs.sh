@@ -11,7 +11,7 @@ outcomes=${LOGS:-$top/build/logs}/pyverbs
 
 # survey NAME OPTION...
 survey() {
-	check "the tests run: $1" "$top/scripts/vm" --cpus 1 --env CARDS --env SEED --share "${outcomes%/*}" \
+	check "the tests run: $1" "$top/scripts/vm" --cpus 1 --env CARDS --share "${outcomes%/*}" \
 		"${@:2}" -- "$top/tests/pyverbs/survey.sh" "$outcomes-$1"
 }
 
