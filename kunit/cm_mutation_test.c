@@ -162,17 +162,18 @@ static unsigned int run_play(struct kunit *test, enum ib_qp_type type, unsigned 
 
 static void survives_mutated_messages(struct kunit *test)
 {
-	unsigned int plays = 0, established = 0, requests = 0;
+	unsigned int used = 0, plays = 0, established = 0, requests = 0;
 
 	random = seeded_state();
-	for (unsigned int used = 0; used < inputs || !established; plays++) {
+	/* It goes on until some connections have survived, and some have not. */
+	for (; used < inputs || !established || requests == established; plays++) {
+		KUNIT_ASSERT_LT(test, plays, inputs + 1000);
 		used += run_play(test, plays % 4 == 3 ? IB_QPT_UD : IB_QPT_RC, INPUTS_PER_PLAY);
 		established += play.established;
 		requests += play.requests;
 	}
 	kunit_info(test, "%u plays, %u established, %u requests taken", plays, established,
 		   requests);
-	KUNIT_EXPECT_GT(test, requests, established);
 
 	run_play(test, IB_QPT_RC, 0);
 	KUNIT_EXPECT_TRUE(test, play.established);

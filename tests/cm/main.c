@@ -93,6 +93,8 @@ int main(int argc, char **argv)
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	host = address(argv[1], 0);
 	options.seed = strtoull(getenv("SEED") ?: "1", NULL, 0);
+	/* This loads the providers, once for all cases. */
+	ibv_free_device_list(MADE(ibv_get_device_list(NULL)));
 
 	for (size_t i = 0; i < case_count; i++) {
 		int status;
