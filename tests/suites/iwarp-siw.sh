@@ -17,12 +17,17 @@ relay "" "$top/scripts/vm" --kernel "$KERNEL" --modules "$SOFTHCA_MODULES" \
 	-- "$top/tests/supervise" "$top/tests/iwarp/against-siw.sh" "$capture_file" "${EXTENT:-sample}"
 
 # tshark would guess that any payload is one of these, and then find fault with it.
-guesses=(--disable-protocol{=rpcordma,=smb_direct})
-tshark -r "$capture_file" "${guesses[@]}" -o tcp.try_heuristic_first:TRUE -O iwarp_mpa,iwarp_ddp_rdmap \
-	-Y 'eth.src == 02:00:00:00:00:01 && tcp.len > 0' >"$scratch/dissected" 2>"$scratch/errors"
+dissect() {
+	tshark -r "$capture_file" --disable-protocol={rpcordma,smb_direct} \
+		-o tcp.try_heuristic_first:TRUE "$@" 2>"$scratch/errors"
+}
+
+ours='eth.src == 02:00:00:00:00:01 && tcp.len > 0'
+dissect -O iwarp_mpa,iwarp_ddp_rdmap -Y "$ours" >"$scratch/dissected"
 note "$(grep -c '^ *FPDU' "$scratch/dissected") FPDUs of ours"
-check_equal "tshark finds nothing malformed, no bad CRC and no bytes that are not MPA" "" \
-	"$(grep -Ei 'malformed|bad crc|^Data \(' "$scratch/dissected" | head)"
+check_equal "tshark finds nothing malformed and no bad CRC" "" \
+	"$(grep -Ei 'malformed|bad crc' "$scratch/dissected" | head)"
+check_equal "and no bytes that are not MPA" "" "$(dissect -Y "$ours && data && !iwarp_mpa" | head)"
 for kind in {Request,Reply}" frame header" "Revision: "{1,2} "Good CRC32" \
 	"OpCode: "{Send,Write,"Read Request","Read Response"}; do
 	check "it finds $kind" grep -q "$kind" "$scratch/dissected"

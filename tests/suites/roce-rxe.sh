@@ -18,7 +18,8 @@ relay "" "$top/scripts/vm" --kernel "$KERNEL" --core "$CORE" --modules "$SOFTHCA
 	"${EXTENT:-sample}"
 
 # tshark would guess that any payload is one of these, and then find fault with it.
-guesses=(--disable-protocol={rpcordma,smb_direct,iser,nvme-rdma,infiniband_sdp,smc,fcoib,lnet})
+guesses=(--disable-protocol={rpcordma,smb_direct,iser,nvme-rdma,infiniband_sdp,smc,fcoib,lnet}
+	--disable-heuristic={eth_over_ib,mellanox_eoib})
 tshark -r "$capture_file" "${guesses[@]}" -T fields -e _ws.malformed -e _ws.col.Protocol \
 	-e _ws.col.Info -Y 'eth.src == 02:00:00:00:00:01' >"$scratch/dissected" 2>"$scratch/errors"
 note "$(wc -l <"$scratch/dissected") packets of ours"

@@ -83,6 +83,8 @@ check_ethernet() {
 		gid_pattern=^2001:0db8 on_ethernet "$card on IPv6" "$card" "$card" 'ud/r*' \
 			'multicast/reach*' data/rc-grh
 	done
+	# libmlx4 looks up a datagram's next hop itself, and a dummy netdev has no neighbours.
+	[ ${#all[@]} = 1 ] || ip neigh add 192.0.2.1 dev d1 lladdr "$(</sys/class/net/d0/address)"
 	on_ethernet "Ethernet, deferred" "${all[0]}" "${all[-1]}" --defer 50 "${sample[@]}" \
 		'error/*-not-enabled' 'retry/*-psn' 'retry/rnr*' 'threads/two*'
 	check_statistics "roce_${all[0]}"
