@@ -305,7 +305,9 @@ void conn_linger(struct conn *conn)
 	WRITE_ONCE(conn->state, CONN_LINGERING);
 	conn->tx.closing = true;
 	set_bit(CONN_RECEIVING, &conn->flags);
-	conn_orphan(conn);
+	/* A broken one is about to go, and must not push another out. */
+	if (!test_bit(CONN_BROKEN, &conn->flags))
+		conn_orphan(conn);
 	conn_kick(conn);
 }
 

@@ -171,6 +171,10 @@ void softhca_kernel_cq_forget(struct softhca_cq *cq, const struct ib_qp *qp);
 /* requester.c */
 bool softhca_sq_fetch(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr);
 void softhca_sq_run_and_release(struct softhca_qp *qp);
+void softhca_sq_release(struct softhca_qp *qp);
+
+/* Never a plain unlock: whoever rings meanwhile leaves its work to the owner. */
+DEFINE_GUARD(sq_owner, struct softhca_qp *, mutex_lock(&_T->sq.owner), softhca_sq_release(_T))
 bool softhca_sq_poll(struct softhca_qp *qp);
 
 /* retry.c */

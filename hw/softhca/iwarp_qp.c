@@ -15,7 +15,7 @@ bool softhca_qp_is_idle(const struct softhca_qp *qp)
 
 static void qp_set_link(struct softhca_qp *qp)
 {
-	guard(mutex)(&qp->sq.owner);
+	guard(sq_owner)(qp);
 	guard(spinlock_bh)(&qp->lock);
 	qp->link = &softhca_stream_link;
 }
@@ -44,7 +44,7 @@ static void qp_reset(struct softhca_qp *qp)
 {
 	if (qp->link_state)
 		softhca_stream_end(qp->link_state, SOFTHCA_END_CLOSED);
-	scoped_guard(mutex, &qp->sq.owner)
+	scoped_guard(sq_owner, qp)
 		softhca_qp_reset(qp);
 	qp_disconnect(qp, SOFTHCA_END_CLOSED);
 }
@@ -61,7 +61,7 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 /* Returns whether the QP was in one of the states in the mask @from. */
 static bool qp_move(struct softhca_qp *qp, unsigned int from, enum ib_qp_state to)
 {
-	guard(mutex)(&qp->sq.owner);
+	guard(sq_owner)(qp);
 	guard(spinlock_bh)(&qp->lock);
 	if (!(from & BIT(qp->state)))
 		return false;

@@ -146,7 +146,7 @@ void softhca_stream_bind(struct softhca_stream *stream, struct iw_cm_id *id, str
 	id->add_ref(id);
 	stream->id = id;
 
-	guard(mutex)(&qp->sq.owner);
+	guard(sq_owner)(qp);
 	guard(spinlock_bh)(&stream->lock);
 	guard(spinlock)(&qp->lock);
 	stream->qp = qp;
@@ -164,7 +164,7 @@ void softhca_stream_open(struct softhca_stream *stream, const struct softhca_hel
 	stream->state = SOFTHCA_STREAM_OPEN;
 	stream->ord = min_t(u16, stream->ord, peer->ird);
 
-	scoped_guard(mutex, &qp->sq.owner) {
+	scoped_guard(sq_owner, qp) {
 		guard(spinlock_bh)(&qp->lock);
 		if (qp->state == IB_QPS_RESET)
 			qp->attrs.access = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE;
@@ -221,7 +221,7 @@ static void stream_unbind(struct softhca_stream *stream)
 	mutex_lock(&qp->sq.owner);
 	softhca_sq_run_and_release(qp);
 
-	guard(mutex)(&qp->sq.owner);
+	guard(sq_owner)(qp);
 	guard(spinlock_bh)(&stream->lock);
 	guard(spinlock)(&qp->lock);
 	stream->qp = NULL;

@@ -183,7 +183,7 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 
 	softhca_table_remove(&softhca_dev_of(qp)->qps, qp->entry);
 	disable_work_sync(&qp->work);
-	scoped_guard(mutex, &qp->sq.owner)
+	scoped_guard(sq_owner, qp)
 		softhca_qp_reset(qp);
 	qp_free_queues(qp);
 	return 0;

@@ -428,18 +428,22 @@ static u32 sq_run(struct softhca_qp *qp)
 	return spent;
 }
 
-static void sq_release(struct softhca_qp *qp, bool unfinished)
+void softhca_sq_release(struct softhca_qp *qp)
 {
 	mutex_unlock(&qp->sq.owner);
 	/* Pairs with softhca_qp_ring(): either it gets the queue, or we see its bit. */
 	smp_mb();
-	if (unfinished || test_bit(SOFTHCA_QP_RUN_AGAIN, &qp->flags))
+	if (test_bit(SOFTHCA_QP_RUN_AGAIN, &qp->flags))
 		softhca_qp_wake(qp);
 }
 
 void softhca_sq_run_and_release(struct softhca_qp *qp)
 {
-	sq_release(qp, sq_run(qp) >= BUDGET);
+	bool unfinished = sq_run(qp) >= BUDGET;
+
+	softhca_sq_release(qp);
+	if (unfinished)
+		softhca_qp_wake(qp);
 }
 
 /* For the poller, which comes back by itself. Returns whether there was work. */
@@ -450,7 +454,7 @@ bool softhca_sq_poll(struct softhca_qp *qp)
 	if (!mutex_trylock(&qp->sq.owner))
 		return false;
 	spent = sq_run(qp);
-	sq_release(qp, false);
+	softhca_sq_release(qp);
 	return spent;
 }
 
@@ -458,7 +462,7 @@ void softhca_qp_ring(struct softhca_qp *qp)
 {
 	if (!mutex_trylock(&qp->sq.owner)) {
 		set_bit(SOFTHCA_QP_RUN_AGAIN, &qp->flags);
-		/* Pairs with sq_release(). */
+		/* Pairs with softhca_sq_release(). */
 		smp_mb__after_atomic();
 		if (!mutex_trylock(&qp->sq.owner))
 			return;

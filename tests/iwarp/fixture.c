@@ -104,7 +104,7 @@ void equip(struct end *end)
 	end->channel = MADE(ibv_create_comp_channel(context));
 	end->cq = MADE(ibv_create_cq(context, 4 * DEPTH, NULL, end->channel, 0));
 	end->bytes = end->bytes ?: MADE(calloc(1, BUFFER_BYTES));
-	end->mr = MADE(ibv_reg_mr(end->pd, end->bytes, BUFFER_BYTES, ALL_ACCESS));
+	end->mr = MADE(ibv_reg_mr(end->pd, end->bytes, BUFFER_BYTES, end->access ?: ALL_ACCESS));
 	init.pd = end->pd;
 	init.send_cq = end->cq;
 	init.recv_cq = end->cq;

@@ -21,6 +21,7 @@ struct end {
 	struct ibv_cq *cq;
 	struct ibv_qp *qp;
 	struct ibv_mr *mr;
+	int access;		/* of that region; 0 gives all */
 	uint8_t *bytes;
 };
 

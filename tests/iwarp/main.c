@@ -92,6 +92,8 @@ int main(int argc, char **argv)
 
 	setlinebuf(stdout);
 	parse_arguments(argc, argv);
+	/* This loads the providers, once for all cases. */
+	ibv_free_device_list(MADE(ibv_get_device_list(NULL)));
 	for (int i = optind; i < argc; i++) {
 		unsigned int before = ran;
 

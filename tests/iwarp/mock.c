@@ -189,7 +189,8 @@ static void put_be(uint8_t *to, uint64_t value, int size)
 CASE(segment, mutations_stay_within_the_keys)
 {
 	enum { OPEN_AT = 4 * KIB, OPEN_BYTES = 64 };
-	struct mock mock = {};
+	/* Only the receive's buffer and a small region are the peer's to write. */
+	struct mock mock = { .server.access = IBV_ACCESS_LOCAL_WRITE };
 
 	for (unsigned int round = 0; round < 30 * options.scale; round++) {
 		uint8_t segments[][64] = {
@@ -201,9 +202,6 @@ CASE(segment, mutations_stay_within_the_keys)
 		struct ibv_mr *open;
 
 		open_mock(&mock);
-		/* Only the receive's buffer and a small region are the peer's to write. */
-		OK(ibv_rereg_mr(mock.server.mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
-				IBV_ACCESS_LOCAL_WRITE));
 		open = MADE(ibv_reg_mr(mock.server.pd, mock.server.bytes + OPEN_AT, OPEN_BYTES,
 				       ALL_ACCESS));
 		memset(segments[0] + 18, 1, 46);

@@ -53,6 +53,8 @@ lay_cable() {
 	address add 2001:db8::1/64 dev v0 nodad
 	link set v0 up
 	END
+	echo 1 >/proc/sys/net/ipv6/conf/v0/keep_addr_on_down
+	"${far[@]}" tee /proc/sys/net/ipv6/conf/v1/keep_addr_on_down <<<1 >/dev/null
 	"${far[@]}" ip -batch - <<-END
 	address add 192.0.2.2/24 dev v1
 	address add 192.0.2.3/24 dev v1

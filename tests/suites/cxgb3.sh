@@ -60,6 +60,6 @@ check "the ports reach each other" \
 	pair rping -s -a 203.0.113.1 -C 3 -V -- rping -c -I 192.0.2.1 -a 203.0.113.1 -C 3 -V
 check "a larger work queue takes one more receive" \
 	"$programs/limits" cxgb3_0 qp sends=16384 receives=1024
-check_fails "another machine is out of reach" unreachable rping -c -a 192.0.2.2 -C 1
+check_fails "another machine is out of reach" unreachable rdma_client -s 192.0.2.2
 check_logged "and the log names the module" "192.0.2.2 is not on this host, and softhca_iwarp.ko"
 finish

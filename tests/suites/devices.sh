@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # What stock tools show of each Mellanox card, idle, unplugged and plugged in again.
+# kernel: debian
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 ready=tcp_listening

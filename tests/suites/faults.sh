@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The fault controls, the view of the queues and the tracepoints.
+# kernel: debian
 # vm: --load 'mlx5_ib cards=2 mlx4_core cards=2 ib_mthca cards=2'
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"

@@ -1,10 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The test runner notices every kind of failure, and scripts/vm keeps its promises.
+# kernel: debian
 # vm: none
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
-time_limit=600
+time_limit=3000
 
 # check_run SUITE REASON SUMMARY: a suite of tests/harness/ fails the run, and says why.
 check_run() {
@@ -16,11 +17,11 @@ check_run() {
 check_run checks "not ok 1 - a command fails" "2 passed, 10 failed, 1 skipped"
 check_run unfinished "missing results" "1 passed, 1 failed"
 check_run hang "timed out after" "[01] passed, 1 failed"
-if is_built faulty; then
-	check_run warning "not ok - kernel warning" "1 passed, 1 failed"
-	check_run leak "not ok - kmemleak found" "1 passed, 1 failed"
+if our_core; then
+	KERNEL=debug SOFTHCA_MODULES='' check_run warning "not ok - kernel warning" "1 passed, 1 failed"
+	KERNEL=debug SOFTHCA_MODULES='' check_run leak "not ok - kmemleak found" "1 passed, 1 failed"
 else
-	skip "the runner notices warnings and leaks" "this needs the debug kernel and our core"
+	skip "the runner notices warnings and leaks" "this needs our core"
 fi
 
 vm=("$top/scripts/vm" --kernel "$KERNEL" --modules "$SOFTHCA_MODULES" --load none --timeout 5m)

@@ -19,8 +19,9 @@ echo Y >$settings/crc
 on_a_bad_link cases netem -N far 192.0.2.2 data/short
 check "no connection is left" wait_for no_connections
 
-/.vm/busybox tcpsvd 192.0.2.1 7174 true &
+perl -e 'socket(S, 2, 1, 0); bind(S, pack("Snx12", 2, 7174)); listen(S, 1); sleep' &
 wait_for tcp_listening
+dmesg -C
 check_fails "a listener needs its TCP port" "in use" rping -s -a 192.0.2.1
 check_logged "and the log says so" "iWARP needs the TCP address 192.0.2.1:7174 on v0"
 kill $! && wait $!

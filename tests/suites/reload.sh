@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Loading and unloading leaves nothing behind, and the loader keeps the two cores apart.
+# kernel: debian
 # vm: --load none
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"

@@ -35,7 +35,7 @@ check "the link takes the port once that is free" wait_for port_is_held
 
 relay "" with_scripted_peer
 
-plug far "${kinds[0]}" v1 "${far[@]}"
+check "a second card is plugged in" plug far "${kinds[0]}" v1 "${far[@]}"
 relay IPv4 over ipv4 data/{rc-mixed,rc-small-mtu,uc,ud,xrc} 'error/*' 'retry/rnr*' \
 	deferred/read-depth-exceeded 'multicast/reach*'
 relay IPv6 over ipv6 data/{rc-grh,ud} 'ud/route*' 'multicast/reach*'

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Data, errors and races on each InfiniBand card in deferred mode.
+# kernel: debian
 # vm: --load none
 # shellcheck source=tests/verbs/lib.sh
 . "${0%/*}/../verbs/lib.sh"
