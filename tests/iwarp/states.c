@@ -58,7 +58,7 @@ CASE(state, private_data_and_read_depths_are_exchanged)
 	EQUAL(query(&pair.server).max_rd_atomic, 2);
 }
 
-CASE(state, a_rejected_qp_stays_idle)
+CASE(state, a_rejected_qp_can_be_idle_again)
 {
 	struct event event;
 	struct pair pair;
@@ -68,6 +68,9 @@ CASE(state, a_rejected_qp_stays_idle)
 	event = AT(expect_event(pair.client.id, RDMA_CM_EVENT_REJECTED));
 	EQUAL(event.status, -ECONNREFUSED);
 	CHECK(!strcmp((char *)event.data, "busy"));
+	/* librdmacm moves it there, on any transport. */
+	EQUAL(query(&pair.client).qp_state, IBV_QPS_ERR);
+	OK(move_to(&pair.client, IBV_QPS_INIT));
 	EQUAL(query(&pair.client).qp_state, IBV_QPS_INIT);
 }
 
