@@ -9,9 +9,9 @@ benchmarks=(
 	"ib_write_lat 64 2000 write_lat=5 write_p99=8"
 	"ib_send_lat 64 2000 send_lat=5 send_p99=8"
 	"ib_read_lat 64 2000 read_lat=5 read_p99=8"
-	"ib_write_bw 65536 2000 write_bw=4"
-	"ib_read_bw 65536 2000 read_bw=4"
-	"ib_write_bw 64 20000 rate=5"
+	"ib_write_bw 65536 2s write_bw=4"
+	"ib_read_bw 65536 2s read_bw=4"
+	"ib_write_bw 64 2s rate=5"
 )
 
 run_pair() {
@@ -94,7 +94,7 @@ measure_scale() {
 
 	coproc crowd { "$programs/scale" -d mlx5_0 hold/crowd; }
 	until [ "$line" = holding ]; do
-		read -ru "${crowd[0]}" line || exit
+		read -ru "${crowd[0]}" line || { echo "the crowd of QPs did not come up" >&2 && exit 1; }
 	done
 	for ((run = 0; run < runs; run++)); do
 		perftest "ib_write_lat 64 2000 crowded_lat=5"

@@ -31,17 +31,19 @@ attempt() {
 	return 1
 }
 
-# perftest "PROGRAM SIZE ITERATIONS FIGURE=COLUMN...": run by "run_pair", with $options.
+# perftest "PROGRAM SIZE LENGTH FIGURE=COLUMN...": run by "run_pair", with $options.
+# LENGTH is a number of iterations, or a time such as 2s.
 perftest() {
 	local program size count figures figure columns command
 
 	read -r program size count figures <<<"$1"
-	command=("$program" -F -s "$size" -n "$count" "${options[@]}")
+	command=("$program" -F -s "$size" "${options[@]}")
+	if [[ $count = *s ]]; then command+=(-D "${count%s}"); else command+=(-n "$count"); fi
 	[[ $program != *_bw ]] || command+=(--noPeak)
 	# Every device takes this depth; siw stalls at its own maximum.
 	[[ $program != ib_read_bw ]] || command+=(--outs 4)
 	attempt run_pair "${command[@]}" || return
-	read -ra columns < <(grep -Em 1 "^ *$size +$count " <<<"$output")
+	read -ra columns < <(grep -Em 1 "^ *$size +[0-9]+ " <<<"$output")
 	for figure in $figures; do
 		record "${figure%=*}" "${columns[${figure#*=} - 1]}"
 	done

@@ -16,9 +16,17 @@ struct race {
 	uint64_t messages;
 };
 
+static int real_output;
+
+/* The runner shows a case's own output only if it fails. */
+__attribute__((constructor)) static void keep_output(void)
+{
+	real_output = dup(STDOUT_FILENO);
+}
+
 static void report(const char *name, double value)
 {
-	printf("figure %s %.3f\n", name, value);
+	dprintf(real_output, "figure %s %.3f\n", name, value);
 }
 
 static void write_for_a_while(void *shared)
@@ -129,7 +137,7 @@ CASE_APART(hold, crowd)
 	create_qps(end, MANY_QPS);
 	for (unsigned int i = 0; i < MANY_MRS; i++)
 		MADE(ibv_reg_mr(end->pd, end->buffer, 64, IBV_ACCESS_LOCAL_WRITE));
-	puts("holding");
+	dprintf(real_output, "holding\n");
 	while (getchar() != EOF)
 		;
 	_exit(EXIT_SUCCESS);
