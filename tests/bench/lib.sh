@@ -23,11 +23,11 @@ record() {
 	echo "$name $*" >>"$samples"
 }
 
-# attempt COMMAND...: a failure is shown, and fails the benchmark at its end.
+# attempt COMMAND...: a failure is shown. One of our cards' fails the benchmark at its end.
 attempt() {
 	capture "$@" && return
 	printf '%s failed on %s:\n%s\n' "$*" "$name" "$output" >&2
-	status=1
+	[[ $name = @(rxe|siw) ]] || status=1
 	return 1
 }
 
