@@ -5,9 +5,33 @@
  */
 #include "iwarp.h"
 
+#define PORT_WATCH_NS	(10 * NSEC_PER_MSEC)
+
 static struct softhca_stream *peer_of(const struct softhca_stream *stream)
 {
 	return stream->carrier_state;
+}
+
+/* Only its QP keeps a stream's card from going away. */
+static bool port_is_down(struct softhca_stream *stream)
+{
+	guard(spinlock_bh)(&stream->lock);
+	return stream->qp && !READ_ONCE(stream->port->active);
+}
+
+/* As TCP would, work waits for a port that is down, until the stream's timer ends it. */
+static bool waits_for_port(struct softhca_qp *qp)
+{
+	struct softhca_stream *stream = qp->link_state;
+
+	if (READ_ONCE(stream->port->active) && !port_is_down(peer_of(stream))) {
+		if (unlikely(timer_pending(&stream->timer)))
+			timer_delete(&stream->timer);
+		return false;
+	}
+	timer_reduce(&stream->timer, jiffies + softhca_stream_timeout() * HZ);
+	softhca_sq_sleep(qp, PORT_WATCH_NS);
+	return true;
 }
 
 static int sender_fault(struct softhca_qp *qp, const struct softhca_fragment *fragment)
@@ -29,8 +53,11 @@ static int local_issue(struct softhca_qp *qp, struct softhca_wr *wr)
 		.last = left <= SOFTHCA_FRAGMENT_MAX,
 		.unanswered = sq->reads,
 	};
-	enum softhca_verdict verdict = softhca_stream_deliver(peer_of(qp->link_state), &fragment);
+	enum softhca_verdict verdict;
 
+	if (waits_for_port(qp))
+		return SOFTHCA_WAIT;
+	verdict = softhca_stream_deliver(peer_of(qp->link_state), &fragment);
 	if (verdict == SOFTHCA_SENDER_FAULT)
 		return sender_fault(qp, &fragment);
 	/* The peer is opening or closing, and either wakes this QP. */
@@ -56,6 +83,8 @@ static int local_finish(struct softhca_qp *qp, struct softhca_wr *wr)
 	};
 	enum softhca_verdict verdict;
 
+	if (waits_for_port(qp))
+		return SOFTHCA_WAIT;
 	verdict = softhca_stream_serve(peer_of(stream), &fragment, sq->retire_offset);
 	if (verdict == SOFTHCA_SENDER_FAULT)
 		return sender_fault(qp, &fragment);

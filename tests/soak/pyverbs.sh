@@ -33,8 +33,7 @@ for file in "$outcomes"-ours.*; do
 	check_equal "$kind: among them is all that passes on the kernel's core" "" \
 		"$(missing_from "$lists/$kind" "$outcomes-stock.$kind")"
 done
-for kind in mlx5 mlx5-roce; do
-	check_equal "$kind: and all that passes on rxe" "" \
-		"$(missing_from "$lists/$kind" "$outcomes-peer.rxe")"
-done
+# rxe is an Ethernet card, and libmlx5 has no atomic write.
+check_equal "mlx5-roce: and all else that passes on rxe" qpex.QpExTestCase.qp_ex_rc_atomic_write \
+	"$(missing_from "$lists/mlx5-roce" "$outcomes-peer.rxe")"
 finish

@@ -33,6 +33,33 @@ shows() {
 	done
 }
 
+messages() {
+	echo "$(</sys/class/infiniband/cxgb3_0/ports/1/counters/port_xmit_packets)"
+}
+
+more_than() {
+	(($(messages) > $1))
+}
+
+survives_a_flap() {
+	local server client
+
+	timeout "$time_limit" rping -s -a 203.0.113.1 >/dev/null 2>&1 &
+	server=$!
+	wait_for listening
+	timeout "$time_limit" rping -c -I 192.0.2.1 -a 203.0.113.1 >"$scratch/ping" 2>&1 &
+	client=$!
+	wait_for more_than $(($(messages) + 10)) && ip link set d1 down && ip link set d1 up &&
+		wait_for more_than $(($(messages) + 10)) &&
+		echo 1 >/sys/module/softhca/parameters/iwarp_timeout && ip link set d1 down &&
+		wait_for grep -q "DISCONNECT EVENT" "$scratch/ping"
+	set -- $?
+	kill "$server" "$client" 2>/dev/null
+	wait "$server" "$client"
+	ip link set d1 up
+	return "$1"
+}
+
 check "loads with no set-up" reload iw_cxgb3
 listing=$(ibv_devinfo -v -d cxgb3_0)
 check "the listing is the real card's" shows 1 "${listed[@]}" state=PORT_{ACTIVE,DOWN}
@@ -58,6 +85,8 @@ check_logged "by its name" 'no network device "d9"'
 check "both ports take a netdev" reload iw_cxgb3 netdev=d0,d1 wq_slots=18432
 check "the ports reach each other" \
 	pair rping -s -a 203.0.113.1 -C 3 -V -- rping -c -I 192.0.2.1 -a 203.0.113.1 -C 3 -V
+check "a connection outlasts a short loss of its port, and not a long one" survives_a_flap
+check_logged "the log says that it timed out" "connection lost: timed out"
 check "a larger work queue takes one more receive" \
 	"$programs/limits" cxgb3_0 qp sends=16384 receives=1024
 check_fails "another machine is out of reach" unreachable rdma_client -s 192.0.2.2
