@@ -35,9 +35,9 @@ int ib_ah_attr_resolve(struct ib_device *device, const char *call, struct rdma_a
 		return ib_refuse(device, -EINVAL, call, "the source GID is another port's");
 	if (sgid)
 		grh->sgid_index = sgid->index;
-	err = ib_check_range(device, call, "flow_label", grh->flow_label, 0,
-			     IB_GRH_FLOWLABEL_MASK) ?:
-	      ib_check_range(device, call, "sgid_index", grh->sgid_index, 0,
+	/* Cards take the low bits, and UCX sets all 32. */
+	grh->flow_label &= IB_GRH_FLOWLABEL_MASK;
+	err = ib_check_range(device, call, "sgid_index", grh->sgid_index, 0,
 			     device->port_data[port].immutable.gid_tbl_len - 1);
 	if (err)
 		return err;

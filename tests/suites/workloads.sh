@@ -12,6 +12,7 @@ reload mlx5_ib
 check "UCX writes its own WQEs for RC, and for UD to connect" ucx_protocol mlx5_0 rc_x tag_lat
 
 check "an Ethernet card serves $address" serve_on mlx5
+check "UCX does the same on RoCE" ucx_protocol roce_mlx5 rc_x tag_lat
 check "libfabric's connected endpoint" fabric_pingpong msg
 check "an NVMe target listens" nvme_serve
 check "the NVMe host connects" nvme_connect && check "data makes the round trip" nvme_round_trip

@@ -182,7 +182,7 @@ CASE(modify, query_returns_what_was_set)
 	a->attr.rnr_retry = 5;
 	a->attr.ah_attr.sl = 6;
 	a->attr.ah_attr.grh.traffic_class = 0x28;
-	a->attr.ah_attr.grh.flow_label = 0x12345;
+	a->attr.ah_attr.grh.flow_label = 0xfff12345;
 	bring_up(a, IBV_QPS_RTS);
 
 	got = query(a);
@@ -205,7 +205,7 @@ CASE(modify, query_returns_what_was_set)
 	EQUAL(got.ah_attr.is_global, a->attr.ah_attr.is_global);
 	EQUAL(got.ah_attr.grh.sgid_index, a->attr.ah_attr.grh.sgid_index);
 	EQUAL(got.ah_attr.grh.traffic_class, a->attr.ah_attr.grh.traffic_class);
-	EQUAL(got.ah_attr.grh.flow_label, a->attr.ah_attr.grh.flow_label);
+	EQUAL(got.ah_attr.grh.flow_label, 0x12345);
 	EQUAL(got.ah_attr.grh.dgid.global.interface_id,
 	      a->attr.ah_attr.grh.dgid.global.interface_id);
 }
