@@ -6,6 +6,13 @@
 
 address=192.0.2.1
 
+# settings_for CARD: what middleware needs on that Ethernet card. docs/clients.md says why.
+settings_for() {
+	unset UCX_UD_ETH_DGID_CHECK FI_UNIVERSE_SIZE
+	[ "$1" != mlx4 ] || export UCX_UD_ETH_DGID_CHECK=n
+	[ "$1" != cxgb3 ] || export FI_UNIVERSE_SIZE=64
+}
+
 # ucx_pair [VARIABLE=VALUE...] -- OPTION...: the client prints a result.
 ucx_pair() {
 	local program=(env)
@@ -38,7 +45,8 @@ mpi() {
 	limited mpirun --allow-run-as-root --host "$2" --bind-to none --mca pml ucx --mca btl self \
 		--mca pml_ucx_tls any --mca pml_ucx_devices any --mca mpi_yield_when_idle 1 \
 		--mca plm_rsh_agent "$top/tests/mpi/agent" \
-		-x UCX_NET_DEVICES="$1:1" -x UCX_TLS=rc,self "${@:3}"
+		-x UCX_NET_DEVICES="$1:1" -x UCX_TLS=rc,self \
+		${UCX_UD_ETH_DGID_CHECK:+-x UCX_UD_ETH_DGID_CHECK} "${@:3}"
 }
 
 # netpipe DEVICE HOSTS

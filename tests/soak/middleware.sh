@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# UCX, Open MPI, libfabric and qperf, with no setting but the choice of device and transport.
+# UCX, Open MPI, libfabric and qperf, on every card and link that they run on.
 # kernel: debian
 # vm: --load none --memory 4G --timeout 90m
 # shellcheck source=tests/workloads.sh
@@ -54,6 +54,7 @@ for card in $(mellanox_cards); do
 done
 
 for card in $(cards mlx5 mlx4 cxgb3); do
+	settings_for "$card"
 	check "$card serves $address" serve_on "$card"
 	for type in msg rdm dgram; do
 		[[ $card != cxgb3 || $type != dgram ]] || continue
