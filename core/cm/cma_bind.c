@@ -6,6 +6,7 @@
  * Each network namespace has its own port spaces.
  */
 #include <linux/hashtable.h>
+#include <linux/nospec.h>
 #include <linux/random.h>
 
 #include "cma.h"
@@ -15,18 +16,17 @@
 static DEFINE_HASHTABLE(ports, 13);
 static DEFINE_MUTEX(ports_lock);	/* nothing is taken under it */
 
+/* 0 for a family that no id can have. */
 int rdma_addr_size(const struct sockaddr *addr)
 {
-	switch (addr->sa_family) {
-	case AF_INET:
-		return sizeof(struct sockaddr_in);
-	case AF_INET6:
-		return sizeof(struct sockaddr_in6);
-	case AF_IB:
-		return sizeof(struct sockaddr_ib);
-	default:
-		return 0;
-	}
+	static const u8 sizes[AF_MAX] = {
+		[AF_INET] = sizeof_field(union cma_addr, in),
+		[AF_INET6] = sizeof_field(union cma_addr, in6),
+		[AF_IB] = sizeof_field(union cma_addr, ib),
+	};
+	sa_family_t family = addr->sa_family;
+
+	return family < AF_MAX ? sizes[array_index_nospec(family, AF_MAX)] : 0;
 }
 EXPORT_SYMBOL(rdma_addr_size);
 
