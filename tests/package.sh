@@ -29,7 +29,7 @@ own_module_folder() {
 	local files
 
 	files=$(modprobe -a --show-depends rdma_rxe rdma_ucm ib_umad libcrc32c crc32c_generic mlx5_ib |
-		sed -n "s|^insmod /lib/modules/\([^ ]*\).*|\1|p")
+		sed -n "s|^insmod /lib/modules/\([^ ]*\).*|\1|p" | sort -u)
 	mkdir /mnt/modules
 	(cd /lib/modules && xargs cp --parents -nt /mnt/modules "$release"/modules.{order,builtin*} <<<"$files")
 	ln -s "$kdir" "/mnt/modules/$release/build"
