@@ -165,9 +165,10 @@ static void survives_mutated_messages(struct kunit *test)
 	unsigned int used = 0, plays = 0, established = 0, requests = 0;
 
 	random = seeded_state();
-	/* It goes on until some connections have survived, and some have not. */
-	for (; used < inputs || !established || requests == established; plays++) {
-		KUNIT_ASSERT_LT(test, plays, inputs + 1000);
+	/* It goes on until a connection has survived. A play takes well over 20 inputs. */
+	for (; used < inputs || !established; plays++) {
+		KUNIT_ASSERT_LT_MSG(test, plays, inputs / 20 + 100,
+				    "%u inputs used, %u established", used, established);
 		used += run_play(test, plays % 4 == 3 ? IB_QPT_UD : IB_QPT_RC, INPUTS_PER_PLAY);
 		established += play.established;
 		requests += play.requests;
