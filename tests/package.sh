@@ -59,8 +59,11 @@ fi
 
 check_equal "nothing is loaded yet" "" "$(grep -E '^(ib_|softhca)' /proc/modules)"
 depmod
-for table in dep alias symbols; do
-	check "modprobe's modules.$table is as it was" cmp {/tmp,"/lib/modules/$release"}/modules.$table
+check "no device or request leads modprobe to our modules" cmp {/tmp,"/lib/modules/$release"}/modules.alias
+for table in dep symbols; do
+	check_equal "modules.$table has gained the engine at most" "$(sort /tmp/modules.$table)" \
+		"$(grep -Ev '^updates/dkms/softhca\.ko|^alias symbol:[^ ]* softhca$' \
+			"/lib/modules/$release/modules.$table" | sort)"
 done
 for page in softhca-load softhca-vm rdma-limits; do
 	check "$page has a manual" test -n "$(find /mnt/usr/upper -path "*/man?/$page.*")"
