@@ -17,6 +17,9 @@ export $(softhca-options)
 
 subdir-ccflags-y := -I$(src)/include -I$(src)/uapi $(addprefix -D,$(softhca-options))
 subdir-ccflags-y += -fmacro-prefix-map=$(src)/=
+# "rep stos" is slow to start, and each message clears or copies a dozen small structures.
+small-strings := unrolled_loop:256:noalign,libcall:-1:noalign
+subdir-ccflags-y += $(if $(CONFIG_CC_IS_GCC),$(foreach f,set cpy,-mmem$(f)-strategy=$(small-strings)))
 
 # Each folder's own Kbuild says which option builds it.
 obj-m += $(patsubst $(src)/%Kbuild,%,$(wildcard $(src)/*/Kbuild $(src)/hw/*/Kbuild))

@@ -136,6 +136,7 @@ static void register_vectors(struct kunit *test, struct tavor_qp *qp)
 	struct softhca_key *key = new_zeroed(test, sizeof(*key));
 
 	atomic_set(&key->users, 1);
+	key->index = SOFTHCA_KEY_INDEX(VECTOR_KEY);
 	key->key = VECTOR_KEY;
 	key->pd = qp->base.ib.pd;
 	key->iova = VECTOR_ADDR;
@@ -143,7 +144,7 @@ static void register_vectors(struct kunit *test, struct tavor_qp *qp)
 	key->mem = new_ring(test, key->length);
 	PUT_WORDS(key->mem->pages[0], VECTOR(OWN_PORT_PD, 1), VECTOR(OWN_PORT_PD + 1, 1));
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, drop_keys, keys), 0);
-	KUNIT_ASSERT_EQ(test, xa_insert(keys, SOFTHCA_KEY_INDEX(VECTOR_KEY), key, GFP_KERNEL), 0);
+	KUNIT_ASSERT_EQ(test, xa_insert(keys, key->index, &key->index, GFP_KERNEL), 0);
 }
 
 static struct softhca_wr *fetch(struct kunit *test, struct tavor_qp *qp, u32 cursor)

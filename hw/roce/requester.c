@@ -178,36 +178,41 @@ static bool needs_owner(struct roce_requester *req)
 	       (req->sending && req->sending->fault && req->sending == oldest(req));
 }
 
+static void take_response(struct roce_connection *conn, const struct roce_packet *packet,
+			  struct softhca_cursor *payload)
+{
+	bool plain_ack = packet->kind == ROCE_ACKNOWLEDGE && roce_is_ack(packet->syndrome);
+	struct roce_requester *req = &conn->requester;
+
+	if (req->failure ||
+	    psn_distance(req->acked, packet->psn) >= psn_distance(req->acked, req->sent))
+		softhca_count(conn->port, packet->syndrome == IB_NAK_PSN_ERROR ?
+					  SOFTHCA_SEQUENCE_NAKS : SOFTHCA_RX_STALE_RESPONSES);
+	else if (!acknowledge(conn, psn_add(packet->psn, plain_ack)))
+		take_loss(conn, SOFTHCA_IMPLIED_NAKS);
+	else if (packet->kind != ROCE_ACKNOWLEDGE)
+		take_answer(conn, packet, payload);
+	else if (!plain_ack)
+		take_nak(conn, packet->syndrome);
+}
+
 /* Returns false if the packet is not for this QP. */
 bool roce_take_response(struct roce_connection *conn, const struct roce_packet *packet,
 			struct softhca_fragment *fragment)
 {
-	bool plain_ack = packet->kind == ROCE_ACKNOWLEDGE && roce_is_ack(packet->syndrome);
 	struct roce_requester *req = &conn->requester;
 	struct softhca_qp *qp = conn->qp;
 
-	guard(spinlock)(&qp->lock);
-	if (req->closed || !is_live(qp) || packet->type != qp->ib.qp_type ||
-	    !softhca_from_peer(qp, conn->port, fragment))
-		return false;
-	if (req->failure ||
-	    psn_distance(req->acked, packet->psn) >= psn_distance(req->acked, req->sent)) {
-		softhca_count(conn->port, packet->syndrome == IB_NAK_PSN_ERROR ?
-					  SOFTHCA_SEQUENCE_NAKS : SOFTHCA_RX_STALE_RESPONSES);
-		return true;
-	}
-
-	if (!acknowledge(conn, psn_add(packet->psn, plain_ack)))
-		take_loss(conn, SOFTHCA_IMPLIED_NAKS);
-	else if (packet->kind != ROCE_ACKNOWLEDGE)
-		take_answer(conn, packet, fragment->payload);
-	else if (!plain_ack)
-		take_nak(conn, packet->syndrome);
-
-	if (req->waiting && needs_owner(req)) {
+	scoped_guard(spinlock, &qp->lock) {
+		if (req->closed || !is_live(qp) || packet->type != qp->ib.qp_type ||
+		    !softhca_from_peer(qp, conn->port, fragment))
+			return false;
+		take_response(conn, packet, fragment->payload);
+		if (!req->waiting || !needs_owner(req))
+			return true;
 		req->waiting = false;
-		softhca_sq_wake(qp);
 	}
+	softhca_sq_answered(qp);
 	return true;
 }
 

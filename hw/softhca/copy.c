@@ -18,7 +18,7 @@ static void side_release(struct side *side)
 }
 
 /* Trims *@length to what is contiguous in the kernel's address space. */
-static u8 *key_span(const struct softhca_key *key, u64 addr, u32 *length)
+static __always_inline u8 *key_span(const struct softhca_key *key, u64 addr, u32 *length)
 {
 	const struct softhca_mem *mem = key->mem;
 	u64 offset, page_size, run;
@@ -40,7 +40,7 @@ static u8 *key_span(const struct softhca_key *key, u64 addr, u32 *length)
 }
 
 /* The bytes at the cursor, of which *@length or fewer are contiguous. NULL on a fault. */
-static u8 *side_span(struct side *side, u32 *length)
+static __always_inline u8 *side_span(struct side *side, u32 *length)
 {
 	struct softhca_cursor *cursor = side->cursor;
 
@@ -91,7 +91,6 @@ bool softhca_copy(struct softhca_cursor *to, struct softhca_cursor *from, u32 le
 	struct side sink = { to }, source = { from };
 
 	lockdep_assert_in_softirq();
-	guard(rcu)();
 	while (length) {
 		u32 run = length;
 		const u8 *source_bytes = side_span(&source, &run);
@@ -121,7 +120,6 @@ const char *softhca_atomic(struct softhca_cursor *cursor, const struct softhca_r
 	atomic64_t *word;
 
 	lockdep_assert_in_softirq();
-	guard(rcu)();
 	word = (atomic64_t *)side_span(&side, &length);
 	if (!word)
 		return cursor->fault;

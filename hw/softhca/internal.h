@@ -9,6 +9,7 @@
 #include "counters.h"
 #include "debug/hooks.h"
 #include "key.h"
+#include "table.h"
 
 /* main.c */
 extern struct workqueue_struct *softhca_wq;
@@ -46,12 +47,12 @@ struct softhca_dev *softhca_dev_add(struct softhca_slot *slot, struct pci_dev *p
 #define SOFTHCA_LAST_LID	0xbfff
 #define SOFTHCA_SUBNET_PREFIX	0xfe80000000000000ULL
 #define SOFTHCA_SUBNET_TIMEOUT	18
+#define SOFTHCA_PKEYS		16
 
 extern const struct ib_device_ops softhca_port_ops;
 int softhca_ports_init(struct softhca_dev *dev);
 void softhca_ports_exit(struct softhca_dev *dev);
 void softhca_ports_follow(struct net_device *netdev);
-u16 softhca_pkey(u16 index);
 bool softhca_port_gid(struct softhca_port *port, u32 index, union ib_gid *gid);
 void softhca_port_disable(struct softhca_port *port, bool disabled);
 int softhca_port_set_lid(struct softhca_port *port, u16 lid);
@@ -61,6 +62,12 @@ struct softhca_port *softhca_port_by_gid(struct softhca_port *from, const union 
 bool softhca_ports_adjacent(const struct softhca_port *a, const struct softhca_port *b);
 
 extern struct softhca_port __rcu *softhca_all_ports[SOFTHCA_SLOTS * SOFTHCA_MAX_PORTS];
+extern u16 softhca_pkeys[SOFTHCA_PKEYS];
+
+static inline u16 softhca_pkey(u16 index)
+{
+	return index < SOFTHCA_PKEYS ? softhca_pkeys[index] : 0;
+}
 
 /* Its place in softhca_all_ports. */
 static inline unsigned int softhca_port_index(const struct softhca_port *port)
@@ -104,15 +111,6 @@ void softhca_umem_pages(struct ib_umem *umem, u8 **pages);
 /* mr.c */
 extern const struct ib_device_ops softhca_mr_ops, softhca_mw_ops, softhca_fast_reg_ops;
 const char *softhca_fast_register(struct softhca_qp *qp, const struct softhca_binding *bind);
-
-/* table.c */
-void softhca_table_init(struct softhca_table *table, u32 first, u32 count);
-int softhca_table_alloc(struct softhca_table *table, u32 *number, void *value);
-struct softhca_entry *softhca_table_reserve(struct softhca_table *table, u32 *number);
-struct softhca_entry *softhca_table_reserve_at(struct softhca_table *table, u32 number);
-void softhca_entry_publish(struct softhca_entry *entry, void *object);
-void *softhca_table_get(struct softhca_table *table, u32 number);
-void softhca_table_remove(struct softhca_table *table, struct softhca_entry *entry);
 
 /* cq.c */
 extern const struct ib_device_ops softhca_cq_ops, softhca_cq_resize_ops;
@@ -169,13 +167,26 @@ int softhca_kernel_srq_setup(struct softhca_srq *srq, struct ib_srq_attr *attr);
 void softhca_kernel_cq_forget(struct softhca_cq *cq, const struct ib_qp *qp);
 
 /* requester.c */
-bool softhca_sq_fetch(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr);
-void softhca_sq_run_and_release(struct softhca_qp *qp);
+static inline bool softhca_sq_fetch(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr)
+{
+	memset(wr, 0, offsetof(struct softhca_wr, payload));
+	return qp->codec->fetch_send && qp->codec->fetch_send(qp, cursor, wr);
+}
+
+/* What one run may spend, in bytes or their like. */
+#define SOFTHCA_SQ_BUDGET	SZ_1M
+
+u32 softhca_sq_run(struct softhca_qp *qp);
+bool softhca_sq_finish_last(struct softhca_qp *qp);
+
+/* owner.c */
+void softhca_sq_own(struct softhca_qp *qp);
 void softhca_sq_release(struct softhca_qp *qp);
+void softhca_sq_run_and_release(struct softhca_qp *qp);
+bool softhca_sq_poll(struct softhca_qp *qp);
 
 /* Never a plain unlock: whoever rings meanwhile leaves its work to the owner. */
-DEFINE_GUARD(sq_owner, struct softhca_qp *, mutex_lock(&_T->sq.owner), softhca_sq_release(_T))
-bool softhca_sq_poll(struct softhca_qp *qp);
+DEFINE_GUARD(sq_owner, struct softhca_qp *, softhca_sq_own(_T), softhca_sq_release(_T))
 
 /* retry.c */
 void softhca_sq_timer_init(struct softhca_qp *qp);
@@ -195,8 +206,25 @@ struct softhca_target {
 	struct ib_cq *cq;
 };
 
-bool softhca_target_get(struct softhca_qp *qp, u32 xrc_srqn, struct softhca_target *target);
-void softhca_target_put(struct softhca_qp *qp, struct softhca_target *target);
+bool softhca_xrc_target_get(struct softhca_qp *qp, u32 srqn, struct softhca_target *target);
+
+static inline bool softhca_target_get(struct softhca_qp *qp, u32 xrc_srqn,
+				      struct softhca_target *target)
+{
+	if (qp->ib.qp_type == IB_QPT_XRC_TGT)
+		return softhca_xrc_target_get(qp, xrc_srqn, target);
+	target->srq = qp->ib.srq ? to_softhca_srq(qp->ib.srq) : NULL;
+	target->pd = qp->ib.pd;
+	target->cq = qp->ib.recv_cq;
+	return true;
+}
+
+static inline void softhca_target_put(struct softhca_qp *qp, struct softhca_target *target)
+{
+	if (qp->ib.qp_type == IB_QPT_XRC_TGT)
+		softhca_put(target->srq);
+}
+
 bool softhca_recv_claim(struct softhca_qp *qp, const struct softhca_target *target);
 void softhca_recv_complete(struct softhca_qp *qp, const struct softhca_target *target,
 			   const struct softhca_fragment *fragment, enum ib_wc_status status);

@@ -185,7 +185,7 @@ void softhca_stream_wake(struct softhca_stream *stream)
 {
 	guard(spinlock_bh)(&stream->lock);
 	if (stream->qp)
-		softhca_qp_wake(stream->qp);
+		softhca_sq_answered(stream->qp);
 }
 EXPORT_SYMBOL_GPL(softhca_stream_wake);
 

@@ -136,7 +136,7 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 		err = qp_enter(qp, attr->qp_state);
 	}
 
-	mutex_lock(&qp->sq.owner);
+	softhca_sq_own(qp);
 	scoped_guard(spinlock_bh, &qp->lock) {
 		if (!err && mask & IB_QP_ACCESS_FLAGS)
 			qp->attrs.access = attr->qp_access_flags;

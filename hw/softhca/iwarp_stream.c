@@ -218,7 +218,7 @@ static void stream_unbind(struct softhca_stream *stream)
 	struct softhca_qp *qp = stream->qp;
 
 	/* A read whose answer came before the end still succeeds. */
-	mutex_lock(&qp->sq.owner);
+	softhca_sq_own(qp);
 	softhca_sq_run_and_release(qp);
 
 	guard(sq_owner)(qp);

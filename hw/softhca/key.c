@@ -17,7 +17,6 @@ struct softhca_key *softhca_key_create(struct softhca_dev *dev, const char *call
 				       enum softhca_key_kind kind, const struct ib_pd *pd)
 {
 	struct softhca_key *key __free(kfree) = kzalloc(sizeof(*key), GFP_KERNEL_ACCOUNT);
-	u32 index;
 	int err;
 
 	if (!key)
@@ -29,20 +28,18 @@ struct softhca_key *softhca_key_create(struct softhca_dev *dev, const char *call
 	err = ib_pool_charge(dev->mpt_pool, 1, call);
 	if (err)
 		return ERR_PTR(err);
-	err = softhca_table_alloc(&dev->keys, &index, NULL);
+	err = softhca_table_add(&dev->keys, &key->index);
 	if (err) {
 		ib_pool_uncharge(dev->mpt_pool, 1);
 		return ERR_PTR(err);
 	}
-	key->key = index << 8 | get_random_u8();
-	/* Into a reserved entry, which cannot fail. */
-	xa_store(&dev->keys.entries, index, key, GFP_KERNEL);
+	key->key = key->index << 8 | get_random_u8();
 	return_ptr(key);
 }
 
 void softhca_key_destroy(struct softhca_dev *dev, struct softhca_key *key)
 {
-	xa_erase(&dev->keys.entries, SOFTHCA_KEY_INDEX(key->key));
+	softhca_table_erase(&dev->keys, &key->index);
 	scoped_guard(spinlock_bh, &key->lock) {
 		softhca_key_revoke(key);
 		/* A work request that has already found the key fails its domain check. */
@@ -106,11 +103,11 @@ const char *softhca_key_check(const struct softhca_key *key, const struct softhc
 }
 EXPORT_SYMBOL_IF_KUNIT(softhca_key_check);
 
-/* Needs RCU and bottom halves off, until softhca_key_put(). */
+/* Needs bottom halves off, until softhca_key_put(). */
 const char *softhca_key_get(const struct softhca_cursor *user, const struct ib_sge *sge,
 			    struct softhca_key **found)
 {
-	struct softhca_key *key = softhca_key_find(user->pd, sge->lkey);
+	struct softhca_key *key = softhca_key_find(user->pd->device, sge->lkey);
 	const char *why;
 
 	if (!key || !key_hold(key))
@@ -131,7 +128,7 @@ const char *softhca_cursor_check(const struct softhca_cursor *cursor)
 	guard(rcu)();
 	for (u32 i = 0; i < cursor->num_sge && !why; i++) {
 		const struct ib_sge *sge = &cursor->sge[i];
-		const struct softhca_key *key = softhca_key_find(cursor->pd, sge->lkey);
+		const struct softhca_key *key = softhca_key_find(cursor->pd->device, sge->lkey);
 
 		if (!key || atomic_read_acquire(&key->users) <= 0)
 			return no_such_key;
@@ -146,7 +143,7 @@ const char *softhca_key_invalidate(struct softhca_qp *qp, const struct ib_pd *pd
 	struct softhca_key *key;
 
 	guard(rcu)();
-	key = softhca_key_find(pd, value);
+	key = softhca_key_find(pd->device, value);
 	if (!key)
 		return no_such_key;
 
@@ -194,7 +191,7 @@ const char *softhca_window_bind(struct softhca_qp *qp, const struct softhca_bind
 	const char *why;
 
 	guard(rcu)();
-	window = softhca_key_find(qp->ib.pd, bind->key);
+	window = softhca_key_find(qp->ib.device, bind->key);
 	if (!window)
 		return no_such_key;
 
@@ -229,7 +226,7 @@ struct softhca_mem *softhca_ring_of_key(struct softhca_context *context, const c
 	struct softhca_key *key;
 
 	rcu_read_lock();
-	key = xa_load(&softhca_dev_of(context)->keys.entries, SOFTHCA_KEY_INDEX(lkey));
+	key = softhca_key_find(context->ib.device, lkey);
 	if (key) {
 		guard(spinlock_bh)(&key->lock);
 		if (atomic_read(&key->users) && key->kind == SOFTHCA_KEY_USER && key->key == lkey &&

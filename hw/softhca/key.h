@@ -5,6 +5,8 @@
 
 #include <softhca/link.h>
 
+#include "table.h"
+
 #define SOFTHCA_KEY_INDEX(key)	((key) >> 8)
 #define SOFTHCA_REMOTE_ACCESS \
 	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
@@ -26,6 +28,7 @@ enum softhca_key_kind {
 struct softhca_key {
 	atomic_t users;
 	enum softhca_key_kind kind;
+	u32 index;
 
 	u32 key;
 	u32 access;
@@ -62,10 +65,12 @@ static inline void softhca_key_put(struct softhca_key *key)
 	atomic_dec_return_release(&key->users);
 }
 
-/* Under RCU. The key may be invalid, and have another tag. */
-static inline struct softhca_key *softhca_key_find(const struct ib_pd *pd, u32 value)
+/* Under RCU, or with bottom halves off. The key may be invalid, and have another tag. */
+static inline struct softhca_key *softhca_key_find(struct ib_device *device, u32 value)
 {
-	return xa_load(&to_softhca_dev(pd->device)->keys.entries, SOFTHCA_KEY_INDEX(value));
+	u32 *index = softhca_table_find(&to_softhca_dev(device)->keys, SOFTHCA_KEY_INDEX(value));
+
+	return index ? container_of(index, struct softhca_key, index) : NULL;
 }
 
 /* copy.c: the aligned word that @cursor is at, before and after the operation. */

@@ -13,8 +13,8 @@
 
 #define FIRST_LID	(SOFTHCA_SM_LID + 1)
 
-static ushort pkeys[16] = { IB_DEFAULT_PKEY_FULL };
-module_param_array(pkeys, ushort, NULL, 0444);
+u16 softhca_pkeys[SOFTHCA_PKEYS] = { IB_DEFAULT_PKEY_FULL };
+module_param_array_named(pkeys, softhca_pkeys, ushort, NULL, 0444);
 MODULE_PARM_DESC(pkeys, "P_Key table of every port, up to 16 entries (default: 0xffff)");
 
 struct softhca_gid {
@@ -42,11 +42,6 @@ static u32 gid_hash(const union ib_gid *gid)
 	return jhash(gid->raw, sizeof(gid->raw), 0);
 }
 
-u16 softhca_pkey(u16 index)
-{
-	return index < ARRAY_SIZE(pkeys) ? pkeys[index] : 0;
-}
-
 /* Leaves the zero GID if the entry is empty. */
 bool softhca_port_gid(struct softhca_port *port, u32 index, union ib_gid *gid)
 {
@@ -60,7 +55,14 @@ bool softhca_port_gid(struct softhca_port *port, u32 index, union ib_gid *gid)
 
 struct softhca_port *softhca_port_by_lid(u16 lid)
 {
-	return xa_load(&ports_by_lid, lid);
+	unsigned int index = lid - FIRST_LID;
+	struct softhca_port *port;
+
+	if (index >= ARRAY_SIZE(softhca_all_ports))
+		return xa_load(&ports_by_lid, lid);
+	/* No other port can be given this one's first LID. */
+	port = rcu_dereference(softhca_all_ports[index]);
+	return port && READ_ONCE(port->lid) == lid ? port : NULL;
 }
 
 /* The port with the next higher LID, which is left in *@lid. */

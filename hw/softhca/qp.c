@@ -159,6 +159,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	spin_lock_init(&qp->lock);
 	mutex_init(&qp->sq.owner);
+	spin_lock_init(&qp->sq.loan);
 	INIT_WORK(&qp->work, qp_work);
 	softhca_sq_timer_init(qp);
 

@@ -41,7 +41,7 @@ void softhca_qp_reset(struct softhca_qp *qp)
 		qp_set_state(qp, IB_QPS_RESET);
 		/* The port is read without a lock, so it is never 0. */
 		qp->attrs = (struct softhca_qp_attrs){ .port = port };
-		memset_after(&qp->sq, 0, owner);
+		memset_after(&qp->sq, 0, lent);
 		memset_after(&qp->rq, 0, recv);
 		softhca_cq_forget(qp->ib.send_cq, &qp->ib, 0);
 		softhca_cq_forget(qp->ib.recv_cq, &qp->ib, 0);
@@ -169,7 +169,7 @@ int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, str
 	bool reset = false;
 	int err;
 
-	mutex_lock(&qp->sq.owner);
+	softhca_sq_own(qp);
 	err = qp_choose_link(qp, attr, mask) ?: qp_modify(qp, attr, mask, &reset);
 	if (reset)
 		softhca_qp_reset(qp);

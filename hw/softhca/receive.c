@@ -11,18 +11,10 @@
 #define PKEY_FULL_MEMBER	BIT(15)
 
 /* An XRC target's receive queue, domain and CQ are those of the SRQ that the message names. */
-bool softhca_target_get(struct softhca_qp *qp, u32 xrc_srqn, struct softhca_target *target)
+bool softhca_xrc_target_get(struct softhca_qp *qp, u32 srqn, struct softhca_target *target)
 {
-	struct softhca_srq *srq;
+	struct softhca_srq *srq = softhca_table_get(&softhca_dev_of(qp)->srqs, srqn);
 
-	if (qp->ib.qp_type != IB_QPT_XRC_TGT) {
-		target->srq = qp->ib.srq ? to_softhca_srq(qp->ib.srq) : NULL;
-		target->pd = qp->ib.pd;
-		target->cq = qp->ib.recv_cq;
-		return true;
-	}
-
-	srq = softhca_table_get(&softhca_dev_of(qp)->srqs, xrc_srqn);
 	if (!srq)
 		return false;
 	if (srq->ib.srq_type != IB_SRQT_XRC || srq->ib.ext.xrc.xrcd != qp->ib.xrcd) {
@@ -31,12 +23,6 @@ bool softhca_target_get(struct softhca_qp *qp, u32 xrc_srqn, struct softhca_targ
 	}
 	*target = (struct softhca_target){ .srq = srq, .pd = srq->ib.pd, .cq = srq->ib.ext.cq };
 	return true;
-}
-
-void softhca_target_put(struct softhca_qp *qp, struct softhca_target *target)
-{
-	if (qp->ib.qp_type == IB_QPT_XRC_TGT)
-		softhca_put(target->srq);
 }
 
 /* A receive that a dropped message had claimed serves the next one. */

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The send queue. Whoever rings becomes its owner and does its work, a fragment at a time,
- * until that is done or the budget is spent; a worker does the rest.
+ * The work of a send queue's owner: a fragment at a time, until it is done or the budget is spent.
  *
  * A request is fetched anew for each step, and a process may have rewritten it in between.
  * That can spoil the process's own results, so long as no step trusts an earlier one.
  */
 #include "internal.h"
 
-#define BUDGET		SZ_1M
 #define STEP_COST	SZ_1K
 #define MAX_RIPENING	1024
 #define MAX_POLL_MS	512
@@ -18,17 +16,6 @@
 #define FETCHES	(BIT(IB_WR_RDMA_READ) | BIT(IB_WR_ATOMIC_CMP_AND_SWP) | \
 		 BIT(IB_WR_ATOMIC_FETCH_AND_ADD))
 #define KEY_OPS	(BIT(IB_WR_LOCAL_INV) | BIT(IB_WR_BIND_MW))
-
-static bool fetch(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr)
-{
-	memset(wr, 0, offsetof(struct softhca_wr, payload));
-	return qp->codec->fetch_send && qp->codec->fetch_send(qp, cursor, wr);
-}
-
-bool softhca_sq_fetch(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr)
-{
-	return fetch(qp, cursor, wr);
-}
 
 static bool is_local(enum ib_wr_opcode opcode)
 {
@@ -160,24 +147,9 @@ static void fail_request(struct softhca_qp *qp, const struct softhca_wr *wr)
 			ib_wc_status_msg(wr->status), wr->why);
 }
 
-/* Ends the oldest request with wr->status. @next is the cursor after it. */
-static void complete_request(struct softhca_qp *qp, const struct softhca_wr *wr, u32 next)
+static void report_request(struct softhca_qp *qp, const struct softhca_wr *wr)
 {
-	struct softhca_wc wc;
-
-	qp->sq.retire = next;
-	if (unlikely(wr->status)) {
-		sq_rewind(&qp->sq);
-		count_error(softhca_qp_port(qp), wr->status);
-		if (wr->status != IB_WC_WR_FLUSH_ERR)
-			fail_request(qp, wr);
-	}
-	if (qp->codec->retire_send)
-		qp->codec->retire_send(qp, next);
-	if (!wr->status && !wr->signaled && !qp->signal_all)
-		return;
-
-	wc = (struct softhca_wc){
+	struct softhca_wc wc = {
 		.ib = {
 			.wr_id = wr->id,
 			.status = wr->status,
@@ -191,7 +163,24 @@ static void complete_request(struct softhca_qp *qp, const struct softhca_wr *wr,
 		.user_index = qp->user_index,
 		.send = true,
 	};
+
 	softhca_cq_complete(qp->ib.send_cq, &wc);
+}
+
+/* Ends the oldest request with wr->status. @next is the cursor after it. */
+static void complete_request(struct softhca_qp *qp, const struct softhca_wr *wr, u32 next)
+{
+	qp->sq.retire = next;
+	if (unlikely(wr->status)) {
+		sq_rewind(&qp->sq);
+		count_error(softhca_qp_port(qp), wr->status);
+		if (wr->status != IB_WC_WR_FLUSH_ERR)
+			fail_request(qp, wr);
+	}
+	if (qp->codec->retire_send)
+		qp->codec->retire_send(qp, next);
+	if (wr->status || wr->signaled || qp->signal_all)
+		report_request(qp, wr);
 }
 
 static void fail_fatally(struct softhca_qp *qp, const char *why)
@@ -237,7 +226,7 @@ static u32 retire_step(struct softhca_qp *qp, struct softhca_wr *wr)
 
 	if (!qp->sq.in_flight)
 		return 0;
-	if (!fetch(qp, &next, wr)) {
+	if (!softhca_sq_fetch(qp, &next, wr)) {
 		fail_fatally(qp, "a WQE was withdrawn while it was in use");
 		return STEP_COST;
 	}
@@ -250,7 +239,7 @@ static void ripen(struct softhca_qp *qp, struct softhca_wr *wr, u32 delay_us)
 {
 	u32 cursor = qp->sq.issue;
 
-	while (qp->sq.ripe < MAX_RIPENING && fetch(qp, &cursor, wr))
+	while (qp->sq.ripe < MAX_RIPENING && softhca_sq_fetch(qp, &cursor, wr))
 		qp->sq.ripe++;
 	if (qp->sq.ripe)
 		softhca_sq_sleep(qp, (u64)delay_us * NSEC_PER_USEC);
@@ -290,7 +279,7 @@ static u32 issue_step(struct softhca_qp *qp, struct softhca_wr *wr, u32 delay_us
 			return 0;
 		}
 	}
-	if (!fetch(qp, &next, wr))
+	if (!softhca_sq_fetch(qp, &next, wr))
 		return 0;
 	if (unlikely(sq->failure))
 		softhca_wr_reject(wr, sq->failure, sq->why);
@@ -353,7 +342,7 @@ static u32 flush_step(struct softhca_qp *qp, struct softhca_wr *wr)
 	u32 next = sq->retire;
 	bool flushed;
 
-	if (fetch(qp, &next, wr)) {
+	if (softhca_sq_fetch(qp, &next, wr)) {
 		/* A QP that is its own peer fails as the responder before it has heard the NAK. */
 		bool heard =
 			sq->failure && !sq->in_flight && !test_bit(SOFTHCA_QP_ASLEEP, &qp->flags);
@@ -401,7 +390,7 @@ static u32 step(struct softhca_qp *qp, struct softhca_wr *wr)
 }
 
 /* Returns what it spent. Work may be left if that reaches the budget. */
-static u32 sq_run(struct softhca_qp *qp)
+u32 softhca_sq_run(struct softhca_qp *qp)
 {
 	struct softhca_sq *sq = &qp->sq;
 	struct softhca_wr wr __uninitialized;
@@ -417,7 +406,7 @@ static u32 sq_run(struct softhca_qp *qp)
 
 	while ((cost = step(qp, &wr))) {
 		spent += cost;
-		if (spent >= BUDGET)
+		if (spent >= SOFTHCA_SQ_BUDGET)
 			return spent;
 	}
 	if (sq->notify_drained && READ_ONCE(qp->state) == IB_QPS_SQD && !sq->started &&
@@ -428,45 +417,14 @@ static u32 sq_run(struct softhca_qp *qp)
 	return spent;
 }
 
-void softhca_sq_release(struct softhca_qp *qp)
+/* Completes the only request in flight, if it can. Returns whether the queue is then empty. */
+bool softhca_sq_finish_last(struct softhca_qp *qp)
 {
-	mutex_unlock(&qp->sq.owner);
-	/* Pairs with softhca_qp_ring(): either it gets the queue, or we see its bit. */
-	smp_mb();
-	if (test_bit(SOFTHCA_QP_RUN_AGAIN, &qp->flags))
-		softhca_qp_wake(qp);
+	struct softhca_sq *sq = &qp->sq;
+	struct softhca_wr wr __uninitialized;
+	u32 next = sq->issue;
+
+	return READ_ONCE(qp->state) == IB_QPS_RTS && sq->in_flight == 1 && retire_step(qp, &wr) &&
+	       !sq->in_flight && !softhca_sq_fetch(qp, &next, &wr) &&
+	       READ_ONCE(qp->state) == IB_QPS_RTS;
 }
-
-void softhca_sq_run_and_release(struct softhca_qp *qp)
-{
-	bool unfinished = sq_run(qp) >= BUDGET;
-
-	softhca_sq_release(qp);
-	if (unfinished)
-		softhca_qp_wake(qp);
-}
-
-/* For the poller, which comes back by itself. Returns whether there was work. */
-bool softhca_sq_poll(struct softhca_qp *qp)
-{
-	u32 spent;
-
-	if (!mutex_trylock(&qp->sq.owner))
-		return false;
-	spent = sq_run(qp);
-	softhca_sq_release(qp);
-	return spent;
-}
-
-void softhca_qp_ring(struct softhca_qp *qp)
-{
-	if (!mutex_trylock(&qp->sq.owner)) {
-		set_bit(SOFTHCA_QP_RUN_AGAIN, &qp->flags);
-		/* Pairs with softhca_sq_release(). */
-		smp_mb__after_atomic();
-		if (!mutex_trylock(&qp->sq.owner))
-			return;
-	}
-	softhca_sq_run_and_release(qp);
-}
-EXPORT_SYMBOL_GPL(softhca_qp_ring);

@@ -222,27 +222,20 @@ static enum softhca_verdict collect(struct softhca_qp *qp, struct softhca_wr *wr
 	return verdict;
 }
 
-/* A send or a write was acknowledged as it was issued. A read's data is fetched now. */
-static int switch_finish(struct softhca_qp *qp, struct softhca_wr *wr)
+static int fetch_answer(struct softhca_qp *qp, struct softhca_wr *wr)
 {
 	struct softhca_sq *sq = &qp->sq;
-	u32 left = wr->request.length - sq->retire_offset;
-	struct softhca_fragment fragment;
-	struct softhca_cursor sink;
-	u32 peer_mtu = 0;
-	int result;
-
-	if (!softhca_fetches(wr->request.opcode))
-		return IB_WC_SUCCESS;
-
-	sink = softhca_cursor_local(qp, wr, sq->retire_offset, IB_ACCESS_LOCAL_WRITE);
-	fragment = (struct softhca_fragment){
+	struct softhca_cursor sink = softhca_cursor_local(qp, wr, sq->retire_offset,
+							  IB_ACCESS_LOCAL_WRITE);
+	u32 left = wr->request.length - sq->retire_offset, peer_mtu = 0;
+	struct softhca_fragment fragment = {
 		.payload = &sink,
 		.length = min_t(u32, left, SOFTHCA_FRAGMENT_MAX),
 		.last = left <= SOFTHCA_FRAGMENT_MAX,
 		.mtu = softhca_qp_mtu(qp),
 	};
-	result = hear(qp, collect(qp, wr, &fragment, &peer_mtu), &fragment);
+	int result = hear(qp, collect(qp, wr, &fragment, &peer_mtu), &fragment);
+
 	if (result)
 		return result;
 	if (peer_mtu != fragment.mtu && wr->request.length > min(peer_mtu, fragment.mtu)) {
@@ -251,6 +244,12 @@ static int switch_finish(struct softhca_qp *qp, struct softhca_wr *wr)
 	}
 	sq->retire_offset += fragment.length;
 	return fragment.last ? IB_WC_SUCCESS : SOFTHCA_MORE;
+}
+
+/* A send or a write was acknowledged as it was issued. */
+static int switch_finish(struct softhca_qp *qp, struct softhca_wr *wr)
+{
+	return softhca_fetches(wr->request.opcode) ? fetch_answer(qp, wr) : IB_WC_SUCCESS;
 }
 
 const struct softhca_link softhca_switch_link = {

@@ -22,19 +22,34 @@ void softhca_table_init(struct softhca_table *table, u32 first, u32 count)
 }
 
 /* Numbers go round, so that a stale packet or key seldom meets a new owner. */
-int softhca_table_alloc(struct softhca_table *table, u32 *number, void *value)
+int softhca_table_add(struct softhca_table *table, u32 *number)
 {
-	int err = xa_alloc_cyclic(&table->entries, number, value, table->numbers, &table->next,
-				  GFP_KERNEL);
+	if (xa_alloc_cyclic(&table->entries, number, number, table->numbers, &table->next,
+			    GFP_KERNEL) < 0)
+		return -ENOMEM;
+	rcu_assign_pointer(table->newest[(u8)*number], number);
+	return 0;
+}
 
-	return err < 0 ? -ENOMEM : 0;
+/* The number stays taken. */
+static void table_hide(struct softhca_table *table, u32 *number)
+{
+	cmpxchg(&table->newest[(u8)*number], RCU_INITIALIZER(number), NULL);
+	xa_store(&table->entries, *number, NULL, GFP_KERNEL);
+}
+
+/* The object must last for another grace period. */
+void softhca_table_erase(struct softhca_table *table, u32 *number)
+{
+	table_hide(table, number);
+	xa_erase(&table->entries, *number);
 }
 
 struct softhca_entry *softhca_table_reserve(struct softhca_table *table, u32 *number)
 {
 	struct softhca_entry *entry __free(kfree) = kzalloc(sizeof(*entry), GFP_KERNEL_ACCOUNT);
 
-	if (!entry || softhca_table_alloc(table, &entry->number, entry))
+	if (!entry || softhca_table_add(table, &entry->number))
 		return ERR_PTR(-ENOMEM);
 	*number = entry->number;
 	return_ptr(entry);
@@ -49,7 +64,7 @@ struct softhca_entry *softhca_table_reserve_at(struct softhca_table *table, u32 
 	if (!entry)
 		return ERR_PTR(-ENOMEM);
 	entry->number = number;
-	err = xa_insert(&table->entries, number, entry, GFP_KERNEL);
+	err = xa_insert(&table->entries, number, &entry->number, GFP_KERNEL);
 	return err ? ERR_PTR(err) : no_free_ptr(entry);
 }
 
@@ -62,10 +77,14 @@ void softhca_entry_publish(struct softhca_entry *entry, void *object)
 void *softhca_table_get(struct softhca_table *table, u32 number)
 {
 	struct softhca_entry *entry;
+	u32 *found;
 
 	guard(rcu)();
-	entry = xa_load(&table->entries, number);
-	return entry && atomic_inc_not_zero(&entry->users) ? entry->object : NULL;
+	found = softhca_table_find(table, number);
+	if (!found)
+		return NULL;
+	entry = container_of(found, struct softhca_entry, number);
+	return atomic_inc_not_zero(&entry->users) ? entry->object : NULL;
 }
 
 void softhca_entry_put(struct softhca_entry *entry)
@@ -78,8 +97,8 @@ EXPORT_SYMBOL_GPL(softhca_entry_put);
 /* Nobody who found the object here is still using it when this returns. */
 void softhca_table_remove(struct softhca_table *table, struct softhca_entry *entry)
 {
-	/* The number stays taken until then, so that it cannot mean two objects. */
-	xa_store(&table->entries, entry->number, NULL, GFP_KERNEL);
+	/* Not erased until then, so that the number cannot mean two objects. */
+	table_hide(table, &entry->number);
 	if (entry->object)
 		atomic_dec(&entry->users);
 	wait_var_event(&entry->users, !atomic_read_acquire(&entry->users));

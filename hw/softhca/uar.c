@@ -18,6 +18,7 @@ static void uar_free(struct kref *ref)
 	if (uar->poller.sink)
 		__free_page(uar->poller.sink);
 	kfree(uar);
+	module_put(THIS_MODULE);
 }
 
 static void uar_open(struct vm_area_struct *vma)
@@ -25,7 +26,6 @@ static void uar_open(struct vm_area_struct *vma)
 	struct softhca_uar *uar = vma->vm_private_data;
 
 	kref_get(&uar->ref);
-	__module_get(THIS_MODULE);
 }
 
 static void uar_close(struct vm_area_struct *vma)
@@ -33,7 +33,6 @@ static void uar_close(struct vm_area_struct *vma)
 	struct softhca_uar *uar = vma->vm_private_data;
 
 	kref_put(&uar->ref, uar_free);
-	module_put(THIS_MODULE);
 }
 
 static void uar_store(struct softhca_uar *uar, unsigned long address, bool pollable)
@@ -88,7 +87,6 @@ static vm_fault_t uar_fault(struct vm_fault *vmf)
 	release_fault_lock(vmf);
 	uar_store(uar, address, pollable);
 	kref_put(&uar->ref, uar_free);
-	module_put(THIS_MODULE);
 	return VM_FAULT_NOPAGE | VM_FAULT_COMPLETED;
 }
 
@@ -126,6 +124,7 @@ int softhca_uar_create(struct softhca_context *context)
 
 	if (!uar)
 		return -ENOMEM;
+	__module_get(THIS_MODULE);
 	kref_init(&uar->ref);
 	init_rwsem(&uar->lock);
 	softhca_poller_init(&uar->poller);

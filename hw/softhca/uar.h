@@ -25,7 +25,7 @@ struct softhca_poller {
 	u32 qpns[SOFTHCA_POLLED_QPS];
 };
 
-/* Held by its context and by every mapping, so it can outlive the context and the card. */
+/* Held by its context and by every mapping, so it can outlive the card. It holds this module. */
 struct softhca_uar {
 	struct kref ref;
 	struct rw_semaphore lock;		/* read-held across a doorbell */

@@ -4,6 +4,7 @@
  *
  * Lock order:
  *   qp->sq.owner	a mutex. No responder takes it, so a QP may send to itself
+ *   qp->sq.loan
  *   qp->lock		the responder; never two at once
  *   srq->lock, key->lock
  *   cq->lock		an irq-safe leaf
@@ -63,11 +64,13 @@ struct softhca_profile {
 	u32 cq_create_flags;
 };
 
-/* Objects by number, for lookups that race with their destruction. */
+/* Objects by number, for lookups that race with their destruction. It points at their numbers. */
 struct softhca_table {
 	struct xarray entries;
 	struct xa_limit numbers;
 	u32 next;
+	/* By a number's low byte. A message looks up five objects, and mostly finds them here. */
+	u32 __rcu *newest[U8_MAX + 1];
 };
 
 void softhca_entry_put(struct softhca_entry *entry);
@@ -232,6 +235,8 @@ struct softhca_qp_attrs {
  */
 struct softhca_sq {
 	struct mutex owner;	/* held by whoever is doing the queue's work */
+	spinlock_t loan;	/* stands in for @owner while the queue is @lent */
+	bool lent;
 	/* RESET zeroes the rest. */
 	u32 issue;
 	u32 issue_offset;

@@ -3,7 +3,7 @@
  * iWARP. A stream is one end of a connection: the engine ties it to a QP and to the
  * connection manager, and a carrier moves its messages, either within the host or over TCP.
  *
- * Lock order: the engine's one control lock, qp->sq.owner, stream->lock, qp->lock.
+ * Lock order: the engine's one control lock, qp->sq.owner, stream->lock, qp->sq.loan, qp->lock.
  */
 #ifndef SOFTHCA_IWARP_H
 #define SOFTHCA_IWARP_H
@@ -157,7 +157,7 @@ enum softhca_verdict softhca_stream_serve(struct softhca_stream *stream,
 /* Stores part of a read's answer, @offset bytes into @sink. */
 bool softhca_stream_place(struct softhca_stream *stream, const struct ib_sge *sink, u32 offset,
 			  struct softhca_fragment *fragment);
-/* A step that returned SOFTHCA_WAIT can go on. */
+/* A step that returned SOFTHCA_WAIT can go on. It may call the carrier's finish() at once. */
 void softhca_stream_wake(struct softhca_stream *stream);
 
 #endif /* SOFTHCA_IWARP_H */

@@ -154,7 +154,7 @@ struct softhca_link {
 	struct module *owner;
 	/* Sends on from sq.issue_offset. Success means sent, and puts @wr in flight. */
 	int (*issue)(struct softhca_qp *qp, struct softhca_wr *wr);
-	/* For the oldest request in flight. A read's answer goes on from sq.retire_offset. */
+	/* For the oldest request in flight; never sleeps. An answer goes on at sq.retire_offset. */
 	int (*finish)(struct softhca_qp *qp, struct softhca_wr *wr);
 	/* Optional: an error has just stopped the QP. Under its lock. */
 	void (*failed)(struct softhca_qp *qp);
@@ -181,5 +181,7 @@ void softhca_sq_sleep(struct softhca_qp *qp, u64 ns);
 bool softhca_sq_asleep(const struct softhca_qp *qp);
 /* Has a worker run the send queue. Any context. */
 void softhca_sq_wake(struct softhca_qp *qp);
+/* The same after an answer, but it may call the link's finish() at once. Not under qp->lock. */
+void softhca_sq_answered(struct softhca_qp *qp);
 
 #endif /* SOFTHCA_LINK_H */

@@ -68,7 +68,7 @@ static void show_qp(struct softhca_qp *qp, void *arg)
 	const char *why;
 	u32 unsent;
 
-	mutex_lock(&qp->sq.owner);
+	softhca_sq_own(qp);
 	seq_printf(out, "qpn=%#x type=%s state=%s port=%u", qp->ib.qp_num,
 		   softhca_name_of(types, qp->ib.qp_type),
 		   softhca_name_of(states, READ_ONCE(qp->state)), qp->attrs.port);

@@ -53,7 +53,7 @@ static void release_hold(struct softhca_qp *qp, void *arg)
 {
 	const struct softhca_rule *rule = arg;
 
-	mutex_lock(&qp->sq.owner);
+	softhca_sq_own(qp);
 	*hold_of(qp, rule->kind) = 0;
 	softhca_sq_run_and_release(qp);
 }
