@@ -3,8 +3,6 @@
  * The ioctl methods. A method's row says which member of the request each attribute fills, and
  * which member of the reply it returns, so a method shares its handler with the write() command.
  */
-#include <linux/pagemap.h>
-
 #include "uverbs.h"
 
 #define MAX_ATTRS 32
@@ -293,6 +291,20 @@ static int write_fields(struct ib_call *call, const struct field *fields)
 	return err;
 }
 
+/*
+ * Changes no byte, since an output may also be an input. fault_in_safe_writeable() would not
+ * grow a stack, and dumps the kernel's when it is asked to.
+ */
+static bool is_writable(u8 __user *bytes, size_t size)
+{
+	u8 byte;
+
+	for (size_t at = 0; at < size; at += PAGE_SIZE - offset_in_page(bytes + at))
+		if (get_user(byte, bytes + at) || put_user(byte, bytes + at))
+			return false;
+	return true;
+}
+
 /* A reply that cannot be written must fail before anything changes. */
 static int probe_outputs(struct ib_call *call, const struct field *fields)
 {
@@ -300,7 +312,7 @@ static int probe_outputs(struct ib_call *call, const struct field *fields)
 		const struct ib_uverbs_attr *attr = ib_method_attr(call, field->id);
 
 		if (attr && field->kind == OUTPUT &&
-		    (fault_in_safe_writeable(u64_to_user_ptr(attr->data), attr->len) ||
+		    (!is_writable(u64_to_user_ptr(attr->data), attr->len) ||
 		     put_user(attr->flags, &user_attr(call, attr)->flags)))
 			return -EFAULT;
 	}

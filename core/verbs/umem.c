@@ -38,6 +38,21 @@ static int refuse_page(struct ib_umem *umem, int err, unsigned long address)
 			 umem->writable ? "writable" : "readable");
 }
 
+/* Asked for the hole just below a stack, pin_user_pages() would dump the kernel's. */
+static int check_mapped(struct ib_umem *umem)
+{
+	unsigned long address = umem->address & PAGE_MASK, end = umem->address + umem->length;
+	VMA_ITERATOR(areas, umem->owning_mm, address);
+	const struct vm_area_struct *vma;
+
+	if (mmap_read_lock_killable(umem->owning_mm))
+		return -EINTR;
+	while (address < end && (vma = vma_find(&areas, end)) && vma->vm_start <= address)
+		address = vma->vm_end;
+	mmap_read_unlock(umem->owning_mm);
+	return address < end ? refuse_page(umem, -EFAULT, address) : 0;
+}
+
 /* What it has pinned is in the table, also when it fails. */
 static int pin(struct ib_umem *umem)
 {
@@ -107,7 +122,7 @@ struct ib_umem *ib_umem_get(struct ib_device *device, unsigned long address, siz
 	umem->owning_mm = current->mm;
 	mmgrab(umem->owning_mm);
 
-	err = charge(umem) ?: pin(umem) ?:
+	err = charge(umem) ?: check_mapped(umem) ?: pin(umem) ?:
 	      ib_dma_map_sgtable_attrs(device, &umem->sgt_append.sgt, DMA_BIDIRECTIONAL, 0);
 	if (!err)
 		return umem;

@@ -8,6 +8,7 @@
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #define CMD(name)	IB_USER_VERBS_CMD_##name
@@ -167,6 +168,30 @@ static void check_method(const struct invoked *row)
 }
 
 CASES(method, methods, check_method)
+
+/* If a driver reaches for this hole other than by a page fault, the kernel warns. */
+static uint8_t *below_the_stack(void)
+{
+	uint8_t *page = (uint8_t *)((uintptr_t)__builtin_frame_address(0) & -PAGE);
+
+	while (!msync(page, PAGE, MS_ASYNC))
+		page -= PAGE;
+	return page;
+}
+
+CASE_APART(stack, grows_for_a_reply)
+{
+	check_method(&(struct invoked){
+		.count = 2, .attrs = { PORT(1), ANSWER((uintptr_t)below_the_stack()) } });
+}
+
+CASE_APART(stack, is_not_pinned_past_its_end)
+{
+	struct end *end = end_open("a", &options.near, SHAPE());
+
+	CHECK(!ibv_reg_mr(end->pd, below_the_stack() - PAGE, PAGE, 0));
+	EQUAL(errno, EFAULT);
+}
 
 static int dealloc_pd_error(struct ibv_context *context, uint32_t handle)
 {
