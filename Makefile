@@ -102,7 +102,7 @@ bench:
 	@modules=$$(scripts/build-modules -s modules) && \
 		$(bench-vm) -- tests/bench/host.sh "$$modules" $(RUNS) && \
 		gnuplot tests/bench/sizes.gnuplot && echo "The plot is build/bench.svg" && \
-		$(bench-vm) --peer stock -- tests/bench/wire.sh "$$modules" $(RUNS)
+		$(bench-vm) --peer stock --cpus 1 -- tests/bench/wire.sh "$$modules" $(RUNS)
 
 compile_commands.json:
 	@scripts/compile-commands >$@

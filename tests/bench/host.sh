@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Within one guest: rxe and siw, then our cards.
+# Within one guest: rxe, siw and our cards. They take turns, since a host's speed drifts.
 # shellcheck source=tests/bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 time_limit=120
@@ -9,9 +9,9 @@ benchmarks=(
 	"ib_write_lat 64 2000 write_lat=5 write_p99=8"
 	"ib_send_lat 64 2000 send_lat=5 send_p99=8"
 	"ib_read_lat 64 2000 read_lat=5 read_p99=8"
+	"ib_write_bw 64 2s rate=5"
 	"ib_write_bw 65536 2s write_bw=4"
 	"ib_read_bw 65536 2s read_bw=4"
-	"ib_write_bw 64 2s rate=5"
 )
 
 run_pair() {
@@ -50,30 +50,26 @@ sweep_sizes() {
 	done
 }
 
-# measure NAME DEVICE [PERFTEST OPTION...]
+# measure NAME DEVICE [PERFTEST OPTION...]: one run.
 measure() {
-	local run benchmark
+	local benchmark
 
 	name=$1 options=(-d "$2" "${@:3}")
-	echo "measuring $name" >&2
-	for ((run = 0; run < runs; run++)); do
-		for benchmark in "${benchmarks[@]}"; do
-			perftest "$benchmark"
-		done
-		record memcpy "$("$programs/memcpy")"
+	for benchmark in "${benchmarks[@]}"; do
+		perftest "$benchmark"
 	done
+	record memcpy "$("$programs/memcpy")"
+	((run == 1)) || return
 	sweep_sizes
 	idle_cpu "$2"
 }
 
 # measure_connections COUNT...
 measure_connections() {
-	local run count
+	local count
 
-	for ((run = 0; run < runs; run++)); do
-		for count; do
-			attempt cmtime_ms "$count" && record "cmtime_$count" "$output"
-		done
+	for count; do
+		attempt cmtime_ms "$count" && record "cmtime_$count" "$output"
 	done
 }
 
@@ -83,42 +79,63 @@ own_figures() {
 }
 
 measure_scale() {
-	local run line=
-
 	echo 0 >/sys/class/infiniband/mlx5_0/polled_mode
-	for ((run = 0; run < runs; run++)); do
-		own_figures measure/pairs
-		own_figures measure/creation
-	done
+	own_figures measure/pairs
+	own_figures measure/creation
 	echo 1 >/sys/class/infiniband/mlx5_0/polled_mode
+}
 
+measure_in_crowd() {
+	local run input line=
+
+	name=mlx5 options=(-d mlx5_0)
+	for ((run = 1; run <= runs; run++)); do
+		perftest "ib_write_lat 64 2000 lone_lat=5"
+	done
 	coproc crowd { "$programs/scale" -d mlx5_0 hold/crowd; }
 	until [ "$line" = holding ]; do
 		read -ru "${crowd[0]}" line || { echo "the crowd of QPs did not come up" >&2 && exit 1; }
 	done
-	for ((run = 0; run < runs; run++)); do
+	for ((run = 1; run <= runs; run++)); do
 		perftest "ib_write_lat 64 2000 crowded_lat=5"
 	done
-	run=${crowd[1]}
-	exec {run}>&-
+	input=${crowd[1]}
+	exec {input}>&-
 	wait
 }
 
-dummy_netdev
-for type in rxe siw; do
-	rdma link add ${type}0 type $type netdev d0 || exit
-	measure $type ${type}0 -R
-	[ $type != rxe ] || measure_connections 1000
-	rdma link delete ${type}0
-done
-rmmod "${stock_modules[@]}" || exit
+measure_peers() {
+	local type
 
-for card in $(cards); do
-	use_link "$card" || exit
-	if [ "$card" = cxgb3 ]; then measure "$card" "$device" -R; else measure "$card" "$device"; fi
-	[ "$card" = mlx5 ] || continue
-	measure_scale
-	use_link roce_mlx5 || exit
-	measure_connections 1000 10000
+	modprobe -a "${stock_modules[@]}" || exit
+	for type in rxe siw; do
+		rdma link add ${type}0 type $type netdev d0 || exit
+		measure $type ${type}0 -R
+		[ $type != rxe ] || measure_connections 1000
+		rdma link delete ${type}0
+	done
+	rmmod "${stock_modules[@]}" || exit
+}
+
+measure_cards() {
+	local card
+
+	for card in $(cards); do
+		use_link "$card" || exit
+		if [ "$card" = cxgb3 ]; then measure "$card" "$device" -R; else measure "$card" "$device"; fi
+		[ "$card" = mlx5 ] || continue
+		measure_scale
+		((run != 1)) || measure_in_crowd
+		use_link roce_mlx5 || exit
+		measure_connections 1000 10000
+	done
+	unload || exit
+}
+
+dummy_netdev
+for ((run = 1; run <= runs; run++)); do
+	echo "within one guest: run $run of $runs" >&2
+	measure_peers
+	measure_cards
 done
 report "Within one guest" -v cards="$(cards | xargs)" -v table=host

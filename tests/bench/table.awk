@@ -2,7 +2,6 @@
 # Turn lines of "DEVICE FIGURE VALUE", sorted by value, into the "host" or the "wire" table.
 
 { sample[$1, $2, ++count[$1, $2]] = $3 }
-$2 == "memcpy" { sample["all", $2, ++count["all", $2]] = $3 }
 
 function median(device, figure,    n) {
 	n = count[device, figure]
@@ -41,7 +40,7 @@ function bandwidth(title, figure,    i) {
 		return
 	printf "%-29s", "  of memcpy"
 	for (i = 1; i <= devices; i++)
-		print_cell(i, sprintf("%.0f%%", 100 * median(name[i], figure) / median("all", "memcpy")))
+		print_cell(i, sprintf("%.0f%%", 100 * median(name[i], figure) / median(name[i], "memcpy")))
 	print ""
 }
 
@@ -54,7 +53,7 @@ function scale() {
 	printf "  one pair of QPs, trapped: %.3f M/s; two pairs on two CPUs: %.2fx\n",
 	       of_mlx5("one_pair"), of_mlx5("two_pairs")
 	printf "  write latency beside 60,000 QPs and 100,000 MRs: %.2fx\n",
-	       of_mlx5("crowded_lat", "write_lat")
+	       of_mlx5("crowded_lat", "lone_lat")
 	printf "  a QP takes %.0f us and %.0f bytes; 60,000 take %.1fx as long as 6,000\n",
 	       of_mlx5("create_qp"), of_mlx5("qp_bytes"), of_mlx5("create_ratio")
 	printf "  10,000 connections take %.1fx as long as 1,000\n",
@@ -78,10 +77,10 @@ END {
 	if (table == "wire")
 		exit
 	bandwidth("read", "read_bw")
+	row("memcpy, 64 KiB (MiB/s)", "memcpy", "%.0f", 0)
 	row("message rate, 64 B (M/s)", "rate", "%.3f", 1)
 	row("1,000 connections (ms)", "cmtime_1000", "%.0f", -1)
 	row("idle CPU (% of one)", "idle", "%.0f", 0)
-	printf "\nmemcpy, 64 KiB: %.0f MiB/s\n", median("all", "memcpy")
 	if (count["mlx5", "crowded_lat"])
 		scale()
 }
