@@ -400,6 +400,17 @@ static void poll_cq(void)
 	drain(PICK(cqs));
 }
 
+/*
+ * A pair can also be stuck with no error to show for it. On iWARP every error breaks it, and
+ * handshakes would take most of the time.
+ */
+static bool is_due_to_reconnect(const struct pair *pair)
+{
+	if (iwarp)
+		return one_in(pair->broken ? 4 : 40);
+	return pair->broken ? !one_in(8) : one_in(20);
+}
+
 static void post_send(void)
 {
 	struct pair *pair = &PICK(pairs);
@@ -413,8 +424,7 @@ static void post_send(void)
 		rebuild_pair(pair);
 	if (!end->qp || !end->ring.size || (!iwarp && !ahs[0] && !ahs[1]))
 		return;
-	/* A pair can also be stuck with no error to show for it. */
-	if (pair->broken ? !one_in(8) : one_in(20))
+	if (is_due_to_reconnect(pair))
 		connect_pair(pair);
 	for (unsigned int i = 0; i < count; i++) {
 		struct ibv_send_wr *wr = &chain[i];

@@ -13,14 +13,17 @@ pinned_pages_are() {
 	[ "$(pinned_pages)" = "$1" ]
 }
 
-# Verified traffic on DEVICE, until the file "stop" appears. It yields to the fuzzer.
+# Verified traffic on DEVICE, until the file "stop" appears. It leaves the fuzzer most of the time.
 bystander() {
-	local seed=0
+	local seed=0 start rest
 
 	until [[ $seed != 0 && -e $scratch/stop ]]; do
+		start=$SECONDS
 		nice -n 19 "$programs/verbs" -d "$1" --seed $((++seed)) --patience 300 \
 			data/rc-mixed data/ud >"$scratch/bystander" 2>&1 || return
-		nap 2
+		for ((rest = 1 + 10 * (SECONDS - start); rest; rest--)); do
+			[ -e "$scratch/stop" ] || nap 1
+		done
 	done
 }
 
@@ -30,19 +33,19 @@ fuzz() {
 		note "$output"
 }
 
-# fuzz_cards OPERATIONS KILLS UNPLUGS LIFE_CYCLES: so many on each card.
+# fuzz_cards OPERATIONS KILLS UNPLUGS LIFE_CYCLES [CARD]: so many on that card, or on each.
 fuzz_cards() {
-	local all card modules=() pinned pid
+	local all first card modules=() pinned pid
 
-	mapfile -t all < <(mellanox_cards)
-	[ ${#all[@]} != 0 ] || skip_all "no Mellanox card is built"
-	mapfile -t -O ${#all[@]} all < <(cards cxgb3)
-	for card in "${all[@]:1}"; do
-		modules+=("${card_module[$card]}")
+	mapfile -t all < <(cards "${@:5}")
+	first=$(CARDS='' mellanox_cards | head -n 1)
+	[[ -n $first && ${#all[@]} != 0 ]] || skip_all "the card, or one for the bystander, is left out"
+	for card in "${all[@]}"; do
+		[ "$card" = "$first" ] || modules+=("${card_module[$card]}")
 	done
-	reload "${card_module[${all[0]}]}" cards=2 "${modules[@]}"
+	reload "${card_module[$first]}" cards=2 "${modules[@]}"
 	pinned=$(pinned_pages)
-	bystander "$(device_of "${all[0]}" 1)" &
+	bystander "$(device_of "$first" 1)" &
 	pid=$!
 
 	for card in "${all[@]}"; do
@@ -54,9 +57,9 @@ fuzz_cards() {
 		! can_fail_allocations || fuzz "$card" faults "$4"
 	done
 
-	if our_core; then
-		fuzz "${all[0]}" netlink $(($1 < 100000 ? 3 * $1 : 300000))
-		fuzz "${all[0]}" mads $(($1 < 100000 ? 3 * $1 : 300000))
+	if our_core && [ "${all[0]}" = "$first" ]; then
+		fuzz "$first" netlink $(($1 < 100000 ? 3 * $1 : 300000))
+		fuzz "$first" mads $(($1 < 100000 ? 3 * $1 : 300000))
 	fi
 
 	touch "$scratch/stop"

@@ -17,7 +17,8 @@
 #include <sys/wait.h>
 
 #define NOBODY		65534
-#define EPISODE		400		/* operations */
+#define EPISODE		1200		/* operations */
+#define PRELUDE		50		/* the most of them before a kill or an unplug */
 #define MEMLOCK		(32 << 20)
 #define STALL_MS	500
 #define PATIENCE_MS	60000
@@ -191,7 +192,7 @@ static void await_random_moment(struct child child)
 	if (one_in(4))
 		usleep(random_below(30000));
 	else
-		let_run(child, 1 + random_below(EPISODE / 8));
+		let_run(child, 1 + random_below(PRELUDE));
 }
 
 static void fuzz_kills(uint64_t count)
@@ -229,7 +230,7 @@ static void fuzz_unplugs(uint64_t count)
 		await_random_moment(child);
 		put(1, DEVICE_DIR "device/remove", device);
 		expect_fatal_event(witness);
-		let_run(child, 1 + random_below(EPISODE / 8));
+		let_run(child, 1 + random_below(PRELUDE));
 		put(1, "/sys/bus/pci/rescan");
 		kill_and_reap(child);
 		ibv_close_device(witness);
