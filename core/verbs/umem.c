@@ -42,9 +42,10 @@ static int refuse_page(struct ib_umem *umem, int err, unsigned long address)
 static int check_mapped(struct ib_umem *umem)
 {
 	unsigned long address = umem->address & PAGE_MASK, end = umem->address + umem->length;
-	VMA_ITERATOR(areas, umem->owning_mm, address);
 	const struct vm_area_struct *vma;
+	struct vma_iterator areas;
 
+	vma_iter_init(&areas, umem->owning_mm, address);
 	if (mmap_read_lock_killable(umem->owning_mm))
 		return -EINTR;
 	while (address < end && (vma = vma_find(&areas, end)) && vma->vm_start <= address)
