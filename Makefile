@@ -146,8 +146,9 @@ $(foreach program,$(test-programs), \
 	$(eval $(program): $(filter $(program:build/%=build/obj/%)/%,$(test-objects))))
 # These hold only cases, for the runner and the fixture of tests/verbs.
 $(addprefix build/tests/,cards faults roce scale uverbs): \
-	$(patsubst %,build/obj/tests/verbs/%.o,main runner check system objects connect post expect)
-build/tests/iwarp: $(patsubst %,build/obj/tests/verbs/%.o,check system)
+	$(patsubst %,build/obj/tests/verbs/%.o,main cases runner check system objects connect post expect)
+build/tests/cm build/tests/iwarp: $(patsubst %,build/obj/tests/verbs/%.o,cases check)
+build/tests/iwarp: build/obj/tests/verbs/system.o
 $(test-programs):
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -pthread -o $@ $^ -Wl,--as-needed -libverbs -lrdmacm -lmlx5

@@ -3,30 +3,10 @@
 #include "cm.h"
 
 #include <fnmatch.h>
-#include <sys/wait.h>
-
-#include "verbs/check.c"
-
-#define EXIT_SKIP 77
 
 struct options options = { .patience = 100 };
 struct sockaddr_storage host;
 enum link link_kind;
-
-static struct test_case cases[128];
-static size_t case_count;
-
-void add_case(const char *group, const char *name, void (*plain)(void),
-	      void (*body)(const void *row), const void *row)
-{
-	struct test_case *new = &cases[case_count++];
-
-	CHECK(case_count < ARRAY_SIZE(cases));
-	*new = (struct test_case) { .plain = plain, .body = body, .row = row };
-	CHECK(asprintf(&new->name, "%s/%s", group, name) > 0);
-	for (char *c = new->name; (c = strchr(c, '_'));)
-		*c = '-';
-}
 
 void need(bool present, const char *feature)
 {
@@ -49,26 +29,11 @@ static void find_link(void)
 	OK(rdma_destroy_id(id));
 }
 
-/* Returns its exit status. Only the child opens a device, since contexts do not survive a fork. */
-static int run(const struct test_case *test)
+/* Only the child opens a device, since contexts do not survive a fork. */
+static void set_up(void)
 {
-	pid_t child = fork();
-	int status;
-
-	if (!child) {
-		alarm(options.patience);
-		random_seed(options.seed);
-		find_link();
-		if (test->plain)
-			test->plain();
-		else
-			test->body(test->row);
-		_exit(EXIT_SUCCESS);
-	}
-	EQUAL(waitpid(child, &status, 0), child);
-	if (WIFSIGNALED(status))
-		printf("%s\n", strsignal(WTERMSIG(status)));
-	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+	alarm(options.patience);
+	find_link();
 }
 
 /* The group "alone" upsets the guest, and runs only when it is named. */
@@ -88,7 +53,7 @@ int main(int argc, char **argv)
 
 	if (argc < 2) {
 		fputs("usage: cm ADDRESS [PATTERN...]\n", stderr);
-		return 2;
+		return EXIT_USAGE;
 	}
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	host = address(argv[1], 0);
@@ -101,7 +66,7 @@ int main(int argc, char **argv)
 
 		if (!is_wanted(cases[i].name, argv + 2))
 			continue;
-		status = run(&cases[i]);
+		status = run_in_child(&cases[i], set_up);
 		/* What does not exist on this kind of link is not a result. */
 		if (status == EXIT_SKIP)
 			continue;

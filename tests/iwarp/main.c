@@ -4,65 +4,20 @@
 
 #include <err.h>
 #include <fnmatch.h>
-#include <sys/wait.h>
-
-#define EXIT_USAGE	2
 
 struct options options = { .seed = 1, .scale = 1, .patience = 60 };
 struct sockaddr_storage server_address;
 const char *server_netns;
-
-static struct test_case cases[128];
-static size_t case_count;
 
 static const char usage[] =
 	"usage: iwarp [-N NETNS] [-s SEED] [-n SCALE] ADDRESS PATTERN...\n"
 	"Runs the cases whose names match a shell PATTERN, and prints TAP. Their servers listen\n"
 	"on ADDRESS, in the named network namespace or in this one.\n";
 
-void add_case(const char *group, const char *name, void (*plain)(void),
-	      void (*body)(const void *row), const void *row)
-{
-	char *full;
-
-	if (case_count == ARRAY_SIZE(cases) || asprintf(&full, "%s/%s", group, name) < 0)
-		errx(EXIT_FAILURE, "no room for the case %s", name);
-	for (char *c = full; (c = strchr(c, '_'));)
-		*c = '-';
-	cases[case_count++] = (struct test_case){ full, plain, body, row };
-}
-
 void need(bool present, const char *feature)
 {
 	if (!present)
 		fail("needs %s", feature);
-}
-
-static bool passes(const struct test_case *test)
-{
-	pid_t child = fork();
-	int status;
-
-	if (!child) {
-		random_seed(options.seed);
-		if (test->plain)
-			test->plain();
-		else
-			test->body(test->row);
-		_exit(EXIT_SUCCESS);
-	}
-	return waitpid(child, &status, 0) == child && !status;
-}
-
-static uint64_t number_argument(int option)
-{
-	uint64_t value;
-	char *end;
-
-	value = strtoull(optarg, &end, 0);
-	if (end == optarg || *end)
-		errx(EXIT_USAGE, "-%c takes a number, not '%s'", option, optarg);
-	return value;
 }
 
 static void parse_arguments(int argc, char **argv)
@@ -74,9 +29,9 @@ static void parse_arguments(int argc, char **argv)
 		if (option == 'N')
 			server_netns = optarg;
 		else if (option == 's')
-			options.seed = number_argument(option);
+			options.seed = number_argument(option, 0, UINT64_MAX);
 		else if (option == 'n')
-			options.scale = number_argument(option);
+			options.scale = number_argument(option, 1, 10000);
 		else
 			errx(EXIT_USAGE, "%s", usage);
 	}
@@ -102,7 +57,7 @@ int main(int argc, char **argv)
 
 			if (fnmatch(argv[i], test->name, 0))
 				continue;
-			passed = passes(test);
+			passed = !run_in_child(test, NULL);
 			failed += !passed;
 			printf("%sok %u - %s\n", passed ? "" : "not ", ++ran, test->name);
 		}

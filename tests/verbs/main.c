@@ -6,7 +6,6 @@
 #include <fnmatch.h>
 #include <getopt.h>
 
-#define EXIT_USAGE	2
 #define MAX_PATTERNS	64
 
 struct patterns {
@@ -23,8 +22,6 @@ struct options options = {
 	.ack_timeout = 18,
 };
 
-static struct test_case *cases;
-static size_t case_count;
 static struct patterns wanted, unwanted;
 static bool list_only;
 
@@ -46,19 +43,6 @@ static const char usage[] =
 	"  -L, --lacking 'WORD...'   leave out what needs these, and fail any other skip\n"
 	"  -T, --times               say how long each case took\n"
 	"  -l, --list                print the names and run nothing\n";
-
-void add_case(const char *group, const char *name, void (*plain)(void),
-	      void (*body)(const void *row), const void *row)
-{
-	char *full;
-
-	cases = reallocarray(cases, case_count + 1, sizeof(*cases));
-	if (!cases || asprintf(&full, "%s/%s", group, name) < 0)
-		err(EXIT_FAILURE, "%s", name);
-	for (char *c = full; (c = strchr(c, '_'));)
-		*c = '-';
-	cases[case_count++] = (struct test_case){ full, plain, body, row };
-}
 
 static void add_pattern(struct patterns *patterns, const char *glob)
 {
@@ -90,19 +74,6 @@ static void drop_unselected_cases(void)
 		    !matches(&unwanted, cases[i].name))
 			cases[kept++] = cases[i];
 	case_count = kept;
-}
-
-static uint64_t number_argument(int option, uint64_t least, uint64_t most)
-{
-	uint64_t value;
-	char *end;
-
-	errno = 0;
-	value = strtoull(optarg, &end, 0);
-	if (errno || end == optarg || *end || *optarg == '-' || value < least || value > most)
-		errx(EXIT_USAGE, "-%c takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-		     option, least, most, optarg);
-	return value;
 }
 
 static void take_option(int option)
@@ -208,7 +179,5 @@ int main(int argc, char **argv)
 		errx(EXIT_USAGE, "%s has no deferred mode", options.near.device);
 
 	printf("# seed %" PRIu64 "\n", options.seed);
-	if (!run_cases(cases, case_count))
-		return EXIT_FAILURE;
-	return EXIT_SUCCESS;
+	return run_cases() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -11,13 +11,11 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define EXIT_SKIP	77
 #define WATCHDOG	6	/* times the patience, for a whole case */
 
 /* In memory that the workers share */
 struct progress {
-	const struct test_case *cases;
-	size_t count, next, reported;
+	size_t next, reported;
 	int output;		/* what the present case has printed */
 	char needed[100];	/* by a case that is skipped */
 };
@@ -103,10 +101,7 @@ static bool run_case(const struct test_case *test)
 	seed_for(test->name);
 	if (setjmp(skip))
 		return false;
-	if (test->plain)
-		test->plain();
-	else
-		test->body(test->row);
+	call_case(test);
 	fixture_check();
 	return true;
 }
@@ -118,8 +113,8 @@ static void work(void *unused)
 	worker = getpid();
 	dup2(progress->output, STDOUT_FILENO);
 	dup2(progress->output, STDERR_FILENO);
-	while (progress->next < progress->count) {
-		const struct test_case *test = &progress->cases[progress->next];
+	while (progress->next < case_count) {
+		const struct test_case *test = &cases[progress->next];
 		uint64_t start = now_us();
 		bool ran = run_case(test);
 
@@ -137,7 +132,7 @@ static void work(void *unused)
 static void report_failure(int status)
 {
 	FILE *output = MADE(fdopen(dup(progress->output), "r"));
-	const char *name = progress->cases[progress->next++].name;
+	const char *name = cases[progress->next++].name;
 	char line[1024];
 
 	printf("not ok %zu - %s\n", ++progress->reported, name);
@@ -150,21 +145,20 @@ static void report_failure(int status)
 							       strsignal(WTERMSIG(status)));
 }
 
-bool run_cases(const struct test_case *cases, size_t count)
+bool run_cases(void)
 {
 	bool passed = true;
 
 	progress = mmap(NULL, sizeof(*progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 			-1, 0);
 	CHECK(progress != MAP_FAILED);
-	*progress = (struct progress){ .cases = cases, .count = count };
 	progress->output = memfd_create("output", 0);
 
-	while (progress->next < count) {
+	while (progress->next < case_count) {
 		int status = wait_status(spawn(work, NULL));
 
 		passed &= !status;
-		if (progress->next < count) {
+		if (progress->next < case_count) {
 			report_failure(status);
 			passed = false;
 		}

@@ -22,6 +22,9 @@
 #define MSEC			1000	/* all times are in microseconds */
 #define SEC			(1000 * MSEC)
 
+#define EXIT_USAGE		2
+#define EXIT_SKIP		77
+
 #define __noreturn		__attribute__((__noreturn__))
 #define __constructor		__attribute__((__constructor__))
 #define __printf(fmt, first)	__attribute__((__format__(__printf__, fmt, first)))
@@ -53,10 +56,18 @@ struct test_case {
 	const void *row;
 };
 
+extern struct test_case *cases;
+extern size_t case_count;
+
 /* Prints TAP. Returns whether none failed. */
-bool run_cases(const struct test_case *cases, size_t count);
+bool run_cases(void);
 void add_case(const char *group, const char *name, void (*plain)(void),
 	      void (*body)(const void *row), const void *row);
+void call_case(const struct test_case *test);
+/* Returns the child's exit status. @set_up may be NULL. */
+int run_in_child(const struct test_case *test, void (*set_up)(void));
+/* getopt's present argument */
+uint64_t number_argument(int option, uint64_t least, uint64_t most);
 
 /* Defines the case GROUP/NAME. Underscores are shown as hyphens. */
 #define CASE(group, name)								\
