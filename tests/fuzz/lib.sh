@@ -27,10 +27,16 @@ bystander() {
 	done
 }
 
-# fuzz CARD MODE COUNT
+# fuzz CARD MODE COUNT: in rounds with a seed each, which show progress and are quick to replay.
 fuzz() {
-	check "$1: $3 $2" "$programs/fuzz" "$(device_of "$1")" "$2" "$3" "${SEED:-1}" &&
+	local left count seed=${SEED:-1}
+
+	for ((left = $3; left; left -= count, seed++)); do
+		count=$((left < 100000 ? left : 100000))
+		check "$1: $count $2, seed $seed" \
+			"$programs/fuzz" "$(device_of "$1")" "$2" "$count" "$seed" || return
 		note "$output"
+	done
 }
 
 # fuzz_cards OPERATIONS KILLS UNPLUGS LIFE_CYCLES [CARD]: so many on that card, or on each.

@@ -5,6 +5,6 @@
 # shellcheck source=tests/fuzz/lib.sh
 . "${0%/*}/../fuzz/lib.sh"
 
-time_limit=14400
+time_limit=3600
 fuzz_cards 1000000 250 50 4 mlx5
 finish
