@@ -9,7 +9,9 @@ method=$1 clone=$2 kdir=$3
 time_limit=2400 ready=tcp_listening
 release=$(uname -r)
 unset SOFTHCA_MODULES
-export PATH=/usr/local/sbin:/usr/local/bin:$PATH CCACHE_READONLY=1 CCACHE_NOSTATS=1 CCACHE_TEMPDIR=/tmp
+export PATH=/usr/local/sbin:/usr/local/bin:$PATH
+# Hashing the kernel's headers for each file takes an emulated CPU long.
+export CCACHE_READONLY=1 CCACHE_NOSTATS=1 CCACHE_TEMPDIR=/tmp CCACHE_SLOPPINESS=file_stat_matches
 
 # Writes to the host's folders stay in the guest's memory.
 make_writable() {
