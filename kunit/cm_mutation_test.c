@@ -10,8 +10,8 @@
 #include "seeded.h"
 
 #define PATIENCE	(100 * HZ)
-#define INPUTS_PER_PLAY	400
-#define MAX_COPIES	100
+#define INPUTS_PER_PLAY	1000
+#define MAX_COPIES	200
 #define MAX_ACCEPTED	16
 
 static unsigned int inputs = 4000;
@@ -24,6 +24,7 @@ static struct rnd_state random;
 static struct play {
 	struct rdma_cm_id *listener, *client, *accepted[MAX_ACCEPTED];
 	unsigned int requests;
+	unsigned long kinds_seen;
 	int inputs_left;
 	bool client_done, established;
 } play;
@@ -63,11 +64,15 @@ static void slip_in_copies(struct ib_mad_agent *agent, const struct ib_mad_recv_
 /* One port's handlers run one at a time. */
 static void bad_network(struct ib_mad_agent *agent, struct ib_mad_recv_wc *received)
 {
-	/* Mostly spare the request itself, or few plays would get any further. */
-	if (!seeded_below(&random, 4))
+	u16 kind = be16_to_cpu(received->recv_buf.mad->mad_hdr.attr_id) % BITS_PER_LONG;
+	/* Copies draw replies, and copies of all those would use up a play at its first step. */
+	bool first = !__test_and_set_bit(kind, &play.kinds_seen);
+
+	/* Mostly spare the message itself, or few plays would get any further. */
+	if (first && !seeded_below(&random, 4))
 		slip_in_copies(agent, received);
 	cm_receive(agent, received);
-	if (seeded_below(&random, 2))
+	if (first && seeded_below(&random, 2))
 		slip_in_copies(agent, received);
 	ib_free_recv_mad(received);
 	wake_up(&progress);
