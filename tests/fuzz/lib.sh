@@ -39,11 +39,11 @@ fuzz() {
 	done
 }
 
-# fuzz_cards OPERATIONS KILLS UNPLUGS LIFE_CYCLES [CARD]: so many on that card, or on each.
+# fuzz_cards OPERATIONS KILLS UNPLUGS LIFE_CYCLES MESSAGES [CARD]: so many on that card, or on each.
 fuzz_cards() {
 	local all first card modules=() pinned pid
 
-	mapfile -t all < <(cards "${@:5}")
+	mapfile -t all < <(cards "${@:6}")
 	first=$(CARDS='' mellanox_cards | head -n 1)
 	[[ -n $first && ${#all[@]} != 0 ]] || skip_all "the card, or one for the bystander, is left out"
 	for card in "${all[@]}"; do
@@ -64,8 +64,8 @@ fuzz_cards() {
 	done
 
 	if our_core && [ "${all[0]}" = "$first" ]; then
-		fuzz "$first" netlink $(($1 < 100000 ? 3 * $1 : 300000))
-		fuzz "$first" mads $(($1 < 100000 ? 3 * $1 : 300000))
+		fuzz "$first" netlink "$5"
+		fuzz "$first" mads "$5"
 	fi
 
 	touch "$scratch/stop"

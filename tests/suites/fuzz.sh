@@ -6,5 +6,5 @@
 . "${0%/*}/../fuzz/lib.sh"
 
 time_limit=300
-fuzz_cards 700 2 1 1
+fuzz_cards 700 2 1 1 2100
 finish
