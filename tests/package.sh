@@ -2,16 +2,15 @@
 # SPDX-License-Identifier: GPL-2.0
 # The guest's half of tests/soak/package.sh: install, load, talk, remove.
 #
-#   tests/package.sh install|deb CLONE KDIR
+#   tests/package.sh install|deb CLONE KDIR HEADERS.tar
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/lib.sh"
-method=$1 clone=$2 kdir=$3
+method=$1 clone=$2 kdir=$3 headers=$4
 time_limit=2400 ready=tcp_listening
 release=$(uname -r)
 unset SOFTHCA_MODULES
 export PATH=/usr/local/sbin:/usr/local/bin:$PATH
-# Hashing the kernel's headers for each file takes an emulated CPU long.
-export CCACHE_READONLY=1 CCACHE_NOSTATS=1 CCACHE_TEMPDIR=/tmp CCACHE_SLOPPINESS=file_stat_matches
+export CCACHE_READONLY=1 CCACHE_NOSTATS=1 CCACHE_TEMPDIR=/tmp
 
 # Writes to the host's folders stay in the guest's memory.
 make_writable() {
@@ -39,6 +38,15 @@ own_module_folder() {
 	depmod
 }
 
+# Each object opens some 900 headers, and over 9p that takes longer than all the rest.
+headers_in_memory() {
+	local folder
+
+	folder=$(realpath "$kdir/..")
+	mount -t tmpfs tmpfs "$folder"
+	tar xf "$headers" -C "$folder"
+}
+
 installed_files() {
 	find /mnt/{usr/upper,modules} /var/lib/dkms \( -ipath '*softhca*' -o -path '*rdma-limits*' \) 2>/dev/null
 }
@@ -52,6 +60,7 @@ own_module_folder
 cp "/lib/modules/$release"/modules.{dep,alias,symbols} /tmp
 cd /
 if [ "$method" = deb ]; then
+	headers_in_memory
 	dpkg -i "$top"/build/unpacked/dkms_*.deb >/dev/null
 	check "the package installs" dpkg -i "$clone"/build/softhca-dkms_*.deb
 	check_output "DKMS has built it" "$release.*installed" dkms status softhca

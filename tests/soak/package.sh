@@ -14,10 +14,11 @@ kdir=$("$top/scripts/kernel" debian)/build
 in_guest() {
 	relay "$1" "$top/scripts/vm" --modules "$scratch/empty" --load none --memory 3G \
 		--share "$scratch" --env "CCACHE_DIR=$(ccache -k cache_dir)" --env PATH=/usr/sbin:/usr/bin \
-		-- "$top/tests/package.sh" "$1" "$clone" "$kdir"
+		-- "$top/tests/package.sh" "$1" "$clone" "$kdir" "$scratch/headers.tar"
 }
 
 mkdir "$scratch/empty"
+tar cf "$scratch/headers.tar" -C "$kdir/.." .
 check "the repository clones" git clone "file://$top" "$clone" || finish
 check "the modules build" make -C "$clone" modules tools KDIR="$kdir"
 check "also for the kernel's core" make -C "$clone" modules KDIR="$kdir" CORE=stock
