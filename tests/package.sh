@@ -63,7 +63,7 @@ if [ "$method" = deb ]; then
 	headers_in_memory
 	dpkg -i "$top"/build/unpacked/dkms_*.deb >/dev/null
 	check "the package installs" dpkg -i "$clone"/build/softhca-dkms_*.deb
-	check_output "DKMS has built it" "$release.*installed" dkms status softhca
+	check_output "DKMS has built it" "${release//+/[+]}.*: installed$" dkms status softhca
 else
 	check "make install" make -C "$clone" install
 fi
