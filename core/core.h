@@ -77,7 +77,8 @@ struct ib_core {
 
 	spinlock_t witnesses_lock;	/* guards @witnesses */
 	struct list_head witnesses;
-	struct ratelimit_state refusal_rate;
+	struct ratelimit_state refusal_rate, repeat_rate;
+	u32 last_refusal;		/* a hash of its call and reason */
 
 	struct mutex shared_cqs_lock;	/* guards ib.cq_pools */
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Verbs return only an errno, so the reason goes to the log and to the thread's witness. */
+#include <linux/jhash.h>
 #include <linux/ratelimit.h>
 
 #include "core.h"
@@ -50,6 +51,16 @@ const char *ib_current_call(struct ib_device *device)
 	return witness ? witness->call : "kernel call";
 }
 
+/* A program that retries in a loop must not use up the lines that other refusals need. */
+static bool may_log(struct ib_core *core, const struct softhca_refusal *refusal)
+{
+	u32 hash = jhash(refusal, sizeof(*refusal), 0);
+
+	if (xchg(&core->last_refusal, hash) == hash && !__ratelimit(&core->repeat_rate))
+		return false;
+	return __ratelimit(&core->refusal_rate);
+}
+
 int ib_refuse(struct ib_device *device, int err, const char *call, const char *fmt, ...)
 {
 	struct ib_witness *witness = own_witness(device);
@@ -64,7 +75,7 @@ int ib_refuse(struct ib_device *device, int err, const char *call, const char *f
 	trace_softhca_refusal(device, call, -err, refusal.reason);
 	if (witness)
 		witness->refusal = refusal;
-	if ((witness && witness->probing) || !__ratelimit(&ib_core_of(device)->refusal_rate))
+	if ((witness && witness->probing) || !may_log(ib_core_of(device), &refusal))
 		return err;
 
 	/* A process picks its own name, and could put a line break in it. */

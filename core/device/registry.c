@@ -48,6 +48,7 @@ struct ib_device *_ib_alloc_device(size_t size)
 	spin_lock_init(&core->witnesses_lock);
 	INIT_LIST_HEAD(&core->witnesses);
 	ratelimit_state_init(&core->refusal_rate, 5 * HZ, 100);
+	ratelimit_state_init(&core->repeat_rate, 5 * HZ, 10);
 	mutex_init(&core->shared_cqs_lock);
 
 	device = &core->ib;
