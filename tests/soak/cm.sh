@@ -29,7 +29,11 @@ for link in $(links); do
 	done
 	check "$link: dapltest -T T -V on 2 threads of 4 endpoints" dapl -T T -V -t 2 -w 4 -i 100 \
 		client RW 4096 1 server RR 2048 "$read_sges" client SR 1024 4 server SR 4096 2
-	check "$link: rstream, all sizes" pair rstream -T v -- rstream -T v -s $ip
+	# Left to itself it makes 100,000 round trips of each small size.
+	for size in 1 1000 65536 1000000; do
+		stream=(rstream -T v -S "$size" -C $((size > 1000 ? 20 : 500)))
+		check "$link: rstream, $size bytes" pair "${stream[@]}" -- "${stream[@]}" -s $ip
+	done
 	check "$link: 2,000 connections" cmtime_ms 2000
 	check "$link: nothing is left" wait_for resources_are "$idle"
 done
