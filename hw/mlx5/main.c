@@ -114,7 +114,6 @@ static struct softhca_card cx5_card = {
 	.pci_vendor = PCI_VENDOR_ID_MELLANOX,
 	.pci_device = PCI_DEVICE_CONNECTX5,
 	.pci_class = PCI_CLASS_INFINIBAND,
-	.pollable = true,
 	.ib_ops = &cx5_ib_ops,
 	.methods = PTR_IF(IS_ENABLED(CONFIG_SOFTHCA_CORE), cx5_methods),
 	.ops = &cx5_ops,

@@ -159,7 +159,7 @@ static int cx5_setup_qp(struct softhca_qp *base, struct ib_qp_init_attr *init,
 				 command.flags & ~QP_FLAGS, command.ece_options);
 	base->user_index = command.uidx & SOFTHCA_NUMBER_MASK;
 	base->signal_all = false;
-	if (!(command.flags & OWN_REGISTER) && softhca_qp_make_pollable(base))
+	if (!(command.flags & OWN_REGISTER) && base->polled_qpn)
 		reply.bfreg_index = CX5_POLLABLE_PAGE * MLX5_BFREGS_PER_UAR;
 	return adopt_queues(to_cx5_qp(base), init, &command) ?:
 	       map_queues(to_cx5_qp(base), &command) ?:

@@ -132,7 +132,7 @@ static void qp_doorbell(struct softhca_context *context, u32 first, u32 second, 
 		return;
 	if (send ? tavor_note_sends(to_tavor_qp(qp), first, second) :
 		   tavor_note_receives(to_tavor_qp(qp), first, second))
-		softhca_qp_ring(qp);
+		softhca_qp_doorbell(qp);
 	else
 		refuse_chain(context, first, second);
 	softhca_put(qp);

@@ -112,16 +112,8 @@ static struct attribute *device_attrs[] = {
 	NULL
 };
 
-static umode_t attr_mode(struct kobject *kobj, struct attribute *attr, int index)
-{
-	bool of_poller = attr == &dev_attr_polled_mode.attr || attr == &dev_attr_polled_spells.attr;
-
-	return !of_poller || dev_of(kobj_to_dev(kobj))->card->pollable ? attr->mode : 0;
-}
-
 static const struct attribute_group device_group = {
 	.attrs = device_attrs,
-	.is_visible = attr_mode,
 };
 
 /* The core calls this once, when every object is gone; also if registration failed. */
@@ -255,7 +247,7 @@ struct softhca_dev *softhca_dev_add(struct softhca_slot *slot, struct pci_dev *p
 		return ERR_PTR(-ENOMEM);
 	dev->card = slot->card;
 	dev->slot = slot;
-	dev->polled_mode = slot->card->pollable;
+	dev->polled_mode = true;
 	dev->ethernet = slot->ethernet_ports;
 	profile = &dev->profile;
 	dev->card->ops->describe(profile, dev->ethernet);

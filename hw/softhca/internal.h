@@ -179,11 +179,16 @@ static inline bool softhca_sq_fetch(struct softhca_qp *qp, u32 *cursor, struct s
 u32 softhca_sq_run(struct softhca_qp *qp);
 bool softhca_sq_finish_last(struct softhca_qp *qp);
 
+/* poller.c */
+void softhca_poller_add(struct softhca_qp *qp);
+
 /* owner.c */
 void softhca_sq_own(struct softhca_qp *qp);
 void softhca_sq_release(struct softhca_qp *qp);
 void softhca_sq_run_and_release(struct softhca_qp *qp);
 bool softhca_sq_poll(struct softhca_qp *qp);
+/* Work has been posted: does it here and now, up to a budget. May sleep. */
+void softhca_qp_ring(struct softhca_qp *qp);
 
 /* Never a plain unlock: whoever rings meanwhile leaves its work to the owner. */
 DEFINE_GUARD(sq_owner, struct softhca_qp *, softhca_sq_own(_T), softhca_sq_release(_T))

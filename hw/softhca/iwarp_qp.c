@@ -129,8 +129,9 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
 		return ib_refuse(ibqp->device, -EOPNOTSUPP, "modify_qp",
 				 "the card has no rate limits");
-	/* A kernel consumer's posts wait for a worker, and must not be overtaken by its close. */
-	softhca_qp_ring(qp);
+	/* Posts that wait for a worker must not be overtaken by a close. */
+	softhca_sq_own(qp);
+	softhca_sq_run_and_release(qp);
 	if (mask & IB_QP_STATE) {
 		guard(mutex)(&softhca_control_lock);
 		err = qp_enter(qp, attr->qp_state);

@@ -178,7 +178,7 @@ static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	if (!qp->kernel_sq) {
 		if (wr)
 			return -EOPNOTSUPP;
-		softhca_qp_ring(qp);
+		softhca_qp_doorbell(qp);
 		return 0;
 	}
 	err = enqueue_sends(qp, bad_wr);

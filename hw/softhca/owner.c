@@ -73,7 +73,6 @@ void softhca_qp_ring(struct softhca_qp *qp)
 	}
 	softhca_sq_run_and_release(qp);
 }
-EXPORT_SYMBOL_GPL(softhca_qp_ring);
 
 void softhca_sq_answered(struct softhca_qp *qp)
 {

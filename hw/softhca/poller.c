@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Polled mode. A trap costs more than a small message does, so while a context keeps ringing
- * and a CPU is spare, its pollable page is mapped as plain memory and a worker watches the
- * send queues instead. Such a spell ends as soon as they go quiet or the CPU is wanted.
+ * Polled mode. While a context keeps ringing and a CPU is spare, a worker watches its send
+ * queues and does their work beside the program. Such a spell ends as soon as they go quiet or
+ * the CPU is wanted. Meanwhile their doorbells do nothing, and a page that takes no other
+ * stores is mapped as plain memory, which saves the trap as well.
  *
- * No doorbell is lost, because the page serves only a short list of send queues, which are
- * all run once more after it traps again. CQs are armed through another page.
+ * No doorbell is lost, because a spell covers only a short list of send queues, which are all
+ * run once more after it has ended.
  */
 #include <linux/mm.h>
 #include <linux/sched/clock.h>
@@ -63,7 +64,7 @@ static u64 run_spell(struct softhca_context *context)
 	u64 start, last_work, now;
 
 	scoped_guard(mutex, &poller->lock)
-		poller->on = true;
+		WRITE_ONCE(poller->on, true);
 	atomic_long_inc(&softhca_dev_of(context)->polled_spells);
 
 	start = local_clock();
@@ -78,9 +79,12 @@ static u64 run_spell(struct softhca_context *context)
 	} while (now - last_work < QUIET_NS && may_go_on(context));
 
 	scoped_guard(mutex, &poller->lock)
-		poller->on = false;
+		WRITE_ONCE(poller->on, false);
+	/* Pairs with softhca_qp_doorbell(): either it sees the end, or we see its work. */
+	smp_mb();
 	/* Its TLB flush orders every store that met the sink before the last look. */
-	unmap_mapping_pages(poller->mapping, poller->pgoff, 1, false);
+	if (READ_ONCE(poller->mapping))
+		unmap_mapping_pages(poller->mapping, poller->pgoff, 1, false);
 	visit_queues(context, ring);
 	return last_work - start;
 }
@@ -112,25 +116,42 @@ void softhca_poller_init(struct softhca_poller *poller)
 	poller->patience = MIN_PATIENCE;
 }
 
-/* With the UAR's lock read-held. Threads may lose each other's counts, which only delays. */
-void softhca_poller_count_doorbell(struct softhca_uar *uar)
+/* Threads may lose each other's counts, which only delays. */
+static void count_doorbell(struct softhca_context *context)
 {
-	struct softhca_poller *poller = &uar->poller;
+	struct softhca_poller *poller = &context->uar->poller;
 	u32 count = READ_ONCE(poller->doorbells) + 1;
 
 	if (count >= READ_ONCE(poller->patience)) {
 		count = 0;
-		if (num_online_cpus() > 1 && is_allowed(uar->context))
+		if (num_online_cpus() > 1 && is_allowed(context))
 			queue_work(softhca_wq, &poller->work);
 	}
 	WRITE_ONCE(poller->doorbells, count);
 }
 
+/* The caller holds the QP, which keeps the context from stopping its poller. */
+void softhca_qp_doorbell(struct softhca_qp *qp)
+{
+	struct softhca_poller *poller = &qp->context->uar->poller;
+
+	if (qp->polled_qpn) {
+		/* Pairs with run_spell(). */
+		smp_mb();
+		if (READ_ONCE(poller->on))
+			return;
+	}
+	softhca_qp_ring(qp);
+	if (qp->polled_qpn)
+		count_doorbell(qp->context);
+}
+EXPORT_SYMBOL_GPL(softhca_qp_doorbell);
+
 /* Returns 0 unless a spell is on. */
 vm_fault_t softhca_poller_map_sink(struct softhca_poller *poller, struct vm_fault *vmf)
 {
 	/* Missing the start of a spell costs one more trap. */
-	if (!data_race(poller->on))
+	if (!READ_ONCE(poller->on))
 		return 0;
 	guard(mutex)(&poller->lock);
 	return poller->on ? vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(poller->sink)) : 0;
@@ -144,19 +165,18 @@ int softhca_map_pollable_doorbell(struct softhca_context *context, struct vm_are
 	if (err)
 		return err;
 	/* A context has one file, which is not closed before the poller has stopped. */
-	poller->mapping = vma->vm_file->f_mapping;
+	WRITE_ONCE(poller->mapping, vma->vm_file->f_mapping);
 	vma->vm_pgoff = poller->pgoff;
 	return 0;
 }
 EXPORT_SYMBOL_GPL(softhca_map_pollable_doorbell);
 
-bool softhca_qp_make_pollable(struct softhca_qp *qp)
+/* Gives a user's QP a place in the list, if one is free. */
+void softhca_poller_add(struct softhca_qp *qp)
 {
 	u32 *qpns = qp->context->uar->poller.qpns;
 
 	for (unsigned int i = 0; i < SOFTHCA_POLLED_QPS && !qp->polled_qpn; i++)
 		if (!cmpxchg(&qpns[i], 0, qp->ib.qp_num))
 			qp->polled_qpn = &qpns[i];
-	return qp->polled_qpn;
 }
-EXPORT_SYMBOL_GPL(softhca_qp_make_pollable);

@@ -120,7 +120,10 @@ static int qp_setup_queues(struct softhca_qp *qp, struct ib_qp_init_attr *init,
 	}
 	qp->context = softhca_context_of(udata);
 	qp->codec = udata ? card->codec : &softhca_kernel_codec;
-	return udata ? card->ops->setup_qp(qp, init, udata) : softhca_kernel_qp_setup(qp, init);
+	if (!udata)
+		return softhca_kernel_qp_setup(qp, init);
+	softhca_poller_add(qp);
+	return card->ops->setup_qp(qp, init, udata);
 }
 
 static void qp_free_queues(struct softhca_qp *qp)

@@ -35,7 +35,7 @@ static void uar_close(struct vm_area_struct *vma)
 	kref_put(&uar->ref, uar_free);
 }
 
-static void uar_store(struct softhca_uar *uar, unsigned long address, bool pollable)
+static void uar_store(struct softhca_uar *uar, unsigned long address)
 {
 	struct pt_regs *regs = task_pt_regs(current);
 	unsigned long ip = instruction_pointer(regs);
@@ -61,21 +61,18 @@ static void uar_store(struct softhca_uar *uar, unsigned long address, bool polla
 	trace_softhca_doorbell(uar->context, offset_in_page(address), store.bytes, store.size);
 	softhca_dev_of(uar->context)->card->ops->doorbell(uar->context, offset_in_page(address),
 							  store.bytes, store.size);
-	if (pollable)
-		softhca_poller_count_doorbell(uar);
 }
 
 static vm_fault_t uar_fault(struct vm_fault *vmf)
 {
 	const enum fault_flag user_store = FAULT_FLAG_USER | FAULT_FLAG_WRITE;
 	struct softhca_uar *uar = vmf->vma->vm_private_data;
-	bool pollable = vmf->pgoff == uar->poller.pgoff;
 	unsigned long address = vmf->real_address;
 	vm_fault_t mapped;
 
 	if ((vmf->flags & user_store) != user_store)
 		return VM_FAULT_SIGBUS;
-	mapped = pollable ? softhca_poller_map_sink(&uar->poller, vmf) : 0;
+	mapped = vmf->pgoff == uar->poller.pgoff ? softhca_poller_map_sink(&uar->poller, vmf) : 0;
 	if (mapped)
 		return mapped;
 
@@ -85,7 +82,7 @@ static vm_fault_t uar_fault(struct vm_fault *vmf)
 	 */
 	uar_open(vmf->vma);
 	release_fault_lock(vmf);
-	uar_store(uar, address, pollable);
+	uar_store(uar, address);
 	kref_put(&uar->ref, uar_free);
 	return VM_FAULT_NOPAGE | VM_FAULT_COMPLETED;
 }

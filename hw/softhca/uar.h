@@ -18,10 +18,10 @@ struct softhca_poller {
 	pgoff_t pgoff;
 	struct mutex lock;	/* the sink is mapped only under it, and while @on */
 	bool on;
-	/* Trapped doorbells since the last try, and how many it takes to try again. */
+	/* Doorbells since the last try, and how many it takes to try again. */
 	u32 doorbells;
 	u32 patience;
-	/* The only QPs that ring through the pollable page; 0 is a free place. */
+	/* The QPs that a spell covers; 0 is a free place. */
 	u32 qpns[SOFTHCA_POLLED_QPS];
 };
 
@@ -34,7 +34,6 @@ struct softhca_uar {
 };
 
 void softhca_poller_init(struct softhca_poller *poller);
-void softhca_poller_count_doorbell(struct softhca_uar *uar);
 vm_fault_t softhca_poller_map_sink(struct softhca_poller *poller, struct vm_fault *vmf);
 
 #endif /* SOFTHCA_UAR_H */

@@ -49,7 +49,7 @@ struct softhca_codec {
 	 */
 	void (*switch_cq)(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
 
-	/* Posting a receive is followed by softhca_qp_ring(), so a QP in error needs no polling. */
+	/* Posting a receive is followed by softhca_qp_doorbell(), so a QP in error needs no polling. */
 	bool receives_ring;
 };
 
@@ -105,7 +105,6 @@ struct softhca_card {
 	u8 pci_revision;
 	u16 pci_class;			/* on InfiniBand */
 	bool iwarp;			/* on Ethernet, in place of RoCE */
-	bool pollable;			/* it uses softhca_map_pollable_doorbell() */
 	/* Set if the card speaks another driver's provider ABI, which rings by system call. */
 	enum rdma_driver_id provider_id;
 
@@ -161,10 +160,9 @@ bool softhca_read_local(struct softhca_qp *qp, u32 lkey, u64 addr, void *to, u32
 int softhca_map_doorbell(struct softhca_context *context, struct vm_area_struct *vma);
 /*
  * Likewise, but under load the stores go unseen and the send queues are polled. So the card
- * must point only the send doorbells of QPs here for which softhca_qp_make_pollable() is true.
+ * must point only the send doorbells of QPs here that have a @polled_qpn.
  */
 int softhca_map_pollable_doorbell(struct softhca_context *context, struct vm_area_struct *vma);
-bool softhca_qp_make_pollable(struct softhca_qp *qp);
 
 /*
  * For doorbells: find one of the context's own objects by its number, and keep it from
@@ -175,8 +173,8 @@ struct softhca_cq *softhca_context_get_cq(struct softhca_context *context, u32 c
 struct softhca_srq *softhca_context_get_srq(struct softhca_context *context, u32 srqn);
 #define softhca_put(object) softhca_entry_put((object)->entry)
 
-/* Work has been posted: does it here and now, up to a budget. May sleep. */
-void softhca_qp_ring(struct softhca_qp *qp);
+/* A process has posted work: does it here, up to a budget, unless the poller will. May sleep. */
+void softhca_qp_doorbell(struct softhca_qp *qp);
 
 /*
  * Asks for one event at the next completion, or the next solicited one. If there already is

@@ -265,7 +265,7 @@ static inline void mellanox_ring(struct softhca_context *context, u32 qpn)
 
 	if (!qp)
 		return;
-	softhca_qp_ring(qp);
+	softhca_qp_doorbell(qp);
 	softhca_put(qp);
 }
 

@@ -159,3 +159,23 @@ CASE(data, only_a_solicited_send_wakes)
 	post(&pair.client, wr);
 	EQUAL(poll(&channel, 1, options.patience * 1000), 1);
 }
+
+/* More doorbells than it takes to begin a spell of polling. */
+CASE(polled, a_close_overtakes_no_send)
+{
+	struct pair pair;
+	struct ibv_sge sge;
+
+	connect_pair(&pair);
+	sge = piece(&pair.client, 0, 64);
+	for (int left = 400; left--;) {
+		random_fill(pair.client.bytes, sge.length);
+		post_receive(&pair.server, left, piece(&pair.server, 0, sge.length));
+		post(&pair.client, work(IBV_WR_SEND, &sge, &pair.server, 0));
+		if (!left)
+			OK(rdma_disconnect(pair.client.id));
+		expect_completion(&pair.client, IBV_WC_SUCCESS);
+		EQUAL(expect_completion(&pair.server, IBV_WC_SUCCESS).wr_id, left);
+		CHECK(!memcmp(pair.client.bytes, pair.server.bytes, sge.length));
+	}
+}

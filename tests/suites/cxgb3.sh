@@ -41,6 +41,15 @@ more_than() {
 	(($(messages) > $1))
 }
 
+# A context that found no CPU spare tries less often, so each attempt is a new process.
+closes_amid_spells() {
+	local spells=/sys/class/infiniband/cxgb3_0/polled_spells deadline=$((SECONDS + time_limit)) goal
+
+	for ((goal = $(<$spells) + 4; $(<$spells) < goal; )); do
+		((SECONDS < deadline)) && "$programs/iwarp" 127.0.0.1 'polled/*' || return
+	done
+}
+
 survives_a_flap() {
 	local server client
 
@@ -70,6 +79,7 @@ check_output "lspci knows it" 'Chelsio .*T320.*\[1425:0031\]' lspci -nn -d 1425:
 idle=$(rdma resource show)
 check "rping" pair rping -s -a 127.0.0.1 -C 10 -V -- rping -c -a 127.0.0.1 -C 10 -V
 cases "" 127.0.0.1 'queue/*'
+check "in polled mode, a close overtakes no send" closes_amid_spells
 dmesg -C
 cases "" 127.0.0.1 error/no-receive
 check_logged "the log tells the sender why" "terminated by the peer for no receive was posted"

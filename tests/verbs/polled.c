@@ -6,7 +6,7 @@
 
 #define LENGTH		64
 #define BURST		300	/* more doorbells than it takes to begin a spell */
-#define CONNECTIONS	18	/* more than the pollable page serves */
+#define CONNECTIONS	18	/* more than a spell covers */
 #define SPELLS		4
 
 static uint64_t spells(const struct end *end)
@@ -16,7 +16,6 @@ static uint64_t spells(const struct end *end)
 
 static void need_polling(const struct end *end)
 {
-	need(is_mlx5(end), "libmlx5");
 	need(is_softhca(end->site), "softhca");
 	need(sysconf(_SC_NPROCESSORS_ONLN) > 1, "two-CPUs");
 }
