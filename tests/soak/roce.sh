@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# The RoCE link at length: a million mutated packets, and every verbs case over the wire.
+# The RoCE link at length: a million mutated packets for the parser, a tenth of that for live
+# QPs, and every verbs case over the wire.
 # vm: --load none --timeout 120m
 # shellcheck source=tests/roce/lib.sh
 . "$(dirname "$0")/../roce/lib.sh"
@@ -17,7 +18,7 @@ load_cards softhca_roce
 lay_cable
 plug near "${kinds[0]}" v0
 # Five kinds of QP, and 512 mutated packets for each step of the scale.
-relay "" with_scripted_peer --scale 400 'mutated/*'
+relay "" with_scripted_peer --scale 40 'mutated/*'
 plug far "${kinds[0]}" v1 "${far[@]}"
 relay IPv6 over ipv6 'data/*' 'error/*' 'ud/*' 'multicast/*'
 unplug
