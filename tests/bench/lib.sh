@@ -26,6 +26,10 @@ record() {
 # attempt COMMAND...: a failure is shown. One of our cards' fails the benchmark at its end.
 attempt() {
 	capture "$@" && return
+	# siw often fails as a run ends. Trying again keeps its medians of as many runs as ours.
+	for _ in 1 2 3 4; do
+		[[ $name = @(rxe|siw) ]] && capture "$@" && return
+	done
 	printf '%s failed on %s:\n%s\n' "$*" "$name" "$output" >&2
 	[[ $name = @(rxe|siw) ]] || status=1
 	return 1
