@@ -71,12 +71,14 @@ wire_up() {
 
 # over ipv4|ipv6 ARGUMENT...: the verbs tests, from near to far.
 over() {
-	# A response that is on its way still lands after its source has been deregistered.
-	local leave_out=(-x threads/dereg-read-source)
+	# A packet that is on its way still lands after its source has gone.
+	local leave_out=(-x 'threads/dereg-*-source' -x threads/destroy-read-responder)
 
 	# libmlx4 looks for a datagram's next hop itself, and in the namespace of the process.
 	[[ $(readlink /sys/class/infiniband/far/device/driver) != *mlx4* ]] ||
 		leave_out+=(-x '*/ud*' -x 'ud/*' -x 'multicast/*')
+	[[ $(readlink /sys/class/infiniband/near/device/driver) != *mlx4* ]] ||
+		leave_out+=(-x drop/ud-wrong-gid)
 	limited "$programs/verbs" -d near -g "$("$1_gid" near)" -D far -G "$("$1_gid" far)" \
 		-s "${SEED:-1}" "${leave_out[@]}" "${@:2}"
 }
@@ -85,6 +87,11 @@ over() {
 shape() {
 	[ $# != 0 ] || set -- pfifo
 	tc qdisc replace dev v0 root "$@" && "${far[@]}" tc qdisc replace dev v1 root "$@"
+}
+
+# A veth delivers on the CPU that sends, so two CPUs can swap packets, and UC then loses them.
+keep_order() {
+	ip netns exec far tee /sys/class/net/v1/queues/rx-0/rps_cpus <<<1 >/dev/null
 }
 
 # counter DEVICE NAME

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The RoCE link at length: a million mutated packets for the parser, a tenth of that for live
-# QPs, and every verbs case over the wire.
+# QPs, and the verbs cases over the wire.
 # vm: --load none --timeout 120m
 # shellcheck source=tests/roce/lib.sh
 . "$(dirname "$0")/../roce/lib.sh"
@@ -25,7 +25,9 @@ unplug
 
 for card in "${kinds[@]}"; do
 	wire_up "$card" "${kinds[0]}"
-	relay "$card" over ipv4
+	keep_order
+	# These do not concern the link, and would take minutes each on it.
+	relay "$card" over ipv4 -x 'bulk/counter-wrap*' -x 'polled/*'
 	on_a_bad_link relay "$card under netem" over ipv4 --ack-timeout 14 --scale 3 \
 		'data/rc*' 'data/xrc*' 'bulk/rc*'
 	# Nothing acknowledges UC or an answer, so a short queue overflows unless they wait for it.

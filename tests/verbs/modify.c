@@ -101,15 +101,17 @@ CASE(modify, values_out_of_range)
 		BAD(RTR, min_rnr_timer, 32),
 		BAD(RTR, max_dest_rd_atomic, a->device.max_qp_rd_atom + 1),
 		BAD(RTR, ah_attr.port_num, a->device.phys_port_cnt + 1),
-		BAD(RTR, ah_attr.grh.sgid_index, MIN(a->port.gid_tbl_len, UINT8_MAX)),
 		BAD(RTS, timeout, 32),
 		BAD(RTS, retry_cnt, 8),
 		BAD(RTS, rnr_retry, 8),
 		BAD(RTS, max_rd_atomic, a->device.max_qp_init_rd_atom + 1),
+		BAD(RTR, ah_attr.grh.sgid_index, MIN(a->port.gid_tbl_len, UINT8_MAX)),
 	};
+	/* No index is past a table of 256 GIDs. */
+	size_t rows = ARRAY_SIZE(values) - (a->port.gid_tbl_len > UINT8_MAX);
 
 	need(has_softhca_core(), "softhca-core");
-	for (const struct bad_value *bad = values; bad < values + ARRAY_SIZE(values); bad++) {
+	for (const struct bad_value *bad = values; bad < values + rows; bad++) {
 		printf("row %td\n", bad - values);
 		bring_up(a, bad->to - 1);
 		memcpy(bad->field, &bad->value, bad->size);
