@@ -79,7 +79,6 @@ void cm_compose(struct cm_conn *conn, enum cm_message message, enum ib_cm_rej_re
 /* Private data fills whatever a message leaves of its MAD. */
 static const u8 private_room[CM_MESSAGES] = {
 	[CM_REQ] = IB_CM_REQ_PRIVATE_DATA_SIZE,
-	[CM_MRA] = IB_CM_MRA_PRIVATE_DATA_SIZE,
 	[CM_REJ] = IB_CM_REJ_PRIVATE_DATA_SIZE,
 	[CM_REP] = IB_CM_REP_PRIVATE_DATA_SIZE,
 	[CM_RTU] = IB_CM_RTU_PRIVATE_DATA_SIZE,
@@ -282,24 +281,6 @@ int ib_send_cm_rej(struct ib_cm_id *cm_id, enum ib_cm_rej_reason reason, void *a
 	return send_with(conn, private_data, private_data_len);
 }
 EXPORT_SYMBOL(ib_send_cm_rej);
-
-int ib_send_cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, const void *private_data,
-		   u8 private_data_len)
-{
-	struct cm_conn *conn = to_cm_conn(cm_id);
-
-	guard(mutex)(&conn->lock);
-	if (!may_send(conn, CM_MRA, private_data, private_data_len))
-		return -EINVAL;
-
-	cm_compose(conn, CM_MRA, 0);
-	IBA_SET(CM_MRA_SERVICE_TIMEOUT, &conn->last.mra, service_timeout);
-	if (private_data)
-		IBA_SET_MEM(CM_MRA_PRIVATE_DATA, &conn->last.mra, private_data, private_data_len);
-	/* A delayed one goes out as the answer to a duplicate, should any come. */
-	return service_timeout & IB_CM_MRA_FLAG_DELAY ? 0 : cm_step(conn, CM_SEND(CM_MRA), NULL);
-}
-EXPORT_SYMBOL(ib_send_cm_mra);
 
 int ib_send_cm_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *param)
 {

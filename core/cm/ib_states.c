@@ -29,7 +29,6 @@ static const struct cm_rule rules[] = {
 	{ IN(REQ_SENT),	 RECV(MRA),  TO(MRA_REQ_RCVD), CM_SILENCE, TELL(MRA_RECEIVED) },
 	{ CM_REQ_OUT,	 RECV(REP),  TO(REP_RCVD),     CM_SILENCE, TELL(REP_RECEIVED) },
 	{ CM_REP_IN,	 RECV(REP),  TO(MRA_REP_SENT), CM_MRA,	   QUIET },
-	{ CM_REP_IN,	 SEND(MRA),  TO(MRA_REP_SENT), CM_MRA,	   QUIET },
 	{ CM_REP_IN,	 SEND(RTU),  TO(ESTABLISHED),  CM_RTU,	   QUIET },
 	{ IN(ESTABLISHED), RECV(REP), STAY,	       CM_RTU,	   QUIET },
 
@@ -37,7 +36,6 @@ static const struct cm_rule rules[] = {
 	{ IN(IDLE),	 CM_LISTEN,  TO(LISTEN),       CM_SILENCE, QUIET },
 	{ IN(IDLE),	 RECV(REQ),  TO(REQ_RCVD),     CM_SILENCE, TELL(REQ_RECEIVED) },
 	{ CM_REQ_IN,	 RECV(REQ),  TO(MRA_REQ_SENT), CM_MRA,	   QUIET },
-	{ CM_REQ_IN,	 SEND(MRA),  TO(MRA_REQ_SENT), CM_MRA,	   QUIET },
 	{ CM_REQ_IN,	 SEND(REP),  TO(REP_SENT),     CM_REP,	   QUIET },
 	{ CM_REP_OUT,	 RECV(REQ),  STAY,	       CM_REP,	   QUIET },
 	{ CM_REP_OUT,	 CM_RETRY,   STAY,	       CM_REP,	   QUIET },

@@ -197,18 +197,9 @@ static int create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct 
 	struct softhca_ah *ah = container_of(ibah, struct softhca_ah, ib);
 
 	softhca_av_from_attr(&ah->av, init->ah_attr);
-	ah->port = init->ah_attr->port_num;
 	if (!udata)
 		return 0;
 	return ops->setup_ah ? ops->setup_ah(init->ah_attr, udata) : -EOPNOTSUPP;
-}
-
-static int query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
-{
-	const struct softhca_ah *ah = container_of(ibah, struct softhca_ah, ib);
-
-	softhca_av_to_attr(attr, &ah->av, ibah->device, ah->port);
-	return 0;
 }
 
 static int destroy_ah(struct ib_ah *ibah, u32 flags)
@@ -226,7 +217,6 @@ const struct ib_device_ops softhca_context_ops = {
 	.dealloc_xrcd = dealloc_xrcd,
 	.create_ah = create_ah,
 	.create_user_ah = create_ah,
-	.query_ah = query_ah,
 	.destroy_ah = destroy_ah,
 	.size_ib_xrcd = sizeof(struct ib_xrcd),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, softhca_context, ib),

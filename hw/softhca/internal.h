@@ -84,7 +84,6 @@ static inline struct softhca_port *softhca_qp_port(struct softhca_qp *qp)
 struct softhca_ah {
 	struct ib_ah ib;
 	struct softhca_av av;
-	u8 port;
 };
 
 extern const struct ib_device_ops softhca_context_ops;
