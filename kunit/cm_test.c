@@ -8,6 +8,7 @@
 #include <rdma/ib.h>
 #include <rdma/ib_cache.h>
 
+#include "core/cm/cma.h"
 #include "core/cm/ib_conn.h"
 
 #define PATIENCE	(100 * HZ)
@@ -300,17 +301,35 @@ static void mad_received(struct ib_mad_agent *agent, struct ib_mad_send_buf *req
 	wake_up(&progress);
 }
 
-static void ask(struct kunit *test, struct ib_mad_agent *agent, int retries, int answered_try)
+static struct ib_mad_send_buf *post_request(struct kunit *test, struct ib_mad_agent *agent,
+					    int timeout_ms, int retries, int answered_try)
 {
 	struct ib_mad_send_buf *request;
 
 	exchange = (struct exchange) { exchange.ah, .answered_try = answered_try, .status = -1 };
 	request =
 		new_mad(agent, IB_MGMT_METHOD_GET, cpu_to_be64((u64)agent->hi_tid << 32 | retries));
-	request->timeout_ms = 20;
+	request->timeout_ms = timeout_ms;
 	request->retries = retries;
 	KUNIT_ASSERT_EQ(test, ib_post_send_mad(request, NULL), 0);
+	return request;
+}
+
+static void ask(struct kunit *test, struct ib_mad_agent *agent, int retries, int answered_try)
+{
+	post_request(test, agent, 20, retries, answered_try);
 	AWAIT(test, READ_ONCE(exchange.status) >= 0 && READ_ONCE(exchange.tries) >= 3);
+}
+
+/* Returns the status of a request that would have waited for an hour. */
+static int ask_and_modify(struct kunit *test, struct ib_mad_agent *agent, u32 timeout_ms)
+{
+	struct ib_mad_send_buf *request = post_request(test, agent, 3600 * MSEC_PER_SEC, 0, 0);
+
+	AWAIT(test, READ_ONCE(exchange.tries));
+	KUNIT_ASSERT_EQ(test, ib_modify_mad(request, timeout_ms), 0);
+	AWAIT(test, READ_ONCE(exchange.status) >= 0);
+	return exchange.status;
 }
 
 static void end_exchange(void *agent)
@@ -338,6 +357,8 @@ static void mads_are_retried_and_time_out(struct kunit *test)
 						      mad_received, NULL, 0)),
 			-EBUSY);
 
+	KUNIT_EXPECT_EQ(test, ask_and_modify(test, agent, 1), IB_WC_RESP_TIMEOUT_ERR);
+	KUNIT_EXPECT_EQ(test, ask_and_modify(test, agent, 0), IB_WC_WR_FLUSH_ERR);
 	ask(test, agent, 2, 0);
 	KUNIT_EXPECT_EQ(test, exchange.status, IB_WC_RESP_TIMEOUT_ERR);
 	KUNIT_EXPECT_EQ(test, exchange.tries, 3);
@@ -464,6 +485,70 @@ static void kernel_qps_are_connected(struct kunit *test)
 	}
 }
 
+static void rejections_are_explained(struct kunit *test)
+{
+	struct rdma_cm_event event = {
+		.status = IB_CM_REJ_CONSUMER_DEFINED,
+		.param.conn = { .private_data = greeting, .private_data_len = sizeof(greeting) },
+	};
+	u8 length;
+
+	KUNIT_EXPECT_PTR_EQ(test, rdma_consumer_reject_data(NULL, &event, &length),
+			    &greeting[0]);
+	KUNIT_EXPECT_EQ(test, length, sizeof(greeting));
+	event.status = IB_CM_REJ_INVALID_SERVICE_ID;
+	KUNIT_EXPECT_NULL(test, rdma_consumer_reject_data(NULL, &event, &length));
+	KUNIT_EXPECT_EQ(test, length, 0);
+	KUNIT_EXPECT_STREQ(test, rdma_reject_msg(NULL, event.status), "nobody listens there");
+	KUNIT_EXPECT_STREQ(test, rdma_reject_msg(NULL, -ECONNRESET), "reset by the peer");
+	KUNIT_EXPECT_STREQ(test, rdma_reject_msg(NULL, 1000), "unknown reason");
+}
+
+static int count_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	atomic_t *counts = id->context;
+
+	atomic_inc(&counts[event->event]);
+	wake_up(&progress);
+	return 0;
+}
+
+KUNIT_DEFINE_ACTION_WRAPPER(destroy_id, rdma_destroy_id, struct rdma_cm_id *);
+
+/* It has the first port in the partition of a GID that no card here has. */
+static struct rdma_cm_id *id_towards_stranger(struct kunit *test)
+{
+	atomic_t *counts = kunit_kcalloc(test, 32, sizeof(*counts), GFP_KERNEL);
+	struct sockaddr_ib addr = { .sib_family = AF_IB, .sib_pkey = loop_path.pkey };
+	struct rdma_cm_id *id;
+
+	KUNIT_ASSERT_NOT_NULL(test, counts);
+	id = rdma_create_id(&init_net, count_event, counts, RDMA_PS_UDP, IB_QPT_UD);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, id);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, destroy_id, id), 0);
+	addr.sib_addr.sib_subnet_prefix = loop_path.sgid.global.subnet_prefix;
+	addr.sib_addr.sib_interface_id = cpu_to_be64(1);
+	KUNIT_ASSERT_EQ(test, rdma_resolve_addr(id, NULL, (struct sockaddr *)&addr, MSEC_PER_SEC),
+			0);
+	AWAIT(test, atomic_read(&counts[RDMA_CM_EVENT_ADDR_RESOLVED]));
+	return id;
+}
+
+static void a_group_can_be_joined_again(struct kunit *test)
+{
+	struct sockaddr_in group = { AF_INET, 0, { htonl(0xe0000109) } };
+	struct rdma_cm_id *id = id_towards_stranger(test);
+	atomic_t *counts = id->context;
+
+	for (int round = 1; round <= 2; round++) {
+		KUNIT_ASSERT_EQ(test, rdma_join_multicast(id, (struct sockaddr *)&group,
+							  BIT(FULLMEMBER_JOIN), NULL), 0);
+		AWAIT(test, atomic_read(&counts[RDMA_CM_EVENT_MULTICAST_JOIN]) == round);
+		rdma_leave_multicast(id, (struct sockaddr *)&group);
+		KUNIT_EXPECT_EQ(test, to_cma_id(id)->group_count, 0);
+	}
+}
+
 static int take_device(struct ib_device *candidate)
 {
 	struct ib_port_attr port;
@@ -497,6 +582,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(survives, next_play),
 	KUNIT_CASE(timers_suit_the_qp_type),
 	KUNIT_CASE(kernel_qps_are_connected),
+	KUNIT_CASE(rejections_are_explained),
+	KUNIT_CASE(a_group_can_be_joined_again),
 	{}
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A kernel consumer of cxgb3_0, which registers and invalidates memory as storage clients do. */
 #include <kunit/test.h>
+#include <rdma/iw_cm.h>
 #include <rdma/rdma_cm.h>
 
 #include "hw/cxgb3/cxgb3.h"
@@ -210,10 +211,20 @@ static void immediate_data_is_refused(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, execute(test, &pair->client, &send), IB_WC_LOC_QP_OP_ERR);
 }
 
+static void the_stream_shows_and_needs_no_notice(struct kunit *test)
+{
+	struct rdma_cm_id *id = ((struct pair *)test->priv)->client.id;
+
+	KUNIT_ASSERT_NOT_NULL(test, rdma_iw_cm_id(id));
+	KUNIT_EXPECT_PTR_EQ(test, rdma_iw_cm_id(id)->device, id->device);
+	KUNIT_EXPECT_EQ(test, rdma_notify(id, IB_EVENT_COMM_EST), 0);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_plain_read_leaves_its_key_valid),
 	KUNIT_CASE(a_read_and_a_send_invalidate_both_keys),
 	KUNIT_CASE(immediate_data_is_refused),
+	KUNIT_CASE(the_stream_shows_and_needs_no_notice),
 	{}
 };
 

@@ -282,3 +282,37 @@ CASE(listen, backlog)
 		seen[client] = true;
 	}
 }
+
+/* As a program does that has asked the subnet's administrator itself. */
+CASE(connect, over_a_given_path)
+{
+	struct connection c;
+	struct ibv_path_data path = {
+		.flags = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL,
+		.path = { .reversible_numpath = IBV_PATH_RECORD_REVERSIBLE, .mtu = IBV_MTU_512 },
+	};
+	const struct ibv_sa_path_rec *known;
+
+	need(link_kind == INFINIBAND, "InfiniBand");
+	c = prepare(RDMA_PS_TCP);
+	known = c.client->route.path_rec;
+	path.path.sgid = known->sgid;
+	path.path.dgid = known->dgid;
+	path.path.slid = known->slid;
+	path.path.dlid = known->dlid;
+	path.path.pkey = known->pkey;
+	path.path.rate = known->rate;
+	path.path.packetlifetime = known->packet_life_time;
+	FAILS(rdma_set_option(c.client, RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, &path, sizeof(path)),
+	      EINVAL);
+
+	c.client = new_id(RDMA_PS_TCP);
+	OK(rdma_resolve_addr(c.client, NULL, rdma_get_local_addr(c.listener), TIMEOUT_MS));
+	expect(c.client, ADDR_RESOLVED);
+	OK(rdma_set_option(c.client, RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, &path, sizeof(path)));
+	expect(c.client, ROUTE_RESOLVED);
+	add_qp(c.client);
+	establish(&c);
+	EQUAL(qp_attr(c.client).path_mtu, IBV_MTU_512);
+	pass_message(c.client, c.server);
+}

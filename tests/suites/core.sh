@@ -46,6 +46,13 @@ check_sysfs() {
 		$port/pkeys/0 0xffff $port/gids/0 'fe80(:....){7}' $port/gids/1 '0000(:0000){7}' \
 		$port/gid_attrs/types/0 'IB/RoCE v1' $port/counters/port_xmit_packets '[1-9][0-9]*' \
 		$port/hw_counters/out_of_buffer 0
+	check "sysfs: the rest" holds mlx5_0/sys_image_guid '(....:){3}....' mlx5_0/hw_rev '[0-9a-fx]+' \
+		mlx5_0/hca_type 'MT[0-9]+' mlx5_0/polled_mode 1 ../infiniband_mad/abi_version 5 \
+		../infiniband_mad/umad0/ibdev mlx5_0 ../infiniband_mad/umad0/port 1
+	echo 0x3e8 >$class/$port/hw_counters/lifespan
+	check_fails "sysfs: a lifespan is bounded" "Invalid" tee $class/$port/hw_counters/lifespan <<<10001
+	check "sysfs: and can be set" holds $port/hw_counters/lifespan 1000
+	echo 0 >$class/$port/hw_counters/lifespan
 	echo "rack 7" >$class/mlx5_0/node_desc
 	check "sysfs: the description can be set" holds mlx5_0/node_desc "rack 7"
 }
