@@ -83,7 +83,8 @@ static void wrong_psn(struct end *a, struct end *b)
 {
 	a->attr.sq_psn = (a->attr.sq_psn + 5) & PSN_MASK;
 	a->attr.retry_cnt = 0;
-	a->attr.timeout = 8;
+	/* Long enough for the NAK to come first, on a wire too. */
+	a->attr.timeout = 18;
 	connect_pair(a);
 	post(a, WRITE, 0, LENGTH);
 	expect_send(a, 0, IBV_WC_RETRY_EXC_ERR);

@@ -428,7 +428,8 @@ static void repair(struct end *a)
 			both[i]->mr = new_mr(both[i], both[i]->pd, 0, FLOOD_SIZE, FULL_ACCESS);
 	}
 	introduce(a, a->peer);
-	a->attr.timeout = 8;
+	/* On Ethernet there may be a wire, whose answers take their time. */
+	a->attr.timeout = is_ethernet(a) ? 16 : 8;
 	a->attr.retry_cnt = 1;
 	connect_pair(a);
 }
