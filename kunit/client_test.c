@@ -96,12 +96,15 @@ static void connect_to_self(struct kunit *test)
 		.send_cq = client->cq, .recv_cq = client->cq, .cap = { 8, 0, 1, 0 },
 		.sq_sig_type = IB_SIGNAL_ALL_WR, .qp_type = IB_QPT_RC,
 	};
-	struct ib_qp_attr attr = { .port_num = 1, .path_mtu = IB_MTU_1024, .ah_attr = client->self };
+	struct ib_qp_attr attr = {
+		.port_num = 1, .path_mtu = IB_MTU_1024, .ah_attr = client->self,
+	};
 
 	client->srq = keep(test, destroy_srq, ib_create_srq(client->pd, &shared));
 	for (int i = 0; i < RECEIVES; i++) {
 		struct ib_sge sge = {
-			ib_dma_map_single(device, &client->received[i], sizeof(u64), DMA_FROM_DEVICE),
+			ib_dma_map_single(device, &client->received[i], sizeof(u64),
+					  DMA_FROM_DEVICE),
 			sizeof(u64), client->pd->local_dma_lkey,
 		};
 		struct ib_recv_wr wr = { .wr_cqe = &client->cqe, .sg_list = &sge, .num_sge = 1 };

@@ -49,7 +49,7 @@ struct softhca_codec {
 	 */
 	void (*switch_cq)(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
 
-	/* Posting a receive is followed by softhca_qp_doorbell(), so a QP in error needs no polling. */
+	/* Each posted receive is followed by a doorbell, so a QP in error needs no polling. */
 	bool receives_ring;
 };
 

@@ -26,3 +26,24 @@ cases() {
 no_connections() {
 	[[ $(</proc/net/tcp)$(</proc/net/tcp6) != *\ 0[1458A]\ 0* ]]
 }
+
+# The words that run a command where the server of rping_ends belongs.
+server_side=()
+
+# rping_ends ADDRESS COMMAND...: an endless rping hears that it is disconnected after the command.
+rping_ends() {
+	local server client
+
+	"${server_side[@]}" timeout "$time_limit" rping -s -a "$1" >/dev/null 2>&1 &
+	server=$!
+	wait_for "${server_side[@]}" bash -c "$(declare -f tcp_listening listening); listening"
+	: >"$scratch/ping"
+	timeout "$time_limit" rping -c -I 192.0.2.1 -a "$1" -v >"$scratch/ping" 2>&1 &
+	client=$!
+	wait_for grep -q "ping data" "$scratch/ping" && "${@:2}" &&
+		wait_for grep -q "DISCONNECT EVENT" "$scratch/ping"
+	set -- $?
+	kill "$server" "$client" 2>/dev/null
+	wait "$server" "$client"
+	return "$1"
+}

@@ -45,28 +45,18 @@ more_than() {
 closes_amid_spells() {
 	local spells=/sys/class/infiniband/cxgb3_0/polled_spells deadline=$((SECONDS + time_limit)) goal
 
-	for ((goal = $(<$spells) + 4; $(<$spells) < goal; )); do
+	for ((goal = $(<"$spells") + 4; $(<"$spells") < goal; )); do
 		((SECONDS < deadline)) && "$programs/iwarp" 127.0.0.1 'polled/*' || return
 	done
 }
 
-survives_a_flap() {
-	local server client
+keeps_pinging() {
+	wait_for more_than $(($(messages) + 10))
+}
 
-	timeout "$time_limit" rping -s -a 203.0.113.1 >/dev/null 2>&1 &
-	server=$!
-	wait_for listening
-	timeout "$time_limit" rping -c -I 192.0.2.1 -a 203.0.113.1 >"$scratch/ping" 2>&1 &
-	client=$!
-	wait_for more_than $(($(messages) + 10)) && ip link set d1 down && ip link set d1 up &&
-		wait_for more_than $(($(messages) + 10)) &&
-		echo 1 >/sys/module/softhca/parameters/iwarp_timeout && ip link set d1 down &&
-		wait_for grep -q "DISCONNECT EVENT" "$scratch/ping"
-	set -- $?
-	kill "$server" "$client" 2>/dev/null
-	wait "$server" "$client"
-	ip link set d1 up
-	return "$1"
+flap_then_stay_down() {
+	ip link set d1 down && ip link set d1 up && keeps_pinging &&
+		echo 1 >/sys/module/softhca/parameters/iwarp_timeout && ip link set d1 down
 }
 
 check "loads with no set-up" reload iw_cxgb3
@@ -95,7 +85,9 @@ check_logged "by its name" 'no network device "d9"'
 check "both ports take a netdev" reload iw_cxgb3 netdev=d0,d1 wq_slots=18432
 check "the ports reach each other" \
 	pair rping -s -a 203.0.113.1 -C 3 -V -- rping -c -I 192.0.2.1 -a 203.0.113.1 -C 3 -V
-check "a connection outlasts a short loss of its port, and not a long one" survives_a_flap
+check "a connection outlasts a short loss of its port, and not a long one" \
+	rping_ends 203.0.113.1 flap_then_stay_down
+ip link set d1 up
 check_logged "the log says that it timed out" "connection lost: timed out"
 check "a larger work queue takes one more receive" \
 	"$programs/limits" cxgb3_0 qp sends=16384 receives=1024

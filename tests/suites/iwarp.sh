@@ -26,31 +26,11 @@ check_fails "a listener needs its TCP port" "in use" rping -s -a 192.0.2.1
 check_logged "and the log says so" "iWARP needs the TCP address 192.0.2.1:7174 on v0"
 kill $! && wait $!
 
-pinging() {
-	[[ $(<"$scratch/ping") = *"ping data"* ]]
-}
-
-# interrupted_by COMMAND...: an endless rping from near to far hears that it is disconnected.
-interrupted_by() {
-	local server client
-
-	"${far[@]}" timeout "$time_limit" rping -s -a 192.0.2.2 >/dev/null 2>&1 &
-	server=$!
-	wait_for "${far[@]}" grep -q ' 0A ' /proc/net/tcp
-	: >"$scratch/ping"
-	timeout "$time_limit" rping -c -a 192.0.2.2 -v >"$scratch/ping" 2>&1 &
-	client=$!
-	wait_for pinging && "$@" && wait_for grep -q "DISCONNECT EVENT" "$scratch/ping"
-	set -- $?
-	kill "$server" "$client" 2>/dev/null
-	wait "$server" "$client"
-	return "$1"
-}
-
-check "the link can be unloaded under traffic" interrupted_by rmmod softhca_iwarp
+server_side=("${far[@]}")
+check "the link can be unloaded under traffic" rping_ends 192.0.2.2 rmmod softhca_iwarp
 "$top/scripts/softhca-load" load softhca_iwarp
 echo 3 >/sys/module/softhca/parameters/iwarp_timeout
-check "a dead cable ends the connection" interrupted_by shape netem loss 100%
+check "a dead cable ends the connection" rping_ends 192.0.2.2 shape netem loss 100%
 check_logged "as timed out" "connection lost: timed out"
 ip netns delete far
 check "a card goes with its namespace" wait_for test ! -e /sys/class/infiniband/far
