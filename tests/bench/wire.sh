@@ -28,7 +28,8 @@ measure() {
 	name=$1 options=(-d wire -u 18)
 	both rdma link add wire type "$name" netdev eth0 || exit
 	if [[ $name = rxe || $name = mlx* ]]; then
-		options+=(-x "$(wait_for ipv4_gid wire)")
+		# Left to itself, perftest would give a ConnectX-3 half the others' path MTU.
+		options+=(-x "$(wait_for ipv4_gid wire)" -m 4096)
 	else
 		options+=(-R)
 	fi
