@@ -20,7 +20,7 @@ Targets:
   check       the suites alone, without set-up or lint
   soak        the long suites of tests/soak/
   lint        checkpatch, sparse, W=1 -Werror, shellcheck and mypy
-  coverage    the suites again under gcov, and the share of lines that they reach
+  coverage    the main suites under gcov, and the share of lines that they reach
   smoke       rdma-core's programs from PREFIX, such as a newer build, on each card
   bench       perftest on our cards, rxe and siw, in one guest and between two
   clean       remove what was built; the guest kernels stay in their cache
