@@ -195,8 +195,13 @@ pair_at() {
 	pair "${@:2}" -- "${@:2}" "$1"
 }
 
+# listening_via [WORD...]: where these words run a command, as in another guest or namespace.
+listening_via() {
+	"$@" bash -c "$(declare -f tcp_listening listening); listening"
+}
+
 peer_listening() {
-	on-peer bash -c "$(declare -f tcp_listening listening); listening"
+	listening_via on-peer
 }
 
 # pair_across SERVER... -- CLIENT...: a pair whose server runs in the second guest.

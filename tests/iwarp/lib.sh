@@ -36,7 +36,7 @@ rping_ends() {
 
 	"${server_side[@]}" timeout "$time_limit" rping -s -a "$1" >/dev/null 2>&1 &
 	server=$!
-	wait_for "${server_side[@]}" bash -c "$(declare -f tcp_listening listening); listening"
+	wait_for listening_via "${server_side[@]}"
 	: >"$scratch/ping"
 	timeout "$time_limit" rping -c -I 192.0.2.1 -a "$1" -v >"$scratch/ping" 2>&1 &
 	client=$!

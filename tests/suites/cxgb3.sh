@@ -55,7 +55,7 @@ keeps_pinging() {
 }
 
 flap_then_stay_down() {
-	ip link set d1 down && ip link set d1 up && keeps_pinging &&
+	keeps_pinging && ip link set d1 down && ip link set d1 up && keeps_pinging &&
 		echo 1 >/sys/module/softhca/parameters/iwarp_timeout && ip link set d1 down
 }
 
