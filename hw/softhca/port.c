@@ -275,9 +275,9 @@ int softhca_port_set_lid(struct softhca_port *port, u16 lid)
 	int err = 0;
 
 	if (lid != own && (lid < first_free || lid > SOFTHCA_LAST_LID))
-		return ib_refuse(event.device, -EINVAL, "lid",
-				 "%u is neither the port's first LID, %u, nor in the free range of %u to %u",
-				 lid, own, first_free, SOFTHCA_LAST_LID);
+		return ib_refuse_setting(event.device, -EINVAL, "lid",
+					 "%u is neither the port's first LID, %u, nor in the free range of %u to %u",
+					 lid, own, first_free, SOFTHCA_LAST_LID);
 	rtnl_lock();
 	if (lid != port->lid) {
 		err = port_move_lid(port, lid);
@@ -285,8 +285,9 @@ int softhca_port_set_lid(struct softhca_port *port, u16 lid)
 			ib_dispatch_event(&event);
 	}
 	rtnl_unlock();
-	return err == -EBUSY ? ib_refuse(event.device, err, "lid", "another port has LID %u", lid) :
-			       err;
+	if (err == -EBUSY)
+		return ib_refuse_setting(event.device, err, "lid", "another port has LID %u", lid);
+	return err;
 }
 
 /* Programs look for a card's netdev in the device/net/ folder. */

@@ -19,6 +19,13 @@ struct ib_driver_method {
 	int (*handler)(struct uverbs_attr_bundle *attrs);
 };
 
+/* For a file that only root can write. No rate limit, so no program's refusals can hide this. */
+#define ib_refuse_setting(device, err, file, fmt, ...)				\
+({										\
+	ibdev_notice(device, "%s refused: " fmt "\n", file, ##__VA_ARGS__);	\
+	(err);									\
+})
+
 #ifdef CONFIG_SOFTHCA_CORE
 
 /**
@@ -117,7 +124,8 @@ static inline int ib_pool_charge(struct ib_pool *pool, u64 units, const char *ca
 
 static inline int ib_pool_shrink(struct ib_device *device, const char *name, u64 limit)
 {
-	return ib_refuse(device, -EOPNOTSUPP, "shrink_pool", "the kernel's core has no pools");
+	return ib_refuse_setting(device, -EOPNOTSUPP, "shrink_pool",
+				 "the kernel's core has no pools");
 }
 
 static inline void ib_pool_uncharge(struct ib_pool *pool, u64 units) {}

@@ -67,12 +67,12 @@ check "and none is unknown to ibv_devinfo" test "${listing/[Ii]nvalid/}" = "$lis
 check_output "lspci knows it" 'Chelsio .*T320.*\[1425:0031\]' lspci -nn -d 1425:
 
 idle=$(rdma resource show)
+# First, while the log's rate limit has room.
+cases "" 127.0.0.1 error/no-receive
+check_logged "the log tells the sender why" "terminated by the peer for no receive was posted"
 check "rping" pair rping -s -a 127.0.0.1 -C 10 -V -- rping -c -a 127.0.0.1 -C 10 -V
 cases "" 127.0.0.1 'queue/*'
 check "in polled mode, a close overtakes no send" closes_amid_spells
-dmesg -C
-cases "" 127.0.0.1 error/no-receive
-check_logged "the log tells the sender why" "terminated by the peer for no receive was posted"
 cases "" 127.0.0.1 'error/[!n]*' 'error/not*' 'state/*' 'data/*'
 echo 200 >/sys/class/infiniband/cxgb3_0/defer_us
 cases "deferred, IPv6" ::1 data/seeded state/a-completed*

@@ -25,13 +25,15 @@ check_refused() {
 }
 
 check_bad_input() {
+	local count
+
 	put fail_send "  qpn=0x48	status=ibv_wc_retry_exc_err  nth=0x10 times=all seed=5"
 	check_equal "a rule reads back in full" \
 		"qpn=0x48 status=RETRY_EXC_ERR nth=16 times=all percent=100 seed=5 seen=0 fired=0" \
 		"$(<"$controls/$device/fail_send")"
-	# One refusal over and over hides none of those that follow.
-	for _ in {1..300}; do
-		put port1/link sideways 2>/dev/null
+	# More than the log takes of programs' refusals, a limit that the controls do not share.
+	for count in {1..120}; do
+		put fail_send "nth=${count}K" 2>/dev/null
 	done
 	check_refused fail_send "status=SUCCESS" "status=SUCCESS is unknown"
 	check_refused fail_send "status=REM_OP_ERR nth=100K" "nth=100K is not a plain number from 1 to"

@@ -65,6 +65,29 @@ CASE(explain, retry_count)
 			   WORDS("retry_cnt", " 20", " 7")));
 }
 
+/* One refusal over and over leaves room in the log for another. */
+CASE(explain, beside_a_retry_loop)
+{
+	struct wait wait = { .what = "the other reason in the kernel log" };
+	struct end *a = pair_in_reset(SHAPE());
+	int mask = required_mask(RC, IBV_QPS_RTS);
+	int log = log_open();
+
+	need(has_softhca_core(), "softhca-core");
+	bring_up(a, IBV_QPS_RTR);
+	for (;;) {
+		a->attr.retry_cnt = 20;
+		for (int i = 0; i < 200; i++)
+			EQUAL(try_move(a, IBV_QPS_RTS, mask), EINVAL);
+		a->attr.retry_cnt = 21;
+		check_refused(a, IBV_QPS_RTS, mask);
+		if (log_find(log, "retry_cnt 21", WORDS(" 7")))
+			return;
+		usleep(100 * MSEC);
+		keep_waiting(&wait);
+	}
+}
+
 CASE(explain, read_depth)
 {
 	struct end *a = pair_in_reset(SHAPE());

@@ -67,9 +67,10 @@ static int link_store(void *object, char *text)
 	bool up = !strcasecmp(text, "up");
 
 	if (!up && strcasecmp(text, "down"))
-		return ib_refuse(&port->dev->ib, -EINVAL, "link", "expected 'up' or 'down'");
+		return ib_refuse_setting(&port->dev->ib, -EINVAL, "link", "expected 'up' or 'down'");
 	if (READ_ONCE(port->dev->faults->dead))
-		return ib_refuse(&port->dev->ib, -EIO, "link", "the card has had a fatal error");
+		return ib_refuse_setting(&port->dev->ib, -EIO, "link",
+					 "the card has had a fatal error");
 	softhca_port_disable(port, !up);
 	return 0;
 }
@@ -90,8 +91,8 @@ static int lid_store(void *object, char *text)
 	u16 lid;
 
 	if (kstrtou16(text, 0, &lid))
-		return ib_refuse(&port->dev->ib, -EINVAL, "lid",
-				 "expected a plain number of 16 bits");
+		return ib_refuse_setting(&port->dev->ib, -EINVAL, "lid",
+					 "expected a plain number of 16 bits");
 	return softhca_port_set_lid(port, lid);
 }
 
@@ -119,8 +120,8 @@ static int fatal_store(void *object, char *text)
 	bool fatal;
 
 	if (kstrtobool(text, &fatal) || !fatal)
-		return ib_refuse(&dev->ib, -EINVAL, "fatal",
-				 "expected 1; only unplugging the card undoes it");
+		return ib_refuse_setting(&dev->ib, -EINVAL, "fatal",
+					 "expected 1; only unplugging the card undoes it");
 	if (xchg(&dev->faults->dead, true))
 		return 0;
 	ib_dispatch_event(&(struct ib_event){ .device = &dev->ib, .event = IB_EVENT_DEVICE_FATAL });
@@ -148,8 +149,8 @@ static int shrink_pool_store(void *object, char *text)
 	if (text && strcmp(text, "max"))
 		limit = memparse(text, &end);
 	if (!text || (end && (*end || !isdigit(*text))))
-		return ib_refuse(&dev->ib, -EINVAL, "shrink_pool",
-				 "expected POOL=LIMIT, as in qp=10 or mtt=64K, or POOL=max");
+		return ib_refuse_setting(&dev->ib, -EINVAL, "shrink_pool",
+					 "expected POOL=LIMIT, as in qp=10 or mtt=64K, or POOL=max");
 	return ib_pool_shrink(&dev->ib, name, limit);
 }
 

@@ -81,14 +81,14 @@ static int parse_value(struct softhca_rule *rule, const struct rule_key *key, co
 		}
 	}
 	if (!key->max)
-		return ib_refuse(&rule->dev->ib, -EINVAL, softhca_rule_name(rule),
-				 "%s=%*pE is unknown; expected a name such as %s", key->name,
-				 (int)strlen(text), text, example);
+		return ib_refuse_setting(&rule->dev->ib, -EINVAL, softhca_rule_name(rule),
+					 "%s=%*pE is unknown; expected a name such as %s", key->name,
+					 (int)strlen(text), text, example);
 	if (kstrtou32(text, 0, value) || *value < key->min || *value > key->max)
-		return ib_refuse(&rule->dev->ib, -EINVAL, softhca_rule_name(rule),
-				 "%s=%*pE is not a plain number from %u to %u%s%s", key->name,
-				 (int)strlen(text), text, key->min, key->max,
-				 example ? ", or a name such as " : "", example ?: "");
+		return ib_refuse_setting(&rule->dev->ib, -EINVAL, softhca_rule_name(rule),
+					 "%s=%*pE is not a plain number from %u to %u%s%s",
+					 key->name, (int)strlen(text), text, key->min, key->max,
+					 example ? ", or a name such as " : "", example ?: "");
 	return 0;
 }
 
@@ -101,10 +101,10 @@ static int parse_word(struct softhca_rule *rule, const char *word, u32 *fields)
 		if (length && word[length] == '=')
 			return parse_value(rule, key, word + length + 1, &fields[field]);
 	}
-	return ib_refuse(&rule->dev->ib, -EINVAL, softhca_rule_name(rule),
-			 "'%*pE' is none of %s=, %s=, nth=, times=, percent= and seed=",
-			 (int)strlen(word), word, kinds[rule->kind].target->name,
-			 kinds[rule->kind].effect->name);
+	return ib_refuse_setting(&rule->dev->ib, -EINVAL, softhca_rule_name(rule),
+				 "'%*pE' is none of %s=, %s=, nth=, times=, percent= and seed=",
+				 (int)strlen(word), word, kinds[rule->kind].target->name,
+				 kinds[rule->kind].effect->name);
 }
 
 int softhca_rule_parse(struct softhca_rule *rule, char *text, u32 *fields)
@@ -121,9 +121,9 @@ int softhca_rule_parse(struct softhca_rule *rule, char *text, u32 *fields)
 			return err;
 	}
 	if (!fields[SOFTHCA_RULE_EFFECT])
-		return ib_refuse(&rule->dev->ib, -EINVAL, softhca_rule_name(rule),
-				 "expected 'off', or a rule with %s=",
-				 kinds[rule->kind].effect->name);
+		return ib_refuse_setting(&rule->dev->ib, -EINVAL, softhca_rule_name(rule),
+					 "expected 'off', or a rule with %s=",
+					 kinds[rule->kind].effect->name);
 	return 0;
 }
 
