@@ -25,7 +25,10 @@ run() {
 	if [ "$role" = server ]; then
 		check "$1" pair "${server[@]}" -- on-peer "${client[@]}"
 	else
+		# siw overlooks a segment that arrives within moments of its own MPA reply.
+		tc qdisc add dev eth0 root netem delay 100ms
 		check "$1" pair_across "${server[@]}" -- "${client[@]}"
+		tc qdisc delete dev eth0 root
 	fi
 }
 
