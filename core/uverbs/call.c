@@ -35,15 +35,15 @@ int ib_call_run(struct ib_call *call, const struct ib_verb *verb)
 	return verb->run(call);
 }
 
-/* Holds the handle, or with @claim shuts everyone else out of it. */
-static struct ib_handle *take(struct ib_call *call, const struct ib_handle_kind *kind, u32 id,
-			      bool claim)
+/* Holds the handle, or with @claim shuts everyone else out of it. May give an ERR_PTR(). */
+struct ib_handle *ib_handle_take(struct ib_uverbs_file *file, const struct ib_handle_kind *kind,
+				 u32 id, bool claim)
 {
 	struct ib_handle *handle;
 	int err = 0;
 
-	xa_lock(&call->file->handles);
-	handle = xa_load(&call->file->handles, id);
+	xa_lock(&file->handles);
+	handle = xa_load(&file->handles, id);
 	if (!handle)
 		err = -ENOENT;
 	else if (handle->kind != kind)
@@ -51,7 +51,16 @@ static struct ib_handle *take(struct ib_call *call, const struct ib_handle_kind 
 	else if (claim ? atomic_cmpxchg(&handle->uobject.usecnt, 0, DESTROYING) != 0 :
 			 !atomic_inc_unless_negative(&handle->uobject.usecnt))
 		err = -EBUSY;
-	xa_unlock(&call->file->handles);
+	xa_unlock(&file->handles);
+	return err ? ERR_PTR(err) : handle;
+}
+
+/* Likewise, and says why not. */
+static struct ib_handle *take(struct ib_call *call, const struct ib_handle_kind *kind, u32 id,
+			      bool claim)
+{
+	struct ib_handle *handle = ib_handle_take(call->file, kind, id, claim);
+	int err = PTR_ERR_OR_ZERO(handle);
 
 	if (!err)
 		return handle;
@@ -59,7 +68,7 @@ static struct ib_handle *take(struct ib_call *call, const struct ib_handle_kind 
 				      "this context has no %s with handle %u", kind->name, id));
 }
 
-static void put(struct ib_handle *handle)
+void ib_handle_put(struct ib_handle *handle)
 {
 	/* Orders this holder's accesses before a destroyer's claim. */
 	atomic_dec_return_release(&handle->uobject.usecnt);
@@ -145,7 +154,7 @@ static void handle_free(struct ib_call *call, struct ib_handle *handle)
 	if (handle->kind->disconnect)
 		handle->kind->disconnect(call, handle);
 	if (handle->xrcd)
-		put(handle->xrcd);
+		ib_handle_put(handle->xrcd);
 	ib_cgroup_uncharge(call->device, &handle->uobject.cg_obj, RDMACG_RESOURCE_HCA_OBJECT);
 	kfree(handle);
 }
@@ -193,7 +202,7 @@ int ib_call_finish(struct ib_call *call, int err)
 	}
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(call->held) && call->held[i]; i++)
-		put(call->held[i]);
+		ib_handle_put(call->held[i]);
 	return err;
 }
 

@@ -44,6 +44,8 @@ static ssize_t file_write(struct file *filp, const char __user *buffer, size_t s
 	/* A command holds pointers, so a setuid program must not be tricked into writing one. */
 	if (!ib_safe_file_access(filp))
 		return -EACCES;
+	if (ib_doorbell_write(filp->private_data, buffer, size))
+		return size;
 	return call_device(filp, do_write, (void __force *)buffer, size) ?: size;
 }
 

@@ -262,20 +262,6 @@ int ib_uverbs_query_qp(struct ib_call *call)
 	return 0;
 }
 
-/* A doorbell, for providers that have no other: the requests are in the shared ring. */
-int ib_uverbs_post_send(struct ib_call *call)
-{
-	const struct ib_uverbs_post_send *request = call->in;
-	struct ib_qp *qp = ib_call_get(call, &ib_qp_kind, request->qp_handle);
-
-	if (IS_ERR(qp))
-		return PTR_ERR(qp);
-	if (request->wr_count || request->sge_count ||
-	    !(call->device->uverbs_cmd_mask & BIT_ULL(IB_USER_VERBS_CMD_POST_SEND)))
-		return ib_call_refuse(call, -EOPNOTSUPP, "work is posted to the QP's own ring");
-	return ib_post_send(qp, NULL, NULL);
-}
-
 static int group_compare(const void *key, const struct rb_node *node)
 {
 	const struct group *a = key, *b = rb_entry(node, struct group, node);

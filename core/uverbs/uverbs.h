@@ -149,6 +149,9 @@ struct ib_handle *ib_call_get_handle(struct ib_call *call, const struct ib_handl
 				     u32 id);
 void *ib_call_get(struct ib_call *call, const struct ib_handle_kind *kind, u32 id);
 void *ib_call_new_handle(struct ib_call *call, const struct ib_handle_kind *kind, u64 user_handle);
+struct ib_handle *ib_handle_take(struct ib_uverbs_file *file, const struct ib_handle_kind *kind,
+				 u32 id, bool claim);
+void ib_handle_put(struct ib_handle *handle);
 int ib_handle_bind(struct ib_handle *handle, void *object, u32 *id);
 void ib_handle_keep_xrcd(struct ib_handle *handle, struct ib_handle *xrcd);
 void ib_handles_destroy(struct ib_call *call);
@@ -158,6 +161,9 @@ int ib_command_write(struct ib_call *call, const char __user *buffer, size_t siz
 int ib_command_invoke(struct ib_call *call, u32 number);
 int ib_method_ioctl(struct ib_call *call, struct ib_uverbs_ioctl_hdr __user *user_header);
 const struct ib_uverbs_attr *ib_method_attr(const struct ib_call *call, u16 id);
+
+/* doorbell.c */
+bool ib_doorbell_write(struct ib_uverbs_file *file, const char __user *buffer, size_t size);
 
 /* channel.c */
 int ib_channel_create(struct ib_call *call, bool async, u32 *fd);

@@ -28,13 +28,13 @@ static const char *check_operation(struct softhca_wr *wr)
 
 static const char *check_read_sink(struct softhca_qp *qp, struct softhca_wr *wr)
 {
-	struct softhca_cursor sink = softhca_cursor_local(qp, wr, 0, IB_ACCESS_LOCAL_WRITE);
-	const char *why = softhca_cursor_check(&sink);
+	struct softhca_cursor sink = softhca_cursor_local(qp, wr, 0, SOFTHCA_READ_SINK_ACCESS);
 
-	sink.access = SOFTHCA_READ_SINK_ACCESS;
-	if (!why && softhca_cursor_check(&sink))
-		return "on iWARP, the buffer that a read fills needs REMOTE_WRITE access";
-	return why;
+	if (!softhca_cursor_check(&sink))
+		return NULL;
+	sink.access = IB_ACCESS_LOCAL_WRITE;
+	return softhca_cursor_check(&sink) ?:
+	       "on iWARP, the buffer that a read fills needs REMOTE_WRITE access";
 }
 
 static int stream_issue(struct softhca_qp *qp, struct softhca_wr *wr)

@@ -2,6 +2,8 @@
 /* The T3's limits, as a program meets them, and rings that a program has scribbled on. */
 #include "iwarp.h"
 
+#include <rdma/ib_user_verbs.h>
+
 static const struct sizing {
 	const char *name;
 	struct ibv_qp_cap cap;
@@ -51,6 +53,45 @@ CASE(queue, what_the_card_lacks_is_refused)
 	CHECK(!ibv_alloc_mw(pd, IBV_MW_TYPE_1) && errno == EOPNOTSUPP);
 	EQUAL(ibv_resize_cq(cq, 100), EOPNOTSUPP);
 	CHECK(!ibv_create_cq(context, 131073, NULL, NULL, 0) && errno == ENOMEM);
+}
+
+struct doorbell {
+	struct ib_uverbs_cmd_hdr header;
+	struct ib_uverbs_post_send body;
+};
+
+/* The errno of the good doorbell with one field changed. */
+#define RING_WITH(field, value) ({						\
+	struct doorbell changed = good;						\
+										\
+	changed.field = value;							\
+	write(qp->context->cmd_fd, &changed, sizeof(changed)) < 0 ? errno : 0;	\
+})
+
+CASE(queue, only_a_flawless_doorbell_is_taken)
+{
+	struct ib_uverbs_post_send_resp reply = { .bad_wr = 7 };
+	struct doorbell good = {
+		.header = { IB_USER_VERBS_CMD_POST_SEND, sizeof(good) / 4, sizeof(reply) / 4 },
+		.body.response = (uintptr_t)&reply,
+	};
+	struct pair pair = {};
+	struct ibv_qp *qp;
+
+	connect_pair(&pair);
+	qp = pair.client.qp;
+	good.body.qp_handle = qp->handle;
+	EQUAL(RING_WITH(body.wr_count, 0), 0);
+	EQUAL(reply.bad_wr, 0);
+	EQUAL(RING_WITH(body.wr_count, 1), EOPNOTSUPP);
+	EQUAL(RING_WITH(body.sge_count, 1), EOPNOTSUPP);
+	EQUAL(RING_WITH(body.qp_handle, UINT32_MAX), ENOENT);
+	EQUAL(RING_WITH(body.qp_handle, qp->pd->handle), EINVAL);
+	EQUAL(RING_WITH(body.response, 0), EFAULT);
+	EQUAL(RING_WITH(header.in_words, 7), EINVAL);
+	EQUAL(RING_WITH(header.out_words, 0), ENOSPC);
+	/* None has left the QP held. */
+	release(&pair.client);
 }
 
 /* An idle QP keeps what is posted, so its queues can be filled. */
