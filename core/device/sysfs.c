@@ -322,8 +322,8 @@ static ssize_t lifespan_store(struct ib_device *device, u32 number, struct ib_po
 	u32 ms;
 
 	if (kstrtou32(buf, 0, &ms) || ms > 10 * MSEC_PER_SEC)
-		return ib_refuse(device, -EINVAL, "lifespan",
-				 "expected a plain number of milliseconds, 0 to 10000");
+		return ib_refuse_setting(device, -EINVAL, "lifespan",
+					 "expected a plain number of milliseconds, 0 to 10000");
 	guard(mutex)(&stats->lock);
 	stats->lifespan = msecs_to_jiffies(ms);
 	return count;

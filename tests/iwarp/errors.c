@@ -128,6 +128,40 @@ CASE(error, nothing_lands_after_a_refused_write)
 	EQUAL(pair.server.bytes[0], 0);
 }
 
+static void hold_next_request(const struct end *end, bool hold)
+{
+	char *path;
+	FILE *rule;
+
+	CHECK(asprintf(&path, "/sys/kernel/debug/softhca/%s/delay_send",
+		       end->id->verbs->device->name) > 0);
+	rule = MADE(fopen(path, "w"));
+	fprintf(rule, hold ? "qpn=%u us=3600000000" : "off", end->qp->qp_num);
+	OK(fclose(rule));
+	free(path);
+}
+
+/* The request is held after its keys have been checked. */
+CASE(error, a_write_loses_its_region)
+{
+	struct ibv_sge sge;
+	struct ibv_mr *mr;
+	struct pair pair;
+
+	connect_pair(&pair);
+	pair.client.bytes[0] = 1;
+	mr = register_again(&pair.client, ALL_ACCESS);
+	sge = piece(&pair.client, 0, 1);
+	sge.lkey = mr->lkey;
+	hold_next_request(&pair.client, true);
+	post(&pair.client, work(IBV_WR_RDMA_WRITE, &sge, &pair.server, 0));
+	OK(ibv_dereg_mr(mr));
+	hold_next_request(&pair.client, false);
+	AT(expect_completion(&pair.client, IBV_WC_LOC_PROT_ERR));
+	AT(expect_disconnect(&pair.server, -ECONNRESET));
+	EQUAL(pair.server.bytes[0], 0);
+}
+
 CASE(error, sqe_terminates)
 {
 	struct pair pair;

@@ -2,6 +2,9 @@
 /* Completion queues: events, overrun, resizing and the extended interface. */
 #include "fixture.h"
 
+#include <fcntl.h>
+#include <signal.h>
+
 #define LENGTH		100
 #define SMALL_CQ	7
 
@@ -36,6 +39,27 @@ CASE(cq, one_event_for_each_arming)
 		expect_notification(b, b->recv_cq);
 		transfer(a, SEND, 0, LENGTH);
 	}
+}
+
+static void signal_an_event(void *unused)
+{
+	struct end *a = pair_open(SHAPE(.channel = true));
+	sigset_t io;
+
+	sigemptyset(&io);
+	sigaddset(&io, SIGIO);
+	OK(sigprocmask(SIG_BLOCK, &io, NULL));
+	OK(fcntl(a->channel->fd, F_SETOWN, getpid()));
+	OK(fcntl(a->channel->fd, F_SETFL, O_ASYNC));
+	OK(ibv_req_notify_cq(a->send_cq, 0));
+	transfer(a, SEND, 0, LENGTH);
+	EQUAL(sigtimedwait(&io, NULL, &(struct timespec){ .tv_sec = options.patience }), SIGIO);
+	expect_notification(a, a->send_cq);
+}
+
+CASE(cq, an_event_can_raise_sigio)
+{
+	join(spawn(signal_an_event, NULL));
 }
 
 static void send_solicited(struct end *a, enum ibv_wr_opcode opcode)

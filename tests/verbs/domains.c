@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Thread and parent domains, and importing a context. Only libmlx5 offers these. */
+/* Thread and parent domains, switch ports and importing a context. Only libmlx5 offers these. */
 #include "fixture.h"
 
+#include <infiniband/mlx5dv.h>
 #include <sys/mman.h>
 
 #define LENGTH	1000
@@ -12,6 +13,18 @@ static struct end *mlx5_pair(void)
 
 	need(is_mlx5(a), "libmlx5");
 	return a;
+}
+
+/* The card has no embedded switch, so there is nothing to tell of a port's place in one. */
+CASE(domain, no_port_belongs_to_a_switch)
+{
+	struct end *a = mlx5_pair();
+	struct mlx5dv_port port = { .flags = UINT64_MAX };
+
+	need(has_softhca_core(), "softhca-core");
+	OK(mlx5dv_query_port(a->context, 1, &port));
+	EQUAL(port.flags, 0);
+	EQUAL(mlx5dv_query_port(a->context, 2, &port), EINVAL);
 }
 
 /* Each has a doorbell register to itself, and a few of them take a further page. */
