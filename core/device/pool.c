@@ -85,8 +85,8 @@ int ib_pool_shrink(struct ib_device *device, const char *name, u64 limit)
 					 "the card has no pool '%*pE'", (int)strlen(name), name);
 	if (limit > pool->size && limit != U64_MAX)
 		return ib_refuse_setting(device, -EINVAL, "shrink_pool",
-					 "%llu exceeds the size of pool %s, %llu", limit, pool->name,
-					 pool->size);
+					 "%llu exceeds the size of pool %s, %llu", limit,
+					 pool->name, pool->size);
 	guard(spinlock_irqsave)(&pool->lock);
 	pool->limit = min(limit, pool->size);
 	return 0;

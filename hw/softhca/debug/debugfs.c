@@ -67,7 +67,8 @@ static int link_store(void *object, char *text)
 	bool up = !strcasecmp(text, "up");
 
 	if (!up && strcasecmp(text, "down"))
-		return ib_refuse_setting(&port->dev->ib, -EINVAL, "link", "expected 'up' or 'down'");
+		return ib_refuse_setting(&port->dev->ib, -EINVAL, "link",
+					 "expected 'up' or 'down'");
 	if (READ_ONCE(port->dev->faults->dead))
 		return ib_refuse_setting(&port->dev->ib, -EIO, "link",
 					 "the card has had a fatal error");

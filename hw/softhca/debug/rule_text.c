@@ -82,8 +82,8 @@ static int parse_value(struct softhca_rule *rule, const struct rule_key *key, co
 	}
 	if (!key->max)
 		return ib_refuse_setting(&rule->dev->ib, -EINVAL, softhca_rule_name(rule),
-					 "%s=%*pE is unknown; expected a name such as %s", key->name,
-					 (int)strlen(text), text, example);
+					 "%s=%*pE is unknown; expected a name such as %s",
+					 key->name, (int)strlen(text), text, example);
 	if (kstrtou32(text, 0, value) || *value < key->min || *value > key->max)
 		return ib_refuse_setting(&rule->dev->ib, -EINVAL, softhca_rule_name(rule),
 					 "%s=%*pE is not a plain number from %u to %u%s%s",
