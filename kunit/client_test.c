@@ -2,6 +2,7 @@
 /* The verbs that only kernel consumers have, on a QP of mlx5_0 that is its own peer. */
 #include <kunit/test.h>
 #include <rdma/rw.h>
+#include <softhca/engine.h>
 
 #define PATIENCE	(100 * HZ)
 #define RECEIVES	3
@@ -153,11 +154,14 @@ static void an_srq_serves_warns_and_drains(struct kunit *test)
 	const struct polling *polling = test->param_value;
 	struct ib_srq_attr attr = { .srq_limit = 2 };
 	struct client *client = test->priv;
+	struct softhca_srq *srq;
 
 	client->cq = keep(test, free_cq, ib_alloc_cq_any(device, NULL, 16, polling->context));
 	connect_to_self(test);
+	srq = to_softhca_srq(client->srq);
 	KUNIT_ASSERT_EQ(test, ib_modify_srq(client->srq, &attr, IB_SRQ_LIMIT), 0);
 	for (int i = 0; i < 2; i++) {
+		KUNIT_EXPECT_EQ(test, srq->codec->srq_fill(srq), RECEIVES - i);
 		KUNIT_EXPECT_EQ(test, atomic_read(&client->limit_events), 0);
 		send_word(test);
 		await(test, &client->successes, 2 * (i + 1));

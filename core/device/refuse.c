@@ -126,9 +126,5 @@ void function(const struct ib_device *device, const char *format, ...)		\
 
 DEFINE_LOGGER(ibdev_err, pr_err)
 EXPORT_SYMBOL_GPL(ibdev_err);
-DEFINE_LOGGER(ibdev_warn, pr_warn)
-EXPORT_SYMBOL_GPL(ibdev_warn);
 DEFINE_LOGGER(ibdev_notice, pr_notice)
 EXPORT_SYMBOL_GPL(ibdev_notice);
-DEFINE_LOGGER(ibdev_info, pr_info)
-EXPORT_SYMBOL_GPL(ibdev_info);

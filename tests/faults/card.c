@@ -35,6 +35,7 @@ CASE_APART(port, goes_down_and_comes_back)
 	control(a, "port1/link", "down");
 	expect_event(a, IBV_EVENT_PORT_ERR, NULL);
 	EQUAL(requery_port(a), IBV_PORT_DOWN);
+	CHECK(shows(a, "port1/link", "down*"));
 	expect_no_answer(a);
 	expect_no_answer(a->peer);
 

@@ -40,7 +40,8 @@ check_sysfs() {
 
 	check "sysfs: the device" holds mlx5_0/node_type '1: CA' mlx5_0/fw_ver '[0-9.]+' \
 		mlx5_0/node_guid '(....:){3}....' mlx5_0/board_id '.+' mlx5_0/uevent NAME=mlx5_0 \
-		../infiniband_verbs/abi_version 6 ../infiniband_verbs/uverbs0/ibdev mlx5_0
+		../infiniband_verbs/abi_version 6 ../infiniband_verbs/uverbs0/ibdev mlx5_0 \
+		../infiniband_verbs/uverbs0/abi_version 1
 	check "sysfs: the port" holds $port/state '4: ACTIVE' $port/phys_state '5: LinkUp' \
 		$port/rate '100 Gb/sec \(4X EDR\)' $port/link_layer InfiniBand $port/lid '0x[1-9a-f].*' \
 		$port/pkeys/0 0xffff $port/gids/0 'fe80(:....){7}' $port/gids/1 '0000(:0000){7}' \
