@@ -2,7 +2,7 @@
 /* The verbs that only kernel consumers have, on a QP of mlx5_0 that is its own peer. */
 #include <kunit/test.h>
 #include <rdma/rw.h>
-#include <softhca/engine.h>
+#include <softhca/card.h>
 
 #define PATIENCE	(100 * HZ)
 #define RECEIVES	3
