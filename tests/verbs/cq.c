@@ -41,7 +41,7 @@ CASE(cq, one_event_for_each_arming)
 	}
 }
 
-static void signal_an_event(void *unused)
+CASE_APART(cq, an_event_can_raise_sigio)
 {
 	struct end *a = pair_open(SHAPE(.channel = true));
 	sigset_t io;
@@ -55,11 +55,6 @@ static void signal_an_event(void *unused)
 	transfer(a, SEND, 0, LENGTH);
 	EQUAL(sigtimedwait(&io, NULL, &(struct timespec){ .tv_sec = options.patience }), SIGIO);
 	expect_notification(a, a->send_cq);
-}
-
-CASE(cq, an_event_can_raise_sigio)
-{
-	join(spawn(signal_an_event, NULL));
 }
 
 static void send_solicited(struct end *a, enum ibv_wr_opcode opcode)
