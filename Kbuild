@@ -22,4 +22,5 @@ small-strings := unrolled_loop:256:noalign,libcall:-1:noalign
 subdir-ccflags-y += $(if $(CONFIG_CC_IS_GCC),$(foreach f,set cpy,-mmem$(f)-strategy=$(small-strings)))
 
 # Each folder's own Kbuild says which option builds it.
-obj-m += $(patsubst $(src)/%Kbuild,%,$(wildcard $(src)/*/Kbuild $(src)/hw/*/Kbuild))
+obj-m += $(patsubst $(src)/%Kbuild,%,$(wildcard $(src)/*/Kbuild \
+						$(src)/hw/*/Kbuild $(src)/hw/*/*/Kbuild))

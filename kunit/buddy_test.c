@@ -2,7 +2,7 @@
 /* The allocator of translation segments, against a bitmap of the segments in use. */
 #include <kunit/test.h>
 
-#include "hw/softhca/buddy.h"
+#include "hw/softhca/memory/buddy.h"
 #include "seeded.h"
 
 #define ORDER	9

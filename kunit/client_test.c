@@ -18,6 +18,7 @@ struct client {
 	struct rdma_ah_attr self;
 	struct ib_cqe cqe;
 	atomic_t successes, notices, limit_events;
+	bool handler_may_sleep;
 	u64 sent, received[RECEIVES];
 };
 
@@ -33,9 +34,12 @@ static void on_completion(struct ib_cq *cq, struct ib_wc *wc)
 		count(&container_of(wc->wr_cqe, struct client, cqe)->successes);
 }
 
-static void on_notice(struct ib_cq *cq, void *client)
+static void on_notice(struct ib_cq *cq, void *context)
 {
-	count(&((struct client *)client)->notices);
+	struct client *client = context;
+
+	client->handler_may_sleep = !in_softirq();
+	count(&client->notices);
 }
 
 static void on_srq_event(struct ib_event *event, void *client)
@@ -199,9 +203,38 @@ static void a_plain_cq_calls_its_handler(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, ib_req_notify_cq(client->cq, IB_CQ_NEXT_COMP), 0);
 	send_word(test);
 	await(test, &client->notices, 1);
+	KUNIT_EXPECT_FALSE(test, client->handler_may_sleep);
 	KUNIT_ASSERT_EQ(test, ib_poll_cq(client->cq, 1, &wc), 1);
 	KUNIT_EXPECT_EQ(test, wc.opcode, IB_WC_RECV);
 	KUNIT_EXPECT_EQ(test, wc.byte_len, sizeof(u64));
+}
+
+/* RDS goes on using its pointer after a post that succeeded. */
+static void only_a_failed_post_sets_bad_wr(struct kunit *test)
+{
+	struct client *client = test->priv;
+	struct ib_send_wr bad_send = { .num_sge = 1000 }, other_send;
+	struct ib_send_wr send = { .wr_cqe = &client->cqe, .opcode = IB_WR_SEND };
+	struct ib_recv_wr bad_recv = { .num_sge = 1000 }, other_recv;
+	struct ib_recv_wr recv = { .wr_cqe = &client->cqe };
+	const struct ib_send_wr *failed_send = &other_send;
+	const struct ib_recv_wr *failed_recv = &other_recv;
+
+	client->cq = keep(test, free_cq, ib_alloc_cq_any(device, NULL, 16, IB_POLL_WORKQUEUE));
+	connect_to_self(test);
+	KUNIT_EXPECT_EQ(test, ib_post_send(client->qp, &send, &failed_send), 0);
+	KUNIT_EXPECT_PTR_EQ(test, failed_send, &other_send);
+	await(test, &client->successes, 2);
+	KUNIT_EXPECT_EQ(test, ib_post_srq_recv(client->srq, &recv, &failed_recv), 0);
+	KUNIT_EXPECT_PTR_EQ(test, failed_recv, &other_recv);
+
+	send.next = &bad_send;
+	KUNIT_EXPECT_NE(test, ib_post_send(client->qp, &send, &failed_send), 0);
+	KUNIT_EXPECT_PTR_EQ(test, failed_send, &bad_send);
+	await(test, &client->successes, 4);
+	recv.next = &bad_recv;
+	KUNIT_EXPECT_NE(test, ib_post_srq_recv(client->srq, &recv, &failed_recv), 0);
+	KUNIT_EXPECT_PTR_EQ(test, failed_recv, &bad_recv);
 }
 
 /* The storage clients link against these, and no card has protection information. */
@@ -235,6 +268,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(an_srq_serves_warns_and_drains, polling_gen_params),
 	KUNIT_CASE(a_drain_polls_a_direct_cq),
 	KUNIT_CASE(a_plain_cq_calls_its_handler),
+	KUNIT_CASE(only_a_failed_post_sets_bad_wr),
 	KUNIT_CASE(signatures_are_refused),
 	{}
 };

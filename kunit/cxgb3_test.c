@@ -10,7 +10,7 @@ static int plug_card(struct kunit *test)
 {
 	struct softhca_dev *dev = new_dev(test);
 
-	t3_ops.describe(&dev->profile, true);
+	t3_ops.describe(&dev->profile, IB_LINK_LAYER_ETHERNET);
 	test->priv = dev;
 	return 0;
 }

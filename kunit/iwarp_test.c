@@ -2,7 +2,7 @@
 /* iWARP's formats: against bytes that are spelled out, and under seeded mutation. */
 #include <kunit/test.h>
 
-#include "hw/iwarp/format.h"
+#include "hw/iwarp/tcp/format.h"
 #include "seeded.h"
 
 #define STREAM_BYTES	512
@@ -16,12 +16,12 @@ static const u8 enhanced_request[] = "MPA ID Req Frame\x50\x02\x00\x06\x80\x03\x
 static void encodes_and_decodes_a_request(struct kunit *test)
 {
 	struct mpa_frame frame = {
-		.hello = { "hi", 2, .ird = 3, .ord = 5 },
+		.params = { "hi", 2, .ird = 3, .ord = 5 },
 		.revision = 2,
 		.crc = true,
 		.enhanced = true,
 		.peer_to_peer = true,
-		.starts_by_write = true,
+		.rtr_write = true,
 	};
 	u8 bytes[sizeof(enhanced_request) - 1];
 
@@ -32,12 +32,12 @@ static void encodes_and_decodes_a_request(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, mpa_frame_decode(&frame, bytes, 20, false), 6);
 	KUNIT_EXPECT_EQ(test, mpa_frame_decode(&frame, bytes, 26, true), -EPROTO);
 	KUNIT_ASSERT_EQ(test, mpa_frame_decode(&frame, bytes, 26, false), 0);
-	KUNIT_EXPECT_TRUE(test, frame.crc && frame.peer_to_peer && frame.starts_by_write);
-	KUNIT_EXPECT_FALSE(test, frame.markers || frame.rejected || frame.starts_by_read);
-	KUNIT_EXPECT_EQ(test, frame.hello.ird, 3);
-	KUNIT_EXPECT_EQ(test, frame.hello.ord, 5);
-	KUNIT_EXPECT_EQ(test, frame.hello.length, 2);
-	KUNIT_EXPECT_PTR_EQ(test, frame.hello.data, (const void *)&bytes[24]);
+	KUNIT_EXPECT_TRUE(test, frame.crc && frame.peer_to_peer && frame.rtr_write);
+	KUNIT_EXPECT_FALSE(test, frame.markers || frame.rejected || frame.rtr_read);
+	KUNIT_EXPECT_EQ(test, frame.params.ird, 3);
+	KUNIT_EXPECT_EQ(test, frame.params.ord, 5);
+	KUNIT_EXPECT_EQ(test, frame.params.length, 2);
+	KUNIT_EXPECT_PTR_EQ(test, frame.params.data, (const void *)&bytes[24]);
 }
 
 static u32 put_fpdu(u8 *to, const struct ddp_segment *segment)
@@ -169,7 +169,7 @@ static void survives_mutated_frames(struct kunit *test)
 
 		KUNIT_ASSERT_LE(test, missing, (int)(MPA_FRAME_MAX - length));
 		if (!missing)
-			KUNIT_ASSERT_TRUE(test, (u8 *)frame.hello.data + frame.hello.length <=
+			KUNIT_ASSERT_TRUE(test, (u8 *)frame.params.data + frame.params.length <=
 						input + length);
 		accepted += !missing;
 		cond_resched();

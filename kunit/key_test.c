@@ -2,7 +2,7 @@
 /* What a memory key grants. */
 #include <kunit/test.h>
 
-#include "hw/softhca/key.h"
+#include "hw/softhca/memory/key.h"
 #include "seeded.h"
 
 #define KEY	0x1234

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The ConnectX-3's profile and codec. The tests play the provider's part on the rings. */
 #include "hw/mlx4/mlx4.h"
+#include "hw/softhca/queue/cq.h"
 #include "rings.h"
 
 #define SLOTS		8
@@ -244,7 +245,7 @@ static void decodes_a_bind(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, bind->type, IB_MW_TYPE_1);
 	KUNIT_EXPECT_EQ(test, bind->access, IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC);
 	KUNIT_EXPECT_EQ(test, bind->key, 0x4301);
-	KUNIT_EXPECT_EQ(test, bind->region_lkey, 0x4200);
+	KUNIT_EXPECT_EQ(test, bind->mr_lkey, 0x4200);
 	KUNIT_EXPECT_EQ(test, bind->iova, 0x5000);
 	KUNIT_EXPECT_EQ(test, bind->length, SZ_4G + 2);
 
@@ -253,7 +254,7 @@ static void decodes_a_bind(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, bind->type, IB_MW_TYPE_2);
 	KUNIT_EXPECT_EQ(test, bind->access, IB_ACCESS_REMOTE_WRITE);
 	KUNIT_EXPECT_EQ(test, bind->iova, 0);
-	KUNIT_EXPECT_EQ(test, bind->region_addr, 0x5000);
+	KUNIT_EXPECT_EQ(test, bind->mr_addr, 0x5000);
 }
 
 static void decodes_an_address_on_either_link(struct kunit *test)
@@ -276,7 +277,7 @@ static void decodes_an_address_on_either_link(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, be64_to_cpu(wr->ud.av.dgid.global.interface_id), 0x0102030405060708);
 
 	/* The flags for a VLAN and for multicast share a byte with the port. */
-	dev->ethernet = true;
+	dev->link_layer = IB_LINK_LAYER_ETHERNET;
 	PUT_WORDS(wqe + 16, DATAGRAM(OWN_PORT_PD | BIT(29) | BIT(31), 1));
 	wr = fetch_first(test, qp);
 	KUNIT_EXPECT_EQ(test, wr->status, IB_WC_SUCCESS);
@@ -468,7 +469,8 @@ static void encodes_a_completion(struct kunit *test)
 	const struct completion_row *row = test->param_value;
 	struct softhca_cq *cq = new_cq(test, 4, 0);
 
-	softhca_dev_of(cq)->ethernet = row->ethernet;
+	if (row->ethernet)
+		softhca_dev_of(cq)->link_layer = IB_LINK_LAYER_ETHERNET;
 	KUNIT_EXPECT_TRUE(test, cx3_codec.write_cqe(cq, &row->wc));
 	expect_words(test, softhca_mem_at(cq->ring, 0), row->words, CQE_WORDS);
 }
@@ -516,9 +518,7 @@ static void resize(struct kunit *test, struct cq_model *model, struct softhca_me
 	struct softhca_cq *cq = model->cq;
 	struct mlx4_cqe *old;
 
-	cx3_codec.switch_cq(cq, ring, entries - 1);
-	swap(cq->ring, ring);
-	cq->ib.cqe = entries - 1;
+	softhca_cq_switch_ring(cq, &ring, entries - 1);
 
 	old = peek(ring, model->index + pending);
 	KUNIT_ASSERT_NOT_NULL(test, old);
@@ -560,10 +560,11 @@ static void resizing_loses_and_invents_nothing(struct kunit *test)
 static void the_marker_is_nothing_to_announce(struct kunit *test)
 {
 	struct softhca_cq *cq = new_cq(test, 8, 3);
+	struct softhca_mem *ring = new_ring(test, 16 * 32);
 
 	cq->last_notified = 3;
 	cq->last_solicited = 2;
-	cx3_codec.switch_cq(cq, new_ring(test, 16 * 32), 15);
+	softhca_cq_switch_ring(cq, &ring, 15);
 	KUNIT_EXPECT_EQ(test, cq->produced - cq->last_notified, 0);
 	KUNIT_EXPECT_EQ(test, cq->produced - cq->last_solicited, 1);
 }

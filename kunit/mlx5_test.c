@@ -187,8 +187,8 @@ static void binds_and_invalidations(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, wr->bind.access, IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE);
 	KUNIT_EXPECT_EQ(test, wr->bind.iova, 0x9000);
 	KUNIT_EXPECT_EQ(test, wr->bind.length, 512);
-	KUNIT_EXPECT_EQ(test, wr->bind.region_lkey, 0x201);
-	KUNIT_EXPECT_EQ(test, wr->bind.region_addr, 0x2000);
+	KUNIT_EXPECT_EQ(test, wr->bind.mr_lkey, 0x201);
+	KUNIT_EXPECT_EQ(test, wr->bind.mr_addr, 0x2000);
 
 	words[16] = BIT(30);
 	wr = post_words(test, words, 32);
@@ -350,9 +350,9 @@ static void a_resize_marker_takes_no_room(struct kunit *test)
 	cq->produced = 0x1000001;
 	b->record[0] = cpu_to_be32(0xffffff);
 	KUNIT_EXPECT_EQ(test, cx5_codec.cq_fill(cq), 2);
-	cx5_codec.switch_cq(cq, b->ring, 3);
+	cq->produced += cx5_codec.switch_cq(cq, b->ring, 3);
 	KUNIT_EXPECT_EQ(test, word_at(b, 64 + 60), 0x50);
-	cx5_codec.switch_cq(cq, b->ring, 3);
+	cq->produced += cx5_codec.switch_cq(cq, b->ring, 3);
 	KUNIT_EXPECT_EQ(test, cx5_codec.cq_fill(cq), 2);
 	b->record[0] = cpu_to_be32(2);
 	KUNIT_EXPECT_EQ(test, cx5_codec.cq_fill(cq), 1);

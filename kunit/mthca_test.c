@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The MT25208's profile and codec. The tests play the provider's part on the rings. */
 #include "hw/mthca/mthca.h"
-#include "hw/softhca/key.h"
+#include "hw/softhca/memory/key.h"
 #include "rings.h"
 
 /* Not a power of two, which this card does not ask for. */

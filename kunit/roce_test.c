@@ -2,7 +2,7 @@
 /* RoCE's transport headers: known packets, packets that are none, and mutations of both. */
 #include <kunit/test.h>
 
-#include "hw/roce/packet.c"
+#include "hw/roce/link/packet.c"
 #include "seeded.h"
 
 static unsigned int inputs = 20000;

@@ -3,7 +3,7 @@
 #include <kunit/test.h>
 #include <linux/unaligned.h>
 
-#include "hw/softhca/store.h"
+#include "hw/softhca/doorbell/store.h"
 #include "seeded.h"
 
 #define ENCODE(...)								\

@@ -67,7 +67,7 @@ static inline void *t3_ring_slot(const struct t3_ring *ring, u32 index)
 
 /* main.c */
 extern unsigned int t3_wq_slots;
-void t3_describe(struct softhca_profile *profile, bool ethernet);
+void t3_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer);
 
 /* setup.c */
 extern const struct softhca_card_ops t3_ops;

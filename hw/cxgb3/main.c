@@ -4,11 +4,12 @@
 
 #include <linux/module.h>
 #include <linux/nsproxy.h>
-#include <softhca/iwarp.h>
+#include <rdma/ib_mad.h>
 
 #include "cxgb3.h"
 
 #define T3_PCI_DEVICE	0x0031
+#define T3_GUID_BASE	0x000743f700000000ULL
 #define T3_PORTS	2
 #define FW_MAJOR	7
 #define FW_MINOR	12
@@ -34,7 +35,7 @@ static unsigned int cards = 1;
 module_param(cards, uint, 0444);
 MODULE_PARM_DESC(cards, "0 leaves out cxgb3_0; \"rdma link add\" plugs in more (default 1)");
 
-void t3_describe(struct softhca_profile *profile, bool ethernet)
+void t3_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer)
 {
 	*profile = (struct softhca_profile) {
 		.attrs = {
@@ -54,9 +55,9 @@ void t3_describe(struct softhca_profile *profile, bool ethernet)
 			.max_cqe = LISTED_DEPTH,
 			.max_mr = TABLE_SIZE,
 			.max_pd = TABLE_SIZE - 1,
-			.max_qp_rd_atom = SOFTHCA_STREAM_READS,
-			.max_res_rd_atom = SOFTHCA_STREAM_READS * (TABLE_SIZE - RESERVED_QPS),
-			.max_qp_init_rd_atom = SOFTHCA_STREAM_READS,
+			.max_qp_rd_atom = SOFTHCA_IWARP_MAX_IRD,
+			.max_res_rd_atom = SOFTHCA_IWARP_MAX_IRD * (TABLE_SIZE - RESERVED_QPS),
+			.max_qp_init_rd_atom = SOFTHCA_IWARP_MAX_IRD,
 			.max_fast_reg_page_list_len = 256,
 			.max_pkeys = 1,
 		},
@@ -76,6 +77,7 @@ void t3_describe(struct softhca_profile *profile, bool ethernet)
 		.qp = { RESERVED_QPS },
 		.cq = { 1 },
 		.pd = { 1 },
+		.mpt = { 1 },
 	};
 }
 
@@ -96,7 +98,7 @@ static struct softhca_card t3_card = {
 	.name_format = "cxgb3_%d",
 	.pci_vendor = PCI_VENDOR_ID_CHELSIO,
 	.pci_device = T3_PCI_DEVICE,
-	.iwarp = true,
+	.guid_base = T3_GUID_BASE,
 	.provider_id = RDMA_DRIVER_RXE,
 	.ib_ops = &t3_ib_ops,
 	.ops = &t3_ops,
@@ -108,7 +110,7 @@ static int t3_newlink(const char *name, struct net_device *first)
 {
 	struct net_device *ports[T3_PORTS] = { first };
 
-	return softhca_card_plug(&t3_card, name, ports, T3_PORTS);
+	return softhca_card_plug(&t3_card, &softhca_iwarp, name, ports, T3_PORTS);
 }
 
 static int plug_first_card(void)
@@ -126,7 +128,7 @@ static int plug_first_card(void)
 		}
 	}
 	if (!err)
-		err = softhca_card_plug(&t3_card, NULL, ports, T3_PORTS);
+		err = softhca_card_plug(&t3_card, &softhca_iwarp, NULL, ports, T3_PORTS);
 	for (unsigned int i = 0; i < T3_PORTS; i++)
 		dev_put(ports[i]);
 	return err;
@@ -146,7 +148,7 @@ static int __init t3_init(void)
 		       cards);
 		return -EINVAL;
 	}
-	err = softhca_card_register(&t3_card, 0);
+	err = softhca_card_register(&t3_card, &softhca_iwarp, 0);
 	if (err || !cards)
 		return err;
 	err = plug_first_card();

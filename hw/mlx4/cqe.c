@@ -86,7 +86,7 @@ bool cx3_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc)
 	} else {
 		entry.cqe.byte_cnt = cpu_to_be32(wc->ib.byte_len);
 		opcode = wc->send ? wc->tag :
-			 encode_receive(&entry.cqe, &wc->ib, softhca_dev_of(cq)->ethernet);
+			 encode_receive(&entry.cqe, &wc->ib, mellanox_on_ethernet(cq->ib.device));
 	}
 
 	if (wc->send)
@@ -101,17 +101,15 @@ bool cx3_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc)
  * A marker ends the old ring and takes a number. The provider drops it by moving what is
  * pending up by one as it copies.
  */
-void cx3_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe)
+bool cx3_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe)
 {
 	struct mlx4_cqe marker = {};
-	u32 stale;
+	u32 next = cq->produced + 1, stale;
 
 	publish(cq, &marker, MLX4_CQE_OPCODE_RESIZE);
-	cq->produced++;
-	cq->last_solicited++;
-	cq->last_notified++;
 
 	/* Slots that were passed since the ring was prepared are next read a lap later. */
-	stale = min(cq->produced - to_cx3_cq(cq)->prepared_at, cqe + 1);
-	mark_unwritten(ring, cqe, cq->produced + cqe + 1 - stale, stale);
+	stale = min(next - to_cx3_cq(cq)->prepared_at, cqe + 1);
+	mark_unwritten(ring, cqe, next + cqe + 1 - stale, stale);
+	return true;
 }

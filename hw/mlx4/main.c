@@ -133,7 +133,7 @@ VISIBLE_IF_KUNIT void cx3_fill_profile(struct softhca_profile *profile,
 			.active_width = IB_WIDTH_4X,
 			.active_speed = IB_SPEED_FDR,
 		},
-		.infiniband_ports = 2,
+		.ports = 2,
 		.hca_type = "MT4099",
 		.board_id = "MT_1080120023",
 		.fw_version = __stringify(FW_MAJOR.FW_MINOR.FW_PATCH),
@@ -146,15 +146,17 @@ VISIBLE_IF_KUNIT void cx3_fill_profile(struct softhca_profile *profile,
 		.mtt_segments = BIT(params->log_num_mtt),
 		.log_mtts_per_segment = params->log_mtts_per_seg,
 		.xrc_target_qpn_flag = CX3_XRC_TARGET_QPN,
+		.min_ack_timeout_us = CONNECTX_MIN_ACK_TIMEOUT_US,
+		.silent_bad_invalidate = true,
 		.qp_create_flags = IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK,
 	};
 }
 EXPORT_SYMBOL_IF_KUNIT(cx3_fill_profile);
 
-void cx3_describe(struct softhca_profile *profile, bool ethernet)
+void cx3_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer)
 {
 	cx3_fill_profile(profile, &module_params);
-	if (ethernet) {
+	if (link_layer == IB_LINK_LAYER_ETHERNET) {
 		profile->port.port_cap_flags = IB_PORT_CM_SUP;
 		/* 40 Gb/s, and no partitions. */
 		profile->port.active_speed = IB_SPEED_QDR;
@@ -196,6 +198,7 @@ static struct softhca_card cx3_card = {
 	.pci_device = PCI_DEVICE_ID_MELLANOX_CONNECTX3,
 	.pci_revision = 1,
 	.pci_class = PCI_CLASS_NETWORK_OTHER,
+	.guid_base = MELLANOX_GUID_BASE,
 	.ib_ops = &cx3_ib_ops,
 	.ops = &cx3_ops,
 	.codec = &cx3_codec,
@@ -204,12 +207,16 @@ static struct softhca_card cx3_card = {
 
 static int cx3_newlink(const char *name, struct net_device *netdev)
 {
-	return softhca_card_plug(&cx3_card, name, &netdev, 1);
+	return softhca_card_plug(&cx3_card, &softhca_roce, name, &netdev, 1);
 }
 
 static int __init cx3_init(void)
 {
-	return cx3_check_params(&module_params) ?: softhca_card_register(&cx3_card, cards);
+	int err = cx3_check_params(&module_params);
+
+	if (err)
+		return err;
+	return softhca_card_register(&cx3_card, &softhca_infiniband, cards);
 }
 
 static void __exit cx3_exit(void)

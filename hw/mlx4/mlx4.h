@@ -70,7 +70,7 @@ extern const struct softhca_card_ops cx3_ops;
 extern const struct softhca_codec cx3_codec;
 
 /* main.c */
-void cx3_describe(struct softhca_profile *profile, bool ethernet);
+void cx3_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer);
 
 /* wqe.c */
 void cx3_doorbell(struct softhca_context *context, u32 offset, const void *bytes, u32 size);
@@ -79,7 +79,7 @@ void cx3_doorbell(struct softhca_context *context, u32 offset, const void *bytes
 void cx3_prepare_cq_ring(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
 u32 cx3_cq_fill(struct softhca_cq *cq);
 bool cx3_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc);
-void cx3_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
+bool cx3_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
 
 #if IS_ENABLED(CONFIG_KUNIT)
 int cx3_check_params(struct cx3_params *params);

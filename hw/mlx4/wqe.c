@@ -27,9 +27,10 @@ static void decode_datagram(struct softhca_qp *qp, struct mellanox_wqe *wqe, str
 	if (!mellanox_wqe_take(wqe, wr, &ud, sizeof(ud)))
 		return;
 	mellanox_decode_av(qp, wr, &ud.vector);
-	if (softhca_dev_of(qp)->ethernet) {
+	if (mellanox_on_ethernet(qp->ib.device)) {
 		/* Its priorities have three bits, at the top of the field. */
 		av->sl >>= 1;
+		memcpy(av->dmac, ud.segment.mac, ETH_ALEN);
 		if (!av->global)
 			softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "an Ethernet port needs a GRH");
 	}
@@ -52,9 +53,9 @@ static void decode_bind(struct mellanox_wqe *wqe, struct softhca_wr *wr)
 
 	bind->type = flags & MLX4_WQE_BIND_TYPE_2 ? IB_MW_TYPE_2 : IB_MW_TYPE_1;
 	bind->key = be32_to_cpu(segment.new_rkey);
-	bind->region_lkey = be32_to_cpu(segment.lkey);
-	bind->region_addr = be64_to_cpu(segment.addr);
-	bind->iova = flags & MLX4_WQE_BIND_ZERO_BASED ? 0 : bind->region_addr;
+	bind->mr_lkey = be32_to_cpu(segment.lkey);
+	bind->mr_addr = be64_to_cpu(segment.addr);
+	bind->iova = flags & MLX4_WQE_BIND_ZERO_BASED ? 0 : bind->mr_addr;
 	bind->length = be64_to_cpu(segment.length);
 	bind->access =
 		(rights & MLX4_WQE_FMR_AND_BIND_PERM_REMOTE_READ ? IB_ACCESS_REMOTE_READ : 0) |

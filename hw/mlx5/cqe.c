@@ -38,6 +38,8 @@ static void publish(struct softhca_cq *cq, struct mlx5_cqe64 *cqe, u8 opcode)
 static u8 sl_field(const struct ib_wc *wc)
 {
 	switch (wc->network_hdr_type) {
+	case RDMA_NETWORK_ROCE_V1:
+		return MLX5_CQE_ROCE_L3_HEADER_TYPE_GRH;
 	case RDMA_NETWORK_IPV4:
 		return MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV4;
 	case RDMA_NETWORK_IPV6:
@@ -100,15 +102,13 @@ bool cx5_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc)
  * A marker ends the old ring and takes a number. The provider drops it by moving what is
  * pending up by one as it copies, but tells its record only at the next poll.
  */
-void cx5_switch_cq(struct softhca_cq *base, struct softhca_mem *ring, u32 cqe)
+bool cx5_switch_cq(struct softhca_cq *base, struct softhca_mem *ring, u32 cqe)
 {
 	struct cx5_cq *cq = to_cx5_cq(base);
 	struct mlx5_cqe64 marker = {};
 
 	publish(base, &marker, MLX5_CQE_RESIZE_CQ);
-	base->produced++;
-	base->last_solicited++;
-	base->last_notified++;
 	cq->stale_record = consumer_record(base);
 	cq->markers++;
+	return true;
 }

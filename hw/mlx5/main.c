@@ -74,20 +74,24 @@ static const struct softhca_profile cx5_profile = {
 		.active_width = IB_WIDTH_4X,
 		.active_speed = IB_SPEED_EDR,
 	},
-	.infiniband_ports = 1,
+	.ports = 1,
 	.hca_type = "MT4119",
 	.board_id = "MT_0000000008",
 	.fw_version = __stringify(FW_MAJOR.FW_MINOR.FW_PATCH),
 	.qp = { FIRST_QPN },
+	/* Key 0x100 ends a receive list. */
+	.mpt = { 2 },
+	.min_ack_timeout_us = CONNECTX_MIN_ACK_TIMEOUT_US,
+	.silent_bad_invalidate = true,
 	.qp_create_flags = IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK,
 	.cq_create_flags = IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION |
 			   IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN,
 };
 
-void cx5_describe(struct softhca_profile *profile, bool ethernet)
+void cx5_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer)
 {
 	*profile = cx5_profile;
-	if (ethernet) {
+	if (link_layer == IB_LINK_LAYER_ETHERNET) {
 		profile->port.port_cap_flags = IB_PORT_CM_SUP;
 		profile->port.gid_tbl_len = SOFTHCA_MAX_GIDS;
 		profile->port.pkey_tbl_len = 1;
@@ -114,6 +118,7 @@ static struct softhca_card cx5_card = {
 	.pci_vendor = PCI_VENDOR_ID_MELLANOX,
 	.pci_device = PCI_DEVICE_CONNECTX5,
 	.pci_class = PCI_CLASS_INFINIBAND,
+	.guid_base = MELLANOX_GUID_BASE,
 	.ib_ops = &cx5_ib_ops,
 	.methods = PTR_IF(IS_ENABLED(CONFIG_SOFTHCA_CORE), cx5_methods),
 	.ops = &cx5_ops,
@@ -123,7 +128,7 @@ static struct softhca_card cx5_card = {
 
 static int cx5_newlink(const char *name, struct net_device *netdev)
 {
-	return softhca_card_plug(&cx5_card, name, &netdev, 1);
+	return softhca_card_plug(&cx5_card, &softhca_roce, name, &netdev, 1);
 }
 
 static int __init cx5_init(void)
@@ -132,7 +137,7 @@ static int __init cx5_init(void)
 
 	if (err)
 		return err;
-	err = softhca_card_register(&cx5_card, cards);
+	err = softhca_card_register(&cx5_card, &softhca_infiniband, cards);
 	if (err)
 		cx5_clock_exit();
 	return err;

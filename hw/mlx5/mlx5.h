@@ -57,7 +57,7 @@ extern const struct softhca_card_ops cx5_ops;
 extern const struct softhca_codec cx5_codec;
 
 /* main.c */
-void cx5_describe(struct softhca_profile *profile, bool ethernet);
+void cx5_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer);
 
 /* clock.c */
 u64 cx5_cycles(u64 ns);
@@ -78,6 +78,6 @@ int cx5_query_context(struct ib_ucontext *context, struct uverbs_attr_bundle *at
 /* cqe.c */
 u32 cx5_cq_fill(struct softhca_cq *cq);
 bool cx5_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc);
-void cx5_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
+bool cx5_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
 
 #endif /* SOFTHCA_MLX5_H */

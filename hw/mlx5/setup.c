@@ -28,11 +28,12 @@ static int cx5_setup_pd(struct softhca_pd *pd, struct ib_udata *udata)
 	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
-/* Only Ethernet handles come here, to have a MAC address resolved. The engine routes by GID. */
+/* Only Ethernet handles come here, to have a MAC address resolved. */
 static int cx5_setup_ah(struct rdma_ah_attr *attr, struct ib_udata *udata)
 {
 	struct mlx5_ib_create_ah_resp reply = { .response_length = sizeof(reply) };
 
+	memcpy(reply.dmac, attr->roce.dmac, ETH_ALEN);
 	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 

@@ -15,7 +15,7 @@
 
 static void decode_datagram(struct softhca_qp *qp, struct mellanox_wqe *wqe, struct softhca_wr *wr)
 {
-	bool ethernet = softhca_dev_of(qp)->ethernet;
+	bool ethernet = mellanox_on_ethernet(qp->ib.device);
 	struct softhca_av *av = &wr->ud.av;
 	union {
 		struct mlx5_av vector;
@@ -44,6 +44,7 @@ static void decode_datagram(struct softhca_qp *qp, struct mellanox_wqe *wqe, str
 	av->sgid_index = FIELD_GET(AV_SGID_INDEX, route);
 	av->flow_label = FIELD_GET(MELLANOX_AV_FLOW_LABEL, route);
 	av->traffic_class = ud.vector.tclass;
+	memcpy(av->dmac, ud.vector.rmac, ETH_ALEN);
 	av->hop_limit = ud.vector.hop_limit;
 	memcpy(av->dgid.raw, ud.vector.rgid, sizeof(av->dgid));
 }
@@ -75,8 +76,8 @@ static void decode_key_change(struct mellanox_wqe *wqe, struct softhca_wr *wr, u
 		return;
 	bind->iova = be64_to_cpu(context.start_addr);
 	bind->length = be64_to_cpu(context.len);
-	bind->region_lkey = be32_to_cpu(region.key);
-	bind->region_addr = be64_to_cpu(region.va);
+	bind->mr_lkey = be32_to_cpu(region.key);
+	bind->mr_addr = be64_to_cpu(region.va);
 	bind->access = (context.flags & MLX5_PERM_REMOTE_READ ? IB_ACCESS_REMOTE_READ : 0) |
 		       (context.flags & MLX5_PERM_REMOTE_WRITE ? IB_ACCESS_REMOTE_WRITE : 0) |
 		       (context.flags & MLX5_PERM_ATOMIC ? IB_ACCESS_REMOTE_ATOMIC : 0);

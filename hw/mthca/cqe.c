@@ -69,7 +69,8 @@ bool tavor_write_cqe(struct softhca_cq *base, const struct softhca_wc *wc)
 }
 
 /* The provider copies what is pending to just before this slot of the new ring. */
-void tavor_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe)
+bool tavor_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe)
 {
 	to_tavor_cq(cq)->slot &= cqe;
+	return false;
 }

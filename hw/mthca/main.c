@@ -145,7 +145,7 @@ VISIBLE_IF_KUNIT void tavor_fill_profile(struct softhca_profile *profile,
 			.active_width = IB_WIDTH_4X,
 			.active_speed = IB_SPEED_DDR,
 		},
-		.infiniband_ports = 2,
+		.ports = 2,
 		.hca_type = "MT25208 (MT23108 compat mode)",
 		.board_id = "MT_0200000001",
 		.fw_version = __stringify(FW_MAJOR.FW_MINOR.FW_PATCH),
@@ -161,7 +161,7 @@ VISIBLE_IF_KUNIT void tavor_fill_profile(struct softhca_profile *profile,
 }
 EXPORT_SYMBOL_IF_KUNIT(tavor_fill_profile);
 
-void tavor_describe(struct softhca_profile *profile, bool ethernet)
+void tavor_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer)
 {
 	tavor_fill_profile(profile, &module_params);
 }
@@ -185,6 +185,7 @@ static struct softhca_card tavor_card = {
 	.pci_device = PCI_DEVICE_ID_MELLANOX_ARBEL_COMPAT,
 	.pci_revision = REVISION,
 	.pci_class = 0x0c06,	/* serial bus, InfiniBand */
+	.guid_base = MELLANOX_GUID_BASE,
 	.ib_ops = &tavor_ib_ops,
 	.ops = &tavor_ops,
 	.codec = &tavor_codec,
@@ -192,7 +193,11 @@ static struct softhca_card tavor_card = {
 
 static int __init tavor_init(void)
 {
-	return tavor_check_params(&module_params) ?: softhca_card_register(&tavor_card, cards);
+	int err = tavor_check_params(&module_params);
+
+	if (err)
+		return err;
+	return softhca_card_register(&tavor_card, &softhca_infiniband, cards);
 }
 
 static void __exit tavor_exit(void)

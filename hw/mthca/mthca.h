@@ -156,7 +156,7 @@ extern const struct softhca_card_ops tavor_ops;
 extern const struct softhca_codec tavor_codec;
 
 /* main.c */
-void tavor_describe(struct softhca_profile *profile, bool ethernet);
+void tavor_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer);
 
 /* doorbell.c */
 int tavor_alloc_notes(struct tavor_qp *qp);
@@ -166,7 +166,7 @@ void tavor_doorbell(struct softhca_context *context, u32 offset, const void *byt
 /* cqe.c */
 u32 tavor_cq_fill(struct softhca_cq *cq);
 bool tavor_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc);
-void tavor_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
+bool tavor_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
 
 #if IS_ENABLED(CONFIG_KUNIT)
 int tavor_check_params(struct tavor_params *params);

@@ -4,35 +4,30 @@
 #define SOFTHCA_INTERNAL_H
 
 #include <softhca/card.h>
-#include <softhca/wire.h>
+#include <softhca/network.h>
 
-#include "counters.h"
 #include "debug/hooks.h"
-#include "key.h"
-#include "table.h"
-
-/* main.c */
-extern struct workqueue_struct *softhca_wq;
+#include "device/table.h"
+#include "memory/key.h"
 
 /* pci.c */
-#define SOFTHCA_SLOTS	32
-
 int softhca_pci_init(void);
 void softhca_pci_exit(void);
 int softhca_pci_slot_of(const struct pci_dev *pdev);
 int softhca_pci_insert(unsigned int slot, const struct softhca_card *card, u16 class);
 void softhca_pci_eject(unsigned int slot);
 
-/* card.c */
+/* slot.c */
 struct softhca_slot {
 	struct softhca_card *card;	/* NULL while empty */
+	const struct softhca_network *network;
 	unsigned int index;
 	char name[IB_DEVICE_NAME_MAX];
-	unsigned int ethernet_ports;
+	unsigned int netdev_ports;
 	struct net_device *netdevs[SOFTHCA_MAX_PORTS];
 	struct softhca_dev *dev;	/* while the driver is bound */
 	int probe_error;
-	bool doomed;
+	bool unplug_pending;
 };
 
 int softhca_slots_init(void);
@@ -43,42 +38,18 @@ void softhca_slot_device_gone(struct softhca_slot *slot);
 struct softhca_dev *softhca_dev_add(struct softhca_slot *slot, struct pci_dev *pdev);
 
 /* port.c */
-#define SOFTHCA_SM_LID		1
-#define SOFTHCA_LAST_LID	0xbfff
-#define SOFTHCA_SUBNET_PREFIX	0xfe80000000000000ULL
-#define SOFTHCA_SUBNET_TIMEOUT	18
-#define SOFTHCA_PKEYS		16
-
 extern const struct ib_device_ops softhca_port_ops;
 int softhca_ports_init(struct softhca_dev *dev);
 void softhca_ports_exit(struct softhca_dev *dev);
-void softhca_ports_follow(struct net_device *netdev);
-bool softhca_port_gid(struct softhca_port *port, u32 index, union ib_gid *gid);
 void softhca_port_disable(struct softhca_port *port, bool disabled);
-int softhca_port_set_lid(struct softhca_port *port, u16 lid);
-struct softhca_port *softhca_port_by_lid(u16 lid);
-struct softhca_port *softhca_port_after_lid(u16 *lid);
-struct softhca_port *softhca_port_by_gid(struct softhca_port *from, const union ib_gid *gid);
-bool softhca_ports_adjacent(const struct softhca_port *a, const struct softhca_port *b);
+u64 softhca_port_transfer_ns(const struct softhca_port *port, u64 bytes);
 
-extern struct softhca_port __rcu *softhca_all_ports[SOFTHCA_SLOTS * SOFTHCA_MAX_PORTS];
-extern u16 softhca_pkeys[SOFTHCA_PKEYS];
+/* netdev.c */
+void softhca_ports_follow(struct net_device *netdev);
+void softhca_port_detach_netdev(struct softhca_port *port);
 
-static inline u16 softhca_pkey(u16 index)
-{
-	return index < SOFTHCA_PKEYS ? softhca_pkeys[index] : 0;
-}
-
-/* Its place in softhca_all_ports. */
-static inline unsigned int softhca_port_index(const struct softhca_port *port)
-{
-	return port->dev->slot->index * SOFTHCA_MAX_PORTS + port->number - 1;
-}
-
-static inline struct softhca_port *softhca_qp_port(struct softhca_qp *qp)
-{
-	return &softhca_dev_of(qp)->ports[READ_ONCE(qp->attrs.port) - 1];
-}
+/* counters.c */
+extern const struct ib_device_ops softhca_counter_ops;
 
 /* context.c */
 struct softhca_ah {
@@ -88,7 +59,6 @@ struct softhca_ah {
 
 extern const struct ib_device_ops softhca_context_ops;
 struct softhca_context *softhca_context_of(struct ib_udata *udata);
-void softhca_record_unmap(struct softhca_record *record);
 void softhca_av_from_attr(struct softhca_av *av, const struct rdma_ah_attr *attr);
 void softhca_av_to_attr(struct rdma_ah_attr *attr, const struct softhca_av *av,
 			struct ib_device *device, u8 port);
@@ -96,6 +66,9 @@ void softhca_av_to_attr(struct rdma_ah_attr *attr, const struct softhca_av *av,
 /* uar.c */
 int softhca_uar_create(struct softhca_context *context);
 void softhca_uar_detach(struct softhca_context *context);
+
+/* record.c */
+void softhca_record_unmap(struct softhca_record *record);
 
 /* mem.c */
 int softhca_mtt_init(struct softhca_dev *dev);
@@ -114,7 +87,8 @@ const char *softhca_fast_register(struct softhca_qp *qp, const struct softhca_bi
 /* cq.c */
 extern const struct ib_device_ops softhca_cq_ops, softhca_cq_resize_ops;
 void softhca_cq_complete(struct ib_cq *ibcq, struct softhca_wc *wc);
-void softhca_cq_forget(struct ib_cq *ibcq, const struct ib_qp *qp, u32 srqn);
+void softhca_cq_forget(struct ib_cq *ibcq, const struct ib_qp *qp);
+u64 softhca_cq_grace_ns(struct ib_cq *ibcq, struct softhca_qp *qp, u32 length);
 
 /* srq.c */
 extern const struct ib_device_ops softhca_srq_ops;
@@ -123,29 +97,16 @@ bool softhca_srq_take(struct softhca_srq *srq, struct softhca_recv *recv);
 /* qp.c */
 enum {
 	SOFTHCA_QP_RUN_AGAIN,	/* the owner must look again before it leaves */
-	SOFTHCA_QP_ASLEEP,	/* nothing is issued until the timer fires */
-	SOFTHCA_QP_DOOMED,	/* a completion was lost; the owner must move to ERR */
+	SOFTHCA_QP_ASLEEP,	/* nothing is issued until a timer or the backoff ends it */
+	SOFTHCA_QP_CQ_OVERRUN,	/* a completion was lost; the owner must move to ERR */
 	SOFTHCA_QP_LAST_WQE_DUE,
 };
 
 extern const struct ib_device_ops softhca_qp_ops;
-void softhca_qp_raise(struct softhca_qp *qp, enum ib_event_type event);
 
 static inline void softhca_qp_wake(struct softhca_qp *qp)
 {
 	queue_work(softhca_wq, &qp->work);
-}
-
-static inline void softhca_qp_set_state(struct softhca_qp *qp, enum ib_qp_state state)
-{
-	trace_softhca_qp_state(qp, state);
-	WRITE_ONCE(qp->state, state);
-}
-
-static inline u32 softhca_qp_mtu(struct softhca_qp *qp)
-{
-	return 128 << (softhca_is_datagram(qp->ib.qp_type) ?
-		       READ_ONCE(softhca_qp_port(qp)->active_mtu) : qp->attrs.path_mtu);
 }
 
 /* qp_state.c */
@@ -153,9 +114,6 @@ int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		      struct ib_udata *udata);
 int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		     struct ib_qp_init_attr *init);
-void softhca_qp_reset(struct softhca_qp *qp);
-void softhca_qp_fail(struct softhca_qp *qp, enum ib_qp_state state, const char *what,
-		     const char *why);
 
 /* kernel_queue.c */
 extern const struct softhca_codec softhca_kernel_codec;
@@ -182,28 +140,22 @@ bool softhca_sq_finish_last(struct softhca_qp *qp);
 void softhca_poller_add(struct softhca_qp *qp);
 
 /* owner.c */
-void softhca_sq_own(struct softhca_qp *qp);
-void softhca_sq_release(struct softhca_qp *qp);
-void softhca_sq_run_and_release(struct softhca_qp *qp);
 bool softhca_sq_poll(struct softhca_qp *qp);
 /* Work has been posted: does it here and now, up to a budget. May sleep. */
 void softhca_qp_ring(struct softhca_qp *qp);
 
-/* Never a plain unlock: whoever rings meanwhile leaves its work to the owner. */
-DEFINE_GUARD(sq_owner, struct softhca_qp *, softhca_sq_own(_T), softhca_sq_release(_T))
-
 /* retry.c */
 void softhca_sq_timer_init(struct softhca_qp *qp);
-void softhca_sq_sleep(struct softhca_qp *qp, u64 ns);
 void softhca_sq_rearm_retries(struct softhca_qp *qp);
 
-/* responder.c */
-enum softhca_verdict softhca_respond_in_stream(struct softhca_qp *qp,
-					       struct softhca_fragment *fragment);
-enum softhca_verdict softhca_serve_in_stream(struct softhca_qp *qp,
-					     struct softhca_fragment *fragment, u32 offset);
+/* backoff.c */
+int softhca_backoff_init(void);
+void softhca_backoff_exit(void);
+void softhca_backoff_retry(struct softhca_qp *qp, u64 ns);
+void softhca_backoff_watch_receives(struct softhca_qp *qp);
+void softhca_backoff_cancel(struct softhca_qp *qp);
 
-/* receive.c: all under the QP's lock */
+/* receive.c */
 struct softhca_target {
 	struct softhca_srq *srq;	/* NULL if the QP has its own receive queue */
 	struct ib_pd *pd;
@@ -233,32 +185,11 @@ bool softhca_recv_claim(struct softhca_qp *qp, const struct softhca_target *targ
 void softhca_recv_complete(struct softhca_qp *qp, const struct softhca_target *target,
 			   const struct softhca_fragment *fragment, enum ib_wc_status status);
 bool softhca_recv_flush_one(struct softhca_qp *qp);
-u32 softhca_recv_network_header(struct softhca_qp *qp, const struct softhca_fragment *fragment,
-				union rdma_network_hdr *header);
 int softhca_recv_pkey_index(struct softhca_qp *qp, u16 pkey);
 
-/* switch.c */
-extern const struct softhca_link softhca_switch_link;
-enum softhca_verdict softhca_switch_deliver(struct softhca_port *port, u32 qpn,
-					    struct softhca_fragment *fragment);
-
-/* wire.c */
-bool softhca_is_remote(struct softhca_port *port, const union ib_gid *gid);
-int softhca_wire_connect(struct softhca_qp *qp, const struct rdma_ah_attr *path);
-enum softhca_verdict softhca_wire_send(struct softhca_port *port, u32 qpn,
-				       struct softhca_fragment *fragment);
-
 /* multicast.c */
-#define SOFTHCA_MULTICAST_QPN	SOFTHCA_NUMBER_MASK
-
 extern const struct ib_device_ops softhca_multicast_ops;
-bool softhca_multicast_deliver(struct softhca_port *port, const struct softhca_fragment *fragment,
-			       const struct softhca_qp *sender);
-
-/* subnet/ */
-extern const struct ib_device_ops softhca_subnet_ops;
-bool softhca_subnet_takes(struct softhca_port *from, u32 qpn,
-			  const struct softhca_fragment *fragment);
-void softhca_subnet_port_gone(const struct softhca_port *port);
+int softhca_groups_init(struct softhca_dev *dev);
+void softhca_groups_exit(struct softhca_dev *dev);
 
 #endif /* SOFTHCA_INTERNAL_H */

@@ -16,9 +16,12 @@ static int __init softhca_init(void)
 	softhca_wq = alloc_workqueue("softhca", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
 	if (!softhca_wq)
 		return -ENOMEM;
-	err = softhca_pci_init();
+	err = softhca_backoff_init();
 	if (err)
 		goto err_workqueue;
+	err = softhca_pci_init();
+	if (err)
+		goto err_backoff;
 	err = softhca_slots_init();
 	if (err)
 		goto err_pci;
@@ -31,6 +34,8 @@ err_slots:
 	softhca_slots_exit();
 err_pci:
 	softhca_pci_exit();
+err_backoff:
+	softhca_backoff_exit();
 err_workqueue:
 	destroy_workqueue(softhca_wq);
 	return err;
@@ -41,6 +46,7 @@ static void __exit softhca_exit(void)
 	softhca_debugfs_exit();
 	softhca_slots_exit();
 	softhca_pci_exit();
+	softhca_backoff_exit();
 	destroy_workqueue(softhca_wq);
 }
 

@@ -30,7 +30,7 @@ struct softhca_codec {
 	bool (*take_recv)(struct softhca_qp *qp, struct softhca_recv *recv);
 	/* Likewise under the SRQ's lock; returns how many were waiting, 0 if none. */
 	u32 (*take_srq_recv)(struct softhca_srq *srq, struct softhca_recv *recv);
-	/* How many receives those two would find, under the same locks. */
+	/* How many receives those two would find. Without their locks, that is only a hint. */
 	u32 (*rq_fill)(struct softhca_qp *qp);
 	u32 (*srq_fill)(struct softhca_srq *srq);
 	/* Optional: the QP has moved to RESET. Its owner and its lock are held. */
@@ -45,9 +45,10 @@ struct softhca_codec {
 	bool (*write_cqe)(struct softhca_cq *cq, const struct softhca_wc *wc);
 	/*
 	 * Optional, for resize: the CQ is about to go on in @ring, with @cqe as its size.
-	 * Under the CQ's lock, with at least one entry of the old ring free.
+	 * Under the CQ's lock, with at least one entry of the old ring free. Returns
+	 * true if it ended the old ring with a marker, as entry number cq->produced.
 	 */
-	void (*switch_cq)(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
+	bool (*switch_cq)(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
 
 	/* Each posted receive is followed by a doorbell, so a QP in error needs no polling. */
 	bool receives_ring;
@@ -60,8 +61,8 @@ struct softhca_codec {
  * core checks none. A card without the call does not have the feature.
  */
 struct softhca_card_ops {
-	/* Fills a zeroed profile; an Ethernet card's ports are given by its netdevs. */
-	void (*describe)(struct softhca_profile *profile, bool ethernet);
+	/* Fills a zeroed profile; the card's figures may depend on its link layer. */
+	void (*describe)(struct softhca_profile *profile, enum rdma_link_layer link_layer);
 	/* Optional: the provider's own part of the reply to query_device. */
 	int (*query_features)(struct ib_udata *udata);
 
@@ -98,13 +99,16 @@ struct softhca_card_ops {
 	void (*doorbell)(struct softhca_context *context, u32 offset, const void *bytes, u32 size);
 };
 
+/* No card on iWARP has more reads in flight. A power of two. */
+#define SOFTHCA_IWARP_MAX_IRD	8
+
 struct softhca_card {
 	const char *name_format;	/* "mlx5_%d" */
 	u16 pci_vendor;
 	u16 pci_device;
 	u8 pci_revision;
-	u16 pci_class;			/* on InfiniBand */
-	bool iwarp;			/* on Ethernet, in place of RoCE */
+	u16 pci_class;			/* unless the network has its own */
+	u64 guid_base;			/* under the vendor's OUI, which programs go by */
 	/* Set if the card speaks another driver's provider ABI, which rings by system call. */
 	enum rdma_driver_id provider_id;
 
@@ -123,19 +127,22 @@ struct softhca_card {
 	struct pci_driver driver;
 };
 
-/* Registers the driver and plugs in @count InfiniBand cards. */
-#define softhca_card_register(card, count) \
-	__softhca_card_register(card, count, THIS_MODULE, KBUILD_MODNAME)
-int __softhca_card_register(struct softhca_card *card, unsigned int count, struct module *owner,
-			    const char *module_name);
+/* The networks that a card can be plugged into. */
+extern const struct softhca_network softhca_infiniband, softhca_roce, softhca_iwarp;
+
+/* Registers the driver, and plugs @count cards into @network. */
+#define softhca_card_register(card, network, count) \
+	__softhca_card_register(card, network, count, THIS_MODULE, KBUILD_MODNAME)
+int __softhca_card_register(struct softhca_card *card, const struct softhca_network *network,
+			    unsigned int count, struct module *owner, const char *module_name);
 void softhca_card_unregister(struct softhca_card *card);
 
 /*
- * Plugs in one card, called @name, or by its format if that is NULL. With @ports 0 it is an
- * InfiniBand card; otherwise each port sits on one of @netdevs, or has no cable if that is NULL.
+ * Plugs in one card, called @name, or by its format if that is NULL. Each of @ports sits on one
+ * of @netdevs, or has no cable if that is NULL. With @ports 0, the profile gives the ports.
  */
-int softhca_card_plug(struct softhca_card *card, const char *name,
-		      struct net_device *const *netdevs, unsigned int ports);
+int softhca_card_plug(struct softhca_card *card, const struct softhca_network *network,
+		      const char *name, struct net_device *const *netdevs, unsigned int ports);
 
 /* Copies a command that may be shorter or longer than ours; the part we lack must be zero. */
 int softhca_read_command(struct softhca_dev *dev, const char *call, struct ib_udata *udata,
@@ -171,7 +178,6 @@ int softhca_map_pollable_doorbell(struct softhca_context *context, struct vm_are
 struct softhca_qp *softhca_context_get_qp(struct softhca_context *context, u32 qpn);
 struct softhca_cq *softhca_context_get_cq(struct softhca_context *context, u32 cqn);
 struct softhca_srq *softhca_context_get_srq(struct softhca_context *context, u32 srqn);
-#define softhca_put(object) softhca_entry_put((object)->entry)
 
 /* A process has posted work: does it here, up to a budget, unless the poller will. May sleep. */
 void softhca_qp_doorbell(struct softhca_qp *qp);

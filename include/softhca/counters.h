@@ -69,4 +69,6 @@ static inline void softhca_count_traffic(struct softhca_port *port, bool sent, u
 		     DIV_ROUND_UP(bytes, 4));
 }
 
+u64 softhca_counter_read(const struct softhca_port *port, enum softhca_counter counter);
+
 #endif /* SOFTHCA_COUNTERS_H */

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The adapter engine's objects, which cards extend and links carry traffic between.
+ * The engine knows no card (card.h) and no network (network.h).
  *
  * Lock order:
  *   qp->sq.owner	a mutex. No responder takes it, so a QP may send to itself
- *   qp->sq.loan
+ *   qp->sq.softirq_lock
  *   qp->lock		the responder; never two at once
  *   srq->lock, key->lock
  *   cq->lock		an irq-safe leaf
@@ -15,13 +16,15 @@
 #ifndef SOFTHCA_ENGINE_H
 #define SOFTHCA_ENGINE_H
 
-#include <linux/hashtable.h>
 #include <linux/hrtimer.h>
+#include <linux/rhashtable-types.h>
 #include <softhca/core.h>
 #include <softhca/work.h>
 
+#define SOFTHCA_SLOTS		32
 #define SOFTHCA_MAX_PORTS	2
 #define SOFTHCA_MAX_GIDS	256
+#define SOFTHCA_PKEYS		16
 /* Object numbers, key indexes and PSNs all have 24 bits. */
 #define SOFTHCA_NUMBER_MASK	0xffffffU
 
@@ -30,10 +33,10 @@ struct softhca_codec;
 struct softhca_counters;
 struct softhca_entry;
 struct softhca_faults;
-struct softhca_gid;
 struct softhca_kernel_queue;
 struct softhca_link;
 struct softhca_mtt_table;
+struct softhca_network;
 struct softhca_record_page;
 struct softhca_slot;
 struct softhca_uar;
@@ -48,7 +51,7 @@ struct softhca_profile {
 	struct ib_device_attr attrs;
 	/* The engine fills in the addresses, the states and the active MTU. */
 	struct ib_port_attr port;
-	u8 infiniband_ports;
+	u8 ports;		/* unless the card is plugged in on netdevs */
 	const char *hca_type;
 	const char *board_id;
 	char fw_version[IB_FW_VERSION_NAME_MAX];
@@ -62,6 +65,11 @@ struct softhca_profile {
 	u32 xrc_target_qpn_flag;
 	u32 qp_create_flags;	/* those it accepts */
 	u32 cq_create_flags;
+
+	/* The shortest wait for an acknowledgment, whatever the QP's timeout says. */
+	u32 min_ack_timeout_us;
+	/* A send with invalidate of a bad key fails the responder, and draws no NAK. */
+	bool silent_bad_invalidate;
 };
 
 /* Objects by number, for lookups that race with their destruction. It points at their numbers. */
@@ -75,31 +83,42 @@ struct softhca_table {
 
 void softhca_entry_put(struct softhca_entry *entry);
 
+struct softhca_gid {
+	union ib_gid gid;
+	enum rdma_network_type type;	/* of the packets that carry it */
+};
+
 struct softhca_port {
 	struct softhca_dev *dev;
 	u8 number;
-	u16 lid;			/* 0 on Ethernet */
+	/* It is @active while its link is up and it is not @disabled. All change under RTNL. */
 	bool active;
-	bool disabled;			/* through debugfs; under RTNL */
+	bool link_up;
+	bool disabled;			/* through debugfs */
 	enum ib_mtu active_mtu;
 	atomic_t cap_flags;
-	struct net_device *netdev;	/* held by the slot */
+	struct net_device *netdev;	/* if it sits on one; held by the slot */
 	struct list_head netdev_node;	/* under RTNL */
 	char netdev_name[IFNAMSIZ];	/* as linked in sysfs; under RTNL */
 	struct softhca_counters __percpu *counters;
+
+	/* The addresses that its network gives it. */
+	u16 lid;
+	u16 pkeys[SOFTHCA_PKEYS];
 	struct softhca_gid __rcu *gids[SOFTHCA_MAX_GIDS];
 };
 
 struct softhca_dev {
 	struct ib_device ib;
 	struct softhca_card *card;
+	const struct softhca_network *network;
 	struct softhca_slot *slot;
 	struct softhca_profile profile;
-	bool ethernet;
+	enum rdma_link_layer link_layer;	/* for the codec, whose formats depend on it */
 	/* How long each work request waits after its doorbell; 0 runs it at once. */
 	u32 defer_us;
 	bool polled_mode;
-	atomic_long_t polled_spells;
+	atomic_long_t polling_periods;
 	struct softhca_faults *faults;
 
 	struct softhca_table qps, cqs, srqs, keys;
@@ -108,7 +127,7 @@ struct softhca_dev {
 	struct softhca_mtt_table *mtt;
 
 	struct mutex groups_lock;	/* serialises changes to @groups, which RCU guards */
-	DECLARE_HASHTABLE(groups, 8);
+	struct rhashtable groups;
 	struct ib_pool *group_pool;
 
 	struct kobject *net_dir;
@@ -185,14 +204,11 @@ struct softhca_cq {
 	u32 last_notified;	/* and at the latest event */
 	enum ib_cq_notify_flags armed;
 	bool overrun;
-	bool completion_due;
+	/* What @work has yet to report. */
+	u32 completion_events;
 	bool error_due;
-	/* Completions that found the ring full, and when their grace ends. */
-	struct list_head parked;
-	u32 parked_count;
-	unsigned long grace_end;
 
-	struct delayed_work work;
+	struct work_struct work;
 };
 
 struct softhca_srq {
@@ -228,35 +244,38 @@ struct softhca_qp_attrs {
 	u8 max_dest_rd_atomic;
 };
 
-/*
- * The requester. Requests in [@retire, @issue) are in flight: sent, but not yet
- * complete. Each of the two cursors is @issue_offset or @retire_offset bytes into
- * its message.
- */
+/* A QP's place among those that wait for something that rings no doorbell. */
+struct softhca_backoff {
+	struct list_head node;
+	ktime_t not_before;
+	u32 rounds;		/* waited since the QP last made progress */
+};
+
+/* The requester. transport/requester.c has its model. */
 struct softhca_sq {
-	struct mutex owner;	/* held by whoever is doing the queue's work */
-	spinlock_t loan;	/* stands in for @owner while the queue is @lent */
-	bool lent;
+	struct mutex owner;		/* held by whoever is doing the queue's work */
+	spinlock_t softirq_lock;	/* stands in for @owner while @softirq_owned */
+	struct softhca_backoff backoff;
+	bool softirq_owned;
 	/* RESET zeroes the rest. */
 	u32 issue;
 	u32 issue_offset;
 	u32 retire;
 	u32 retire_offset;
 	u32 in_flight;
-	u32 reads;		/* of those in flight; atomics count too */
+	u32 rd_atomic;		/* reads and atomics among those in flight */
 	u32 psn;
-	u32 ripe;		/* requests that have served the deferred mode's delay */
-	u32 poll_ms;		/* between looks at the receive queue in ERR */
-	/* What the request at @issue fails with, once all before it have completed. */
+	u32 delayed;		/* WRs that have waited out the deferred mode's delay */
+	/* What the WR at @issue fails with, once all before it have completed. */
 	enum ib_wc_status failure;
 	const char *why;
 	/* Injected delays: until then nothing is sent, or nothing completes. */
 	ktime_t hold_issue;
 	ktime_t hold_finish;
-	u16 rnr_streak;
+	ktime_t cq_deadline;	/* of the WR at @issue, once it has found a CQ full */
 	u8 retries;
 	u8 rnr_retries;
-	bool started;		/* the request at @issue has been offered to the link */
+	bool started;		/* the WR at @issue has been offered to the link */
 	bool notify_drained;
 };
 
@@ -271,11 +290,11 @@ struct softhca_rq {
 	u32 srqn;		/* that the claimed receive came from */
 	u32 psn;
 	u32 messages;
-	bool claimed;		/* @recv holds a request */
+	bool claimed;		/* @recv holds a WR */
 	bool in_send;
 	bool in_write;
 	bool established;
-	bool sent_nak;		/* reads granted before it are still answered */
+	bool sent_nak;		/* reads granted before it are still served */
 };
 
 struct softhca_qp {
@@ -291,6 +310,7 @@ struct softhca_qp {
 	struct softhca_kernel_queue *kernel_rq;
 	struct softhca_mtt kernel_mtt;
 	u32 *polled_qpn;	/* its place in the poller's list, if it has one */
+	struct mem_cgroup *memcg;	/* pays for what workers and softirqs allocate */
 	struct ib_qp_cap cap;
 	u32 create_flags;
 	u32 user_index;
@@ -317,5 +337,10 @@ struct softhca_qp {
 #define to_softhca_qp(ibqp)		container_of(ibqp, struct softhca_qp, ib)
 /* The device of a context, PD, CQ, SRQ or QP. */
 #define softhca_dev_of(object)		to_softhca_dev((object)->ib.device)
+
+#define softhca_put(object)		softhca_entry_put((object)->entry)
+
+#define softhca_assert_sq_owned(qp) \
+	lockdep_assert(lockdep_is_held(&(qp)->sq.owner) || lockdep_is_held(&(qp)->sq.softirq_lock))
 
 #endif /* SOFTHCA_ENGINE_H */

@@ -63,8 +63,8 @@ static inline bool softhca_is_atomic(enum ib_wr_opcode opcode)
 	return opcode == IB_WR_ATOMIC_CMP_AND_SWP || opcode == IB_WR_ATOMIC_FETCH_AND_ADD;
 }
 
-/* Reads and atomics: the responder's answer carries data. */
-static inline bool softhca_fetches(enum ib_wr_opcode opcode)
+/* Reads and atomics: the response carries data. */
+static inline bool softhca_is_rd_atomic(enum ib_wr_opcode opcode)
 {
 	return opcode == IB_WR_RDMA_READ || opcode == IB_WR_RDMA_READ_WITH_INV ||
 	       softhca_is_atomic(opcode);
@@ -97,19 +97,25 @@ struct softhca_fragment {
 	u32 mtu;		/* that it was cut into packets by */
 	u32 psn;		/* of the first of them */
 	u32 src_qpn;		/* checked by softhca_serve(), reported for datagrams */
-	u32 unanswered;		/* reads and atomics granted before it and not yet served */
+	u32 dest_qpn;
+	u32 rd_atomic_pending;	/* reads and atomics granted before it and not yet served */
 	u16 pkey;
-	bool repeated;		/* a read that is asked for again; failing it harms nobody */
+	bool duplicate;		/* a read that is asked for again; failing it harms nobody */
+	bool may_wait;		/* the sender accepts SOFTHCA_CQ_FULL */
 
 	/* The sender's view: av->dgid is the receiver's address. */
 	const struct softhca_av *av;
-	union ib_gid sgid;
+	struct softhca_gid sgid;
+	const u8 *smac;		/* if it came in an Ethernet frame */
+	/* 0 on a network without LIDs. */
 	u16 slid;
+	u16 dlid;
 
-	/* Set by the responder: why it did not accept, and how long an RNR NAK asks to wait. */
-	const char *why;
-	u8 rnr_timer;
+	/* Set by the responder. */
+	const char *why;	/* it did not accept */
+	u64 wait_ns;		/* with SOFTHCA_CQ_FULL */
 	u32 reply_qpn;		/* where a reliable responder sends its verdict */
+	u8 rnr_timer;		/* with SOFTHCA_NAK_RNR */
 };
 
 enum softhca_verdict {
@@ -122,13 +128,18 @@ enum softhca_verdict {
 	SOFTHCA_NAK_INVALID,
 	SOFTHCA_NAK_ACCESS,
 	SOFTHCA_NAK_OPERATION,
-	/* The other cursor failed; the responder is unharmed. */
-	SOFTHCA_SENDER_FAULT,
-	/* From a link, not from the responder: it has no room, so try again shortly. */
-	SOFTHCA_BUSY,
+	/* A read's response is not what was asked for. */
+	SOFTHCA_BAD_RESPONSE,
+
+	/* From here on they are no packet of the peer's, so every type of QP acts on them. */
+	SOFTHCA_SENDER_FAULT,	/* the other cursor failed; the responder is unharmed */
+	SOFTHCA_BUSY,		/* the link has no room, so try again shortly */
+	SOFTHCA_STALLED,	/* the link will wake the QP */
+	SOFTHCA_CQ_FULL,	/* see softhca_cq_grace_ns() */
 };
 
-#define SOFTHCA_BUSY_NS		(250 * NSEC_PER_USEC)
+/* How long SOFTHCA_BUSY waits at first. */
+#define SOFTHCA_BUSY_NS		(100 * NSEC_PER_USEC)
 
 /* Finds the QP that packets for @qpn on @port reach. Ends with softhca_entry_put(). */
 struct softhca_qp *softhca_port_get_qp(struct softhca_port *port, u32 qpn);
@@ -140,9 +151,22 @@ struct softhca_qp *softhca_port_get_qp(struct softhca_port *port, u32 qpn);
 enum softhca_verdict softhca_respond(struct softhca_qp *qp, struct softhca_port *port,
 				     struct softhca_fragment *fragment);
 
-/* Fills the fragment's payload with a granted request's answer, from @offset on. */
+/* Fills the fragment's payload with a granted request's response, from @offset on. */
 enum softhca_verdict softhca_serve(struct softhca_qp *qp, struct softhca_port *port,
 				   struct softhca_fragment *fragment, u32 offset);
+
+/* The same two, for a link that itself checks the sender and the order. Under the QP's lock. */
+enum softhca_verdict softhca_respond_in_order(struct softhca_qp *qp,
+					      struct softhca_fragment *fragment);
+enum softhca_verdict softhca_serve_in_order(struct softhca_qp *qp,
+					    struct softhca_fragment *fragment, u32 offset);
+
+/* Whether a response has the addresses and the P_Key of the QP's connection. */
+bool softhca_from_peer(struct softhca_qp *qp, const struct softhca_fragment *fragment);
+
+/* These return NULL, or why not. The first finds a bad key before any byte moves. */
+const char *softhca_cursor_check(const struct softhca_cursor *cursor);
+const char *softhca_key_invalidate(struct softhca_qp *qp, const struct ib_pd *pd, u32 value);
 
 /* Besides an ib_wc_status, a link's step can say: */
 #define SOFTHCA_MORE	(-EAGAIN)	/* call again for the rest */
@@ -154,17 +178,25 @@ struct softhca_link {
 	struct module *owner;
 	/* Sends on from sq.issue_offset. Success means sent, and puts @wr in flight. */
 	int (*issue)(struct softhca_qp *qp, struct softhca_wr *wr);
-	/* For the oldest request in flight; never sleeps. An answer goes on at sq.retire_offset. */
+	/* For the oldest WR in flight; never sleeps. A response goes on at sq.retire_offset. */
 	int (*finish)(struct softhca_qp *qp, struct softhca_wr *wr);
 	/* Optional: an error has just stopped the QP. Under its lock. */
 	void (*failed)(struct softhca_qp *qp);
 	/*
 	 * Optional: the QP is about to move to RESET, or to be destroyed. Called with the owner
 	 * held and the attributes still in place; may sleep. The link frees qp->link_state and
-	 * touches the QP no more. The engine then puts the QP back on the in-host switch.
+	 * touches the QP no more. The engine then puts the QP back on its network's link.
 	 */
 	void (*detach)(struct softhca_qp *qp);
 };
+
+/*
+ * The one-copy link. It makes no packets: the network calls the responder, which copies
+ * straight from the sender's pages, and the return value is the acknowledgment.
+ */
+int softhca_direct_issue(struct softhca_qp *qp, struct softhca_wr *wr);
+int softhca_direct_finish(struct softhca_qp *qp, struct softhca_wr *wr);
+extern const struct softhca_link softhca_direct_link;
 
 /*
  * What a reliable requester does about a verdict: returns success, the status to fail
@@ -181,7 +213,7 @@ void softhca_sq_sleep(struct softhca_qp *qp, u64 ns);
 bool softhca_sq_asleep(const struct softhca_qp *qp);
 /* Has a worker run the send queue. Any context. */
 void softhca_sq_wake(struct softhca_qp *qp);
-/* The same after an answer, but it may call the link's finish() at once. Not under qp->lock. */
-void softhca_sq_answered(struct softhca_qp *qp);
+/* The same after a response, but it may call the link's finish() at once. Not under qp->lock. */
+void softhca_sq_acknowledged(struct softhca_qp *qp);
 
 #endif /* SOFTHCA_LINK_H */

@@ -12,8 +12,12 @@
 #include <softhca/card.h>
 
 #define MELLANOX_OUI		0x0002c9
+#define MELLANOX_GUID_BASE	0x0002c90300f70000ULL
 /* WQE sizes count these, and every segment is a whole number of them. */
 #define MELLANOX_WQE_UNIT	16
+
+/* Whatever shorter timeout a ConnectX is given, its eight tries take 3.6 to 4 s. */
+#define CONNECTX_MIN_ACK_TIMEOUT_US	(480 * USEC_PER_MSEC)
 
 #define MELLANOX_TWO_PORT_CAPS	(IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR |		\
 				 IB_DEVICE_CHANGE_PHY_PORT | IB_DEVICE_UD_AV_PORT_ENFORCE |	\
@@ -26,6 +30,11 @@
 #define MELLANOX_AV_SL		GENMASK(31, 28)
 #define MELLANOX_AV_TCLASS	GENMASK(27, 20)
 #define MELLANOX_AV_FLOW_LABEL	GENMASK(19, 0)
+
+static inline bool mellanox_on_ethernet(struct ib_device *device)
+{
+	return to_softhca_dev(device)->link_layer == IB_LINK_LAYER_ETHERNET;
+}
 
 /* The part of a send WQE that is still to be decoded. It is in one page of user memory. */
 struct mellanox_wqe {

@@ -19,6 +19,7 @@ struct softhca_av {
 	union ib_gid dgid;
 	u32 flow_label;
 	u16 dlid;
+	u8 dmac[ETH_ALEN];
 	u8 sl;
 	u8 static_rate;
 	u8 sgid_index;
@@ -45,17 +46,17 @@ struct softhca_request {
 	bool solicited;
 };
 
-/* A window's bind, or a region's fast registration. */
+/* An MW's bind, or an MR's fast registration. */
 struct softhca_binding {
 	u64 iova;
 	u64 length;
 	u32 key;		/* with the tag that it is to have */
 	u32 access;
 	struct ib_mr *mr;	/* fast registration only */
-	/* Windows only: the window's type, and where in which region it starts. */
+	/* MWs only: the type, and where in which MR it starts. */
 	enum ib_mw_type type;
-	u32 region_lkey;
-	u64 region_addr;
+	u32 mr_lkey;
+	u64 mr_addr;
 };
 
 /* The engine zeroes everything but @payload before a codec fills it. */

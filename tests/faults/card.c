@@ -11,6 +11,8 @@ static struct end *impatient_pair(void)
 
 	a->attr.timeout = TIMEOUT_1MS;
 	a->peer->attr.timeout = TIMEOUT_1MS;
+	a->attr.retry_cnt = 0;
+	a->peer->attr.retry_cnt = 0;
 	connect_pair(a);
 	transfer(a, SEND, 0, LENGTH);
 	return a;

@@ -260,6 +260,30 @@ static void is_turned_away(const struct bad_request *bad)
 
 CASES(request, bad_requests, is_turned_away)
 
+CASE(request, a_read_as_first_message_gets_a_resource)
+{
+	/* Peer to peer, with depths of 1 and an empty read as the ready-to-receive message. */
+	const uint8_t request[] = { REQUEST_KEY, 0x50, 2, 0, 4, 0x80, 1, 0x40, 1 };
+	const uint8_t empty_read[] = {
+		UNTAGGED(0x41, 0x41, 1, 1, 0), WORD(1), WORD(0), WORD(0), WORD(0), WORD(1), WORD(0),
+		WORD(0),
+	};
+	struct mock mock = { .listener = listen_somewhere() };
+	uint8_t reply[sizeof(request)], fpdu[FPDU_MAX];
+
+	mock.fd = dial(mock.listener);
+	put(mock.fd, request, sizeof(request));
+	mock.server.id = AT(expect_event(mock.listener, RDMA_CM_EVENT_CONNECT_REQUEST)).id;
+	equip(&mock.server);
+	accept_request(&mock.server, &(struct rdma_conn_param){ .responder_resources = 0 });
+	get(mock.fd, reply, sizeof(reply));
+	EQUAL(reply[21], 1);
+	put(mock.fd, fpdu, frame(fpdu, empty_read, sizeof(empty_read)));
+	get(mock.fd, fpdu, 20);
+	EQUAL(fpdu[3], 0x42);
+	close(mock.fd);
+}
+
 CASE(request, a_silent_peer_is_dropped_in_time)
 {
 	uint64_t usual = read_number(TIMEOUT_FILE);

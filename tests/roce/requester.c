@@ -4,8 +4,8 @@
 
 #define FIRST_WINDOW	64
 #define ACK_TIMEOUT	14
-#define ACK_TIMEOUT_US	67108
-#define RETRIES		3
+#define ACK_TIMEOUT_US	480000	/* the least that a ConnectX waits */
+#define RETRIES		1
 
 static void verdict(struct end *a, int index, uint8_t syndrome)
 {
@@ -96,6 +96,29 @@ CASE(requester, asks_again_for_what_a_read_lacks)
 	EQUAL(get(again, BTH_SIZE + 12, 4), 2 * MTU);
 	answer(a, OP_DATA_FIRST, 1, MTU);
 	answer(a, OP_DATA_LAST, 2, MTU);
+	expect_send(a, 0, IBV_WC_SUCCESS);
+}
+
+static void answer_part(struct end *a, int first, int packets)
+{
+	EQUAL(get(hear(a, OP_READ, first), BTH_SIZE + 12, 4), packets * MTU);
+	settle();
+	CHECK(!overhear());
+	answer(a, OP_DATA_FIRST, first, MTU);
+	for (int i = 1; i < packets - 1; i++)
+		answer(a, OP_DATA_MIDDLE, first + i, MTU);
+	answer(a, OP_DATA_LAST, first + packets - 1, MTU);
+}
+
+CASE(requester, asks_for_a_long_read_in_parts)
+{
+	struct end *a = connected_to_peer();
+	const int packets = FIRST_WINDOW + 10;
+
+	random_fill(a->model, packets * MTU);
+	post(a, READ, 0, packets * MTU);
+	answer_part(a, 0, FIRST_WINDOW);
+	answer_part(a, FIRST_WINDOW, packets - FIRST_WINDOW);
 	expect_send(a, 0, IBV_WC_SUCCESS);
 }
 
@@ -202,4 +225,19 @@ CASE(requester, gives_up_on_a_link_that_is_down)
 	/* A busy machine may stretch each timeout, so their number is the upper bound. */
 	CHECK(took >= (RETRIES + 1) * ACK_TIMEOUT_US);
 	expect_count(a, "hw_counters/local_ack_timeout_err", timeouts + RETRIES + 1);
+}
+
+CASE(alone, a_path_mtu_above_the_ports_is_named)
+{
+	struct end *a = facing_peer(SHAPE());
+	int log = log_open();
+
+	a->attr.path_mtu = IBV_MTU_4096;
+	a->attr.timeout = ACK_TIMEOUT;
+	a->attr.retry_cnt = 0;
+	bring_up(a, IBV_QPS_RTS);
+	post(a, WRITE, 0, PAGE);
+	expect_send(a, 0, IBV_WC_RETRY_EXC_ERR);
+	CHECK(log_find(log, "retry counter exceeded", (const char *[]){ "MTU exceeds", NULL }));
+	close(log);
 }

@@ -174,7 +174,6 @@ CASE(cq, holds_its_stated_size)
 
 	for (int round = 0; round < 3; round++) {
 		produce(a, 0, a->send_cq->cqe);
-		usleep(25 * MSEC);	/* past the grace that a full queue gets */
 		consume(a, 0, a->send_cq->cqe);
 	}
 }

@@ -238,6 +238,25 @@ CASE(multicast, an_unready_member_hinders_nobody)
 		OK(ibv_detach_mcast(members[i]->qp, &group, GROUP_LID));
 }
 
+CASE(multicast, needs_the_groups_lid)
+{
+	struct end *a = routed_pair(), *b = a->peer;
+	union ibv_gid group;
+
+	need(!is_ethernet(a), "InfiniBand");
+	group = aim_at_group(a, 1);
+	OK(ibv_attach_mcast(b->qp, &group, GROUP_LID + 1));
+	receive(b, 0, GRH_SIZE + LENGTH);
+	AT(send_datagram(a));
+	expect_nothing(b);
+
+	OK(ibv_attach_mcast(b->qp, &group, GROUP_LID));
+	AT(send_datagram(a));
+	AT(take_datagram(b, a));
+	OK(ibv_detach_mcast(b->qp, &group, GROUP_LID));
+	OK(ibv_detach_mcast(b->qp, &group, GROUP_LID + 1));
+}
+
 CASE(multicast, refusals)
 {
 	struct end *a = routed_pair(), *b = a->peer, *connected = end_sibling(b);

@@ -14,7 +14,7 @@ struct obstacle {
 	const char *name;
 	void (*raise)(struct end *a, struct end *b);
 	enum ibv_qp_state responder;
-	unsigned int timeouts;		/* the fewest that use up the retries */
+	bool draws_nak;		/* which costs a retry without a wait */
 };
 
 static void wrong_psn(struct end *a, struct end *b)
@@ -79,7 +79,7 @@ static struct end *pair_behind(const struct obstacle *obstacle, enum ibv_qp_type
 
 	obstacle->raise(a, b);
 	a->attr.timeout = ACK_TIMEOUT;
-	a->attr.retry_cnt = RETRIES;
+	a->attr.retry_cnt = obstacle->draws_nak;
 	bring_up(b, obstacle->responder == IBV_QPS_ERR ? IBV_QPS_RTS : obstacle->responder);
 	if (obstacle->responder == IBV_QPS_ERR)
 		move(b, IBV_QPS_ERR);
@@ -105,28 +105,43 @@ static void run_retry_exceeded(const struct obstacle *obstacle)
 	post(a, SEND, 0, LENGTH);
 	post(a, WRITE, SECOND, LENGTH);
 	expect_send(a, 0, IBV_WC_RETRY_EXC_ERR);
-	AT(expect_no_sooner(start, obstacle->timeouts * ACK_TIMEOUT_US));
+	AT(expect_no_sooner(start, ACK_TIMEOUT_US));
 	expect_send(a, SECOND, IBV_WC_WR_FLUSH_ERR);
 	expect_state(a, IBV_QPS_ERR);
 	expect_state(a->peer, obstacle->responder);
 }
 
 static const struct obstacle rc_obstacles[] = {
-	/* The one NAK that a sequence error draws costs a retry without a wait. */
-	{ "wrong-psn", wrong_psn, IBV_QPS_RTS, RETRIES },
-	{ "stale-psn", stale_psn, IBV_QPS_RTS, RETRIES + 1 },
-	{ "wrong-qpn", wrong_qpn, IBV_QPS_RTS, RETRIES + 1 },
-	{ "wrong-lid", wrong_lid, IBV_QPS_RTS, RETRIES + 1 },
-	{ "wrong-gid", wrong_gid, IBV_QPS_RTS, RETRIES + 1 },
-	{ "wrong-partition", wrong_partition, IBV_QPS_RTS, RETRIES + 1 },
-	{ "two-limited-members", limited_members, IBV_QPS_RTS, RETRIES + 1 },
-	{ "wrong-transport", wrong_transport, IBV_QPS_RTS, RETRIES + 1 },
-	{ "peer-in-reset", right_path, IBV_QPS_RESET, RETRIES + 1 },
-	{ "peer-in-init", right_path, IBV_QPS_INIT, RETRIES + 1 },
-	{ "peer-in-error", right_path, IBV_QPS_ERR, RETRIES + 1 },
+	{ "wrong-psn", wrong_psn, IBV_QPS_RTS, true },
+	{ "stale-psn", stale_psn, IBV_QPS_RTS, false },
+	{ "wrong-qpn", wrong_qpn, IBV_QPS_RTS, false },
+	{ "wrong-lid", wrong_lid, IBV_QPS_RTS, false },
+	{ "wrong-gid", wrong_gid, IBV_QPS_RTS, false },
+	{ "wrong-partition", wrong_partition, IBV_QPS_RTS, false },
+	{ "two-limited-members", limited_members, IBV_QPS_RTS, false },
+	{ "wrong-transport", wrong_transport, IBV_QPS_RTS, false },
+	{ "peer-in-reset", right_path, IBV_QPS_RESET, false },
+	{ "peer-in-init", right_path, IBV_QPS_INIT, false },
+	{ "peer-in-error", right_path, IBV_QPS_ERR, false },
 };
 
 CASES(retry, rc_obstacles, run_retry_exceeded)
+
+/* A ConnectX waits about half a second, whatever shorter timeout it is given. */
+CASE(retry, each_try_gets_a_whole_timeout)
+{
+	struct end *a = pair_in_reset(SHAPE());
+	bool connectx = a->device.vendor_part_id == 4099 || a->device.vendor_part_id == 4119;
+	uint64_t start;
+
+	a->attr.timeout = ACK_TIMEOUT;
+	a->attr.retry_cnt = RETRIES;
+	bring_up(a, IBV_QPS_RTS);
+	start = now_us();
+	post(a, SEND, 0, LENGTH);
+	expect_send(a, 0, IBV_WC_RETRY_EXC_ERR);
+	AT(expect_no_sooner(start, (RETRIES + 1) * (connectx ? 480 * MSEC : ACK_TIMEOUT_US)));
+}
 
 static void run_loss(const struct obstacle *obstacle)
 {
@@ -145,7 +160,7 @@ static void wrong_qkey(struct end *a, struct end *b)
 	b->attr.qkey = QKEY + 1;
 }
 
-#define LOSS(name, raise, state)	{ name, raise, IBV_QPS_##state, 0 }
+#define LOSS(name, raise, state)	{ name, raise, IBV_QPS_##state, false }
 
 static const struct obstacle losses[] = {
 	LOSS("uc-wrong-qpn", wrong_qpn, RTS),
@@ -222,7 +237,7 @@ CASE(retry, peer_becomes_ready)
 {
 	struct end *a = pair_in_reset(SHAPE()), *b = a->peer;
 
-	a->attr.timeout = 16;		/* 268 ms, eight times */
+	a->attr.timeout = 16;		/* at least 268 ms, eight times */
 	bring_up(b, IBV_QPS_INIT);
 	receive(b, 0, LENGTH);
 	bring_up(a, IBV_QPS_RTS);

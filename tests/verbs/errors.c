@@ -289,6 +289,8 @@ static void run_fault_on(const struct fault *fault, const struct shape *shape)
 	/* A read fails locally only once it is answered, by when an unfenced send has left. */
 	chain[2].wr.send_flags = fault->opcode == READ && !responder_fails(fault) ?
 				 IBV_SEND_FENCE : 0;
+	if (fault->status == IBV_WC_RETRY_EXC_ERR)
+		a->attr.retry_cnt = 0;
 	fault->spoil(&scene);
 	connect_pair(a);
 
@@ -325,7 +327,7 @@ static void run_fault_with_srq(const struct fault *fault)
 #define INVALID_ACCESS		EVENT(REM_INV_REQ_ERR, QP_ACCESS_ERR)
 #define TOO_SHORT		RECEIVE(REM_INV_REQ_ERR, LOC_LEN_ERR)
 #define BAD_RECEIVE		RECEIVE(REM_OP_ERR, LOC_PROT_ERR)
-#define BAD_INVALIDATE		RECEIVE(REM_ACCESS_ERR, MW_BIND_ERR)
+#define BAD_INVALIDATE		RECEIVE(RETRY_EXC_ERR, MW_BIND_ERR)
 
 static const struct fault faults[] = {
 	{ "send-stale-lkey", RC, SEND, SMALL, stale_lkey, LOCAL(LOC_PROT_ERR) },

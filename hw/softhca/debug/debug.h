@@ -48,8 +48,6 @@ struct softhca_rule {
 struct softhca_faults {
 	struct softhca_rule rules[SOFTHCA_RULE_KINDS];
 	bool dead;
-	/* The verbs as they were before fail_verb was put in front of them. */
-	const struct ib_device_ops *verbs;
 };
 
 /* rule.c */
@@ -65,7 +63,6 @@ void softhca_rule_show(struct seq_file *out, struct softhca_rule *rule);
 
 /* verbs.c */
 extern const struct softhca_name softhca_verb_names[];
-int softhca_intercept_verbs(struct softhca_dev *dev);
 
 /* queues.c */
 int softhca_show_qps(struct seq_file *out, void *unused);

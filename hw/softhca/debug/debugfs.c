@@ -94,7 +94,7 @@ static int lid_store(void *object, char *text)
 	if (kstrtou16(text, 0, &lid))
 		return ib_refuse_setting(&port->dev->ib, -EINVAL, "lid",
 					 "expected a plain number of 16 bits");
-	return softhca_port_set_lid(port, lid);
+	return port->dev->network->set_lid(port, lid);
 }
 
 DEFINE_CONTROL(lid);
@@ -140,16 +140,37 @@ static int shrink_pool_show(struct seq_file *out, void *unused)
 	return 0;
 }
 
+/* As memparse(), which wraps around. */
+static int parse_limit(char *text, u64 *limit)
+{
+	static const char suffixes[] = "KMGTPE";
+	size_t digits = strspn(text, "0123456789");
+	const char *suffix = NULL;
+	int err;
+
+	if (digits && text[digits] && !text[digits + 1])
+		suffix = strchr(suffixes, toupper(text[digits]));
+	if (suffix)
+		text[digits] = '\0';
+	err = kstrtou64(text, 0, limit);
+	if (err || !suffix)
+		return err;
+	return check_shl_overflow(*limit, 10 * (suffix - suffixes + 1), limit) ? -ERANGE : 0;
+}
+
 static int shrink_pool_store(void *object, char *text)
 {
 	const char *name = strsep(&text, "=");
 	struct softhca_dev *dev = object;
 	u64 limit = U64_MAX;
-	char *end = NULL;
+	int err = -EINVAL;
 
-	if (text && strcmp(text, "max"))
-		limit = memparse(text, &end);
-	if (!text || (end && (*end || !isdigit(*text))))
+	if (text)
+		err = strcmp(text, "max") ? parse_limit(text, &limit) : 0;
+	if (err == -ERANGE || (!err && limit == U64_MAX && strcmp(text, "max")))
+		return ib_refuse_setting(&dev->ib, -EINVAL, "shrink_pool",
+					 "the limit exceeds the size of every pool");
+	if (err)
 		return ib_refuse_setting(&dev->ib, -EINVAL, "shrink_pool",
 					 "expected POOL=LIMIT, as in qp=10 or mtt=64K, or POOL=max");
 	return ib_pool_shrink(&dev->ib, name, limit);
@@ -171,19 +192,17 @@ static void add_port(struct dentry *dir, struct softhca_port *port)
 	snprintf(name, sizeof(name), "port%u", port->number);
 	dir = debugfs_create_dir(name, dir);
 	debugfs_create_file("link", 0600, dir, port, &link_fops);
-	if (port->lid)
+	if (port->dev->network->set_lid)
 		debugfs_create_file("lid", 0600, dir, port, &lid_fops);
 }
 
 static int add_device(struct ib_device *device)
 {
-	struct softhca_dev *dev;
+	struct softhca_dev *dev = softhca_dev_from_ib(device);
 	struct dentry *dir;
 
-	/* On the kernel's core there may be real adapters too. */
-	if (device->ops.query_port != softhca_port_ops.query_port)
+	if (!dev)
 		return -EOPNOTSUPP;
-	dev = to_softhca_dev(device);
 	dir = debugfs_create_dir(dev_name(&device->dev), root);
 	ib_set_client_data(device, &client, dir);
 

@@ -14,6 +14,7 @@ static u32 count_unsent(struct softhca_qp *qp)
 	struct softhca_wr wr __uninitialized;
 	u32 cursor = qp->sq.issue, count = 0;
 
+	softhca_assert_sq_owned(qp);
 	/* The provider has not yet prepared the ring. */
 	if (READ_ONCE(qp->state) == IB_QPS_RESET)
 		return 0;
@@ -36,13 +37,13 @@ static const char *waits_for(struct softhca_qp *qp, u32 unsent)
 	if ((sq->started || sq->in_flight) && softhca_sq_asleep(qp) && sq->why)
 		return sq->why;
 	if (sq->in_flight)
-		return sq->reads ? "a read or an atomic is not yet answered" :
+		return sq->rd_atomic ? "a read or an atomic is not yet answered" :
 				   "a message is not yet acknowledged";
 	if (sq->started)
 		return "a message is on its way";
 	if (READ_ONCE(qp->state) != IB_QPS_RTS)
 		return "the QP is not in RTS";
-	return sq->ripe ? "defer_us holds it" : "no doorbell has announced it";
+	return sq->delayed ? "defer_us holds it" : "no doorbell has announced it";
 }
 
 static u32 cq_number(const struct ib_cq *cq)
@@ -97,7 +98,7 @@ static void show_cq(struct seq_file *out, struct softhca_cq *cq)
 {
 	guard(spinlock_irqsave)(&cq->lock);
 	seq_printf(out, "cqn=%#x fill=%u/%d produced=%u armed=%s%s\n", cq->number,
-		   cq->codec->cq_fill(cq) + cq->parked_count, cq->ib.cqe, cq->produced,
+		   cq->codec->cq_fill(cq), cq->ib.cqe, cq->produced,
 		   !cq->armed ? "no" : cq->armed == IB_CQ_SOLICITED ? "solicited" : "any",
 		   cq->overrun ? " overrun" : "");
 }

@@ -16,13 +16,11 @@ int softhca_faults_init(struct softhca_dev *dev)
 		rule->kind = kind;
 		spin_lock_init(&rule->lock);
 	}
-	return softhca_intercept_verbs(dev);
+	return 0;
 }
 
 void softhca_faults_exit(struct softhca_dev *dev)
 {
-	if (dev->faults)
-		kfree(dev->faults->verbs);
 	kfree(dev->faults);
 }
 
@@ -46,6 +44,7 @@ void softhca_each_qp(struct softhca_dev *dev, void (*visit)(struct softhca_qp *q
 
 static ktime_t *hold_of(struct softhca_qp *qp, enum softhca_rule_kind kind)
 {
+	softhca_assert_sq_owned(qp);
 	return kind == SOFTHCA_DELAY_SEND ? &qp->sq.hold_issue : &qp->sq.hold_finish;
 }
 
@@ -83,6 +82,7 @@ static bool is_target(const struct softhca_rule *rule, u32 subject)
 {
 	u32 target = rule->fields[SOFTHCA_RULE_TARGET];
 
+	lockdep_assert_held(&rule->lock);
 	if (rule->kind == SOFTHCA_FAIL_VERB)
 		return target & subject;
 	return target == SOFTHCA_RULE_ALL || target == subject;
@@ -126,7 +126,7 @@ static void hold(struct softhca_qp *qp, enum softhca_rule_kind kind)
 		*deadline = ktime_add_us(ktime_get(), delay_us);
 }
 
-void __softhca_request_begins(struct softhca_qp *qp, struct softhca_wr *wr)
+void __softhca_wr_begins(struct softhca_qp *qp, struct softhca_wr *wr)
 {
 	enum ib_wc_status status = fire_for(qp, SOFTHCA_FAIL_SEND);
 
@@ -138,6 +138,7 @@ void __softhca_request_begins(struct softhca_qp *qp, struct softhca_wr *wr)
 
 enum ib_wc_status __softhca_receive_fault(struct softhca_qp *qp)
 {
+	lockdep_assert_held(&qp->lock);
 	return fire_for(qp, SOFTHCA_FAIL_RECV);
 }
 

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Datagrams for QP1 that the fabric answers by itself, as a switch or a card's firmware does. */
+#include "subnet.h"
+
+/* Sends @mad back as the response to @request. */
+void subnet_respond(const struct subnet_request *request, void *mad, __be16 status)
+{
+	struct softhca_request send = { .opcode = IB_WR_SEND, .qkey = IB_QP1_QKEY };
+	struct softhca_cursor payload = softhca_cursor_flat(mad, IB_MGMT_MAD_SIZE);
+	struct softhca_av av = { .dlid = request->from->lid };
+	struct softhca_fragment fragment = {
+		.request = &send,
+		.payload = &payload,
+		.length = IB_MGMT_MAD_SIZE,
+		.first = true,
+		.last = true,
+		.type = IB_QPT_GSI,
+		.mtu = IB_MGMT_MAD_SIZE,
+		.src_qpn = SOFTHCA_GSI_QPN,
+		.dest_qpn = request->qpn,
+		.pkey = request->pkey | (IB_DEFAULT_PKEY_FULL ^ IB_DEFAULT_PKEY_PARTIAL),
+		.av = &av,
+		.slid = request->to ? request->to->lid : SM_LID,
+	};
+	struct ib_mad_hdr *header = mad;
+	u8 method = request->mad.mad_hdr.method;
+
+	header->method =
+		IB_MGMT_METHOD_RESP | (method == IB_MGMT_METHOD_SET ? IB_MGMT_METHOD_GET : method);
+	header->status = status;
+	softhca_path_deliver(request->from, &fragment);
+}
+
+static noinline_for_stack bool take_request(struct softhca_port *from,
+					    const struct softhca_fragment *fragment)
+{
+	struct subnet_request request = { .from = from,
+					  .qpn = fragment->src_qpn,
+					  .pkey = fragment->pkey };
+	struct softhca_cursor sink = softhca_cursor_flat(&request.mad, sizeof(request.mad));
+	const struct ib_mad_hdr *header = &request.mad.mad_hdr;
+	struct softhca_cursor source = *fragment->payload;
+
+	if (!subnet_find(fragment->av->dlid, &request.to) ||
+	    !softhca_copy(&sink, &source, sizeof(request.mad), false) ||
+	    header->base_version != IB_MGMT_BASE_VERSION || header->method & IB_MGMT_METHOD_RESP)
+		return false;
+
+	if (header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT)
+		subnet_performance(&request);
+	else if (header->mgmt_class == IB_MGMT_CLASS_SUBN_ADM && !request.to)
+		subnet_admin(&request);
+	else
+		return false;
+	return true;
+}
+
+/* Returns whether the datagram was the fabric's. */
+bool subnet_takes(struct softhca_port *from, const struct softhca_fragment *fragment)
+{
+	bool taken;
+
+	if (fragment->dest_qpn != SOFTHCA_GSI_QPN || fragment->request->qkey != IB_QP1_QKEY ||
+	    fragment->length != IB_MGMT_MAD_SIZE)
+		return false;
+	local_bh_disable();
+	taken = take_request(from, fragment);
+	local_bh_enable();
+	return taken;
+}

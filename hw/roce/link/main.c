@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
+
+#include "link.h"
+
+static const struct roce_remote remote = {
+	.owner = THIS_MODULE,
+	.attach = roce_attach,
+	.send_datagram = roce_send_datagram,
+};
+
+static int __init roce_init(void)
+{
+	int err = roce_icrc_init();
+
+	if (err)
+		return err;
+	err = roce_endpoints_init();
+	if (err) {
+		roce_icrc_exit();
+		return err;
+	}
+	dev_add_pack(&roce_v1_packets);
+	roce_set_remote(&remote);
+	return 0;
+}
+
+static void __exit roce_exit(void)
+{
+	roce_set_remote(NULL);
+	dev_remove_pack(&roce_v1_packets);
+	roce_endpoints_exit();
+	roce_backlogs_drain();
+	roce_icrc_exit();
+}
+
+module_init(roce_init);
+module_exit(roce_exit);
+MODULE_DESCRIPTION("RoCE link of the emulated RDMA adapters");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Ports that sit on a netdev, and take their link state and their MTU from it. */
+#include <linux/rtnetlink.h>
+
+#include "../internal.h"
+
+static LIST_HEAD(attached_ports);	/* under RTNL */
+
+/* Programs look for a card's netdev in the device/net/ folder. */
+static void port_link_netdev(struct softhca_port *port)
+{
+	struct kobject *dir = port->dev->net_dir;
+
+	if (!strcmp(port->netdev_name, port->netdev->name))
+		return;
+	if (port->netdev_name[0])
+		sysfs_remove_link(dir, port->netdev_name);
+	strscpy(port->netdev_name, port->netdev->name);
+	if (sysfs_create_link_nowarn(dir, &port->netdev->dev.kobj, port->netdev_name))
+		port->netdev_name[0] = '\0';
+}
+
+static void port_follow_netdev(struct softhca_port *port)
+{
+	const struct net_device *netdev = port->netdev;
+	enum ib_mtu mtu = port->dev->network->netdev_mtu(netdev->mtu);
+
+	ASSERT_RTNL();
+	WRITE_ONCE(port->active_mtu, clamp(mtu, IB_MTU_256, port->dev->profile.port.max_mtu));
+	softhca_port_set_link(port, netif_running(netdev) && netif_carrier_ok(netdev));
+	if (netdev->reg_state == NETREG_REGISTERED)
+		port_link_netdev(port);
+}
+
+void softhca_ports_follow(struct net_device *netdev)
+{
+	struct softhca_port *port;
+
+	list_for_each_entry(port, &attached_ports, netdev_node)
+		if (port->netdev == netdev)
+			port_follow_netdev(port);
+}
+
+int softhca_port_attach_netdev(struct softhca_port *port)
+{
+	struct softhca_dev *dev = port->dev;
+	struct net_device *netdev = dev->slot->netdevs[port->number - 1];
+
+	if (!dev->net_dir)
+		dev->net_dir = kobject_create_and_add("net", &dev->ib.dev.parent->kobj);
+	if (!dev->net_dir)
+		return -ENOMEM;
+	if (!netdev)
+		return 0;
+
+	rtnl_lock();
+	port->netdev = netdev;
+	list_add(&port->netdev_node, &attached_ports);
+	port_follow_netdev(port);
+	rtnl_unlock();
+	return ib_device_set_netdev(&dev->ib, netdev, port->number);
+}
+
+void softhca_port_detach_netdev(struct softhca_port *port)
+{
+	if (!port->netdev)
+		return;
+	rtnl_lock();
+	list_del(&port->netdev_node);
+	rtnl_unlock();
+}

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A PCI bus that exists only as configuration space. Providers and UCX recognise a
+ * card by its PCI id, and sysfs "remove" and "rescan" become a real hot-plug.
+ */
+#include <linux/unaligned.h>
+#include <softhca/compat.h>
+
+#include "../internal.h"
+
+/* Far from any real domain, yet within the 16 bits that IOMMU drivers keep. */
+#define FIRST_DOMAIN	0x50f7
+
+/* Changed under the PCI rescan lock. */
+static struct {
+	const struct softhca_card *card;
+	u8 header[PCI_STD_HEADER_SIZEOF];
+} sockets[SOFTHCA_SLOTS];
+
+static struct pci_bus *bus;
+static struct pci_sysdata sysdata = { .node = NUMA_NO_NODE };
+static struct resource bus_numbers = { .name = KBUILD_MODNAME, .flags = IORESOURCE_BUS };
+
+static int read_config(struct pci_bus *on, unsigned int devfn, int where, int size, u32 *value)
+{
+	__le32 bytes = 0;
+
+	if (PCI_FUNC(devfn) || !READ_ONCE(sockets[PCI_SLOT(devfn)].card)) {
+		PCI_SET_ERROR_RESPONSE(value);
+		return PCIBIOS_DEVICE_NOT_FOUND;
+	}
+	if (where + size <= PCI_STD_HEADER_SIZEOF)
+		memcpy(&bytes, &sockets[PCI_SLOT(devfn)].header[where], min(size, 4));
+	*value = le32_to_cpu(bytes);
+	return PCIBIOS_SUCCESSFUL;
+}
+
+/* Every register is read-only, so the BARs size as absent. */
+static int write_config(struct pci_bus *on, unsigned int devfn, int where, int size, u32 value)
+{
+	return PCIBIOS_SUCCESSFUL;
+}
+
+static struct pci_ops config_ops = {
+	.read = read_config,
+	.write = write_config,
+};
+
+/* Returns -ENODEV for a device on any other bus. */
+int softhca_pci_slot_of(const struct pci_dev *pdev)
+{
+	return pdev->bus->sysdata == &sysdata ? PCI_SLOT(pdev->devfn) : -ENODEV;
+}
+
+/* Each time a device appears, rescans included, or the real card's driver would probe it. */
+static int reserve_for_our_driver(struct notifier_block *block, unsigned long action, void *device)
+{
+	int slot = softhca_pci_slot_of(to_pci_dev((struct device *)device));
+
+	if (action != BUS_NOTIFY_ADD_DEVICE || slot < 0)
+		return NOTIFY_DONE;
+	return notifier_from_errno(softhca_set_driver_override(to_pci_dev((struct device *)device),
+							       sockets[slot].card->driver.name));
+}
+
+static struct notifier_block bus_notifier = { .notifier_call = reserve_for_our_driver };
+
+/* The card's driver has been probed when this returns. Needs the PCI rescan lock. */
+int softhca_pci_insert(unsigned int slot, const struct softhca_card *card, u16 class)
+{
+	u8 *header = sockets[slot].header;
+	struct pci_dev *pdev;
+
+	put_unaligned_le16(card->pci_vendor, &header[PCI_VENDOR_ID]);
+	put_unaligned_le16(card->pci_device, &header[PCI_DEVICE_ID]);
+	put_unaligned_le16(card->pci_vendor, &header[PCI_SUBSYSTEM_VENDOR_ID]);
+	put_unaligned_le16(card->pci_device, &header[PCI_SUBSYSTEM_ID]);
+	put_unaligned_le16(class, &header[PCI_CLASS_DEVICE]);
+	header[PCI_REVISION_ID] = card->pci_revision;
+	WRITE_ONCE(sockets[slot].card, card);
+
+	pdev = pci_scan_single_device(bus, PCI_DEVFN(slot, 0));
+	if (!pdev)
+		return -ENOMEM;
+	pci_bus_add_device(pdev);
+	return 0;
+}
+
+/* Needs the PCI rescan lock. */
+void softhca_pci_eject(unsigned int slot)
+{
+	struct pci_dev *pdev = pci_get_slot(bus, PCI_DEVFN(slot, 0));
+
+	if (pdev)
+		pci_stop_and_remove_bus_device(pdev);
+	pci_dev_put(pdev);
+	WRITE_ONCE(sockets[slot].card, NULL);
+}
+
+static int free_domain(void)
+{
+	DECLARE_BITMAP(used, 64) = {};
+	struct pci_bus *other = NULL;
+	unsigned int n;
+
+	while ((other = pci_find_next_bus(other))) {
+		n = pci_domain_nr(other) - FIRST_DOMAIN;
+		if (n < 64)
+			__set_bit(n, used);
+	}
+	return FIRST_DOMAIN + find_first_zero_bit(used, 64);
+}
+
+int softhca_pci_init(void)
+{
+	LIST_HEAD(resources);
+	int err;
+
+	err = bus_register_notifier(&pci_bus_type, &bus_notifier);
+	if (err)
+		return err;
+
+	pci_add_resource(&resources, &bus_numbers);
+	pci_lock_rescan_remove();
+	sysdata.domain = free_domain();
+	bus = pci_scan_root_bus(NULL, 0, &config_ops, &sysdata, &resources);
+	pci_unlock_rescan_remove();
+	if (bus)
+		return 0;
+
+	pci_free_resource_list(&resources);
+	bus_unregister_notifier(&pci_bus_type, &bus_notifier);
+	return -ENOMEM;
+}
+
+void softhca_pci_exit(void)
+{
+	struct pci_host_bridge *bridge = to_pci_host_bridge(bus->bridge);
+
+	pci_lock_rescan_remove();
+	pci_stop_root_bus(bus);
+	pci_remove_root_bus(bus);
+	pci_unlock_rescan_remove();
+	pci_free_host_bridge(bridge);
+	bus_unregister_notifier(&pci_bus_type, &bus_notifier);
+}

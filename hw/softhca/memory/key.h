@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Memory keys: a 24-bit index into the protection table (MPT) over an 8-bit tag. */
+#ifndef SOFTHCA_KEY_H
+#define SOFTHCA_KEY_H
+
+#include <softhca/link.h>
+
+#include "../device/table.h"
+
+#define SOFTHCA_KEY_INDEX(key)	((key) >> 8)
+#define SOFTHCA_REMOTE_ACCESS \
+	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+
+enum softhca_key_kind {
+	SOFTHCA_KEY_USER,
+	SOFTHCA_KEY_DMA,	/* all of kernel memory, by virtual address */
+	SOFTHCA_KEY_FAST,
+	SOFTHCA_KEY_WINDOW_1,
+	SOFTHCA_KEY_WINDOW_2,
+};
+
+/*
+ * @users is 0 while the key is invalid, and otherwise 1 plus the copies in progress.
+ * What the key grants changes only at 0, so a user reads it without a lock. Users
+ * run with bottom halves off and wait for nothing, so whoever invalidates can spin
+ * until they are gone, even inside a responder.
+ */
+struct softhca_key {
+	atomic_t users;
+	enum softhca_key_kind kind;
+	u32 index;
+
+	u32 key;
+	u32 access;
+	u32 qpn;			/* that a type 2 window is bound to */
+	const struct ib_pd *pd;
+	u64 iova;
+	u64 length;
+	struct softhca_mem *mem;	/* a window borrows its region's */
+	u64 mem_offset;
+
+	spinlock_t lock;		/* serialises validation and invalidation */
+	struct softhca_key *region;	/* of a bound window */
+	atomic_t windows;		/* bound to this region; -1 keeps new ones off */
+	struct rcu_head rcu;
+};
+
+struct softhca_key *softhca_key_create(struct softhca_dev *dev, const char *call,
+				       enum softhca_key_kind kind, const struct ib_pd *pd);
+void softhca_key_destroy(struct softhca_dev *dev, struct softhca_key *key);
+void softhca_key_validate(struct softhca_key *key);
+void softhca_key_revoke(struct softhca_key *key);
+
+/* These return NULL, or why not. */
+const char *softhca_key_check(const struct softhca_key *key, const struct softhca_cursor *user,
+			      const struct ib_sge *sge);
+const char *softhca_key_get(const struct softhca_cursor *user, const struct ib_sge *sge,
+			    struct softhca_key **found);
+const char *softhca_mw_bind(struct softhca_qp *qp, const struct softhca_binding *bind);
+
+static inline void softhca_key_put(struct softhca_key *key)
+{
+	atomic_dec_return_release(&key->users);
+}
+
+/* Under RCU, or with bottom halves off. The key may be invalid, and have another tag. */
+static inline struct softhca_key *softhca_key_find(struct ib_device *device, u32 value)
+{
+	u32 *index = softhca_table_find(&to_softhca_dev(device)->keys, SOFTHCA_KEY_INDEX(value));
+
+	return index ? container_of(index, struct softhca_key, index) : NULL;
+}
+
+/* copy.c: the aligned word that @cursor is at, before and after the operation. */
+const char *softhca_atomic(struct softhca_cursor *cursor, const struct softhca_request *request,
+			   u64 *original);
+
+#endif /* SOFTHCA_KEY_H */

@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A queue pair's state and attributes. The core's table says which changes are legal. */
+#include <linux/module.h>
+
+#include "../internal.h"
+
+#define TIMER_MASK	0x1f
+#define RETRY_MASK	0x7
+
+void softhca_qp_set_state(struct softhca_qp *qp, enum ib_qp_state state)
+{
+	lockdep_assert_held(&qp->lock);
+	if (state == IB_QPS_ERR && qp->state != IB_QPS_ERR && qp->ib.srq)
+		set_bit(SOFTHCA_QP_LAST_WQE_DUE, &qp->flags);
+	trace_softhca_qp_state(qp, state);
+	WRITE_ONCE(qp->state, state);
+}
+
+void softhca_qp_fail(struct softhca_qp *qp, enum ib_qp_state state, const char *what,
+		     const char *why)
+{
+	lockdep_assert_held(&qp->lock);
+	dev_notice_ratelimited(&qp->ib.device->dev, "QP %#x: %s: %s\n", qp->ib.qp_num, what, why);
+	if (qp->state != IB_QPS_ERR)
+		softhca_qp_set_state(qp, state);
+	if (qp->link->failed)
+		qp->link->failed(qp);
+	softhca_qp_wake(qp);
+}
+
+/* Nothing more is written for the QP once this returns. */
+void softhca_qp_reset(struct softhca_qp *qp)
+{
+	u8 port = qp->ib.qp_type == IB_QPT_GSI ? qp->attrs.port : 1;
+
+	lockdep_assert_held(&qp->sq.owner);
+	if (qp->link->detach)
+		qp->link->detach(qp);
+	module_put(qp->link->owner);
+	qp->link = softhca_dev_of(qp)->network->link;
+	hrtimer_cancel(&qp->timer);
+	softhca_backoff_cancel(qp);
+	scoped_guard(spinlock_bh, &qp->lock) {
+		softhca_qp_set_state(qp, IB_QPS_RESET);
+		/* The port is read without a lock, so it is never 0. */
+		qp->attrs = (struct softhca_qp_attrs){ .port = port };
+		memset_after(&qp->sq, 0, softirq_owned);
+		memset_after(&qp->rq, 0, recv);
+		softhca_cq_forget(qp->ib.send_cq, &qp->ib);
+		softhca_cq_forget(qp->ib.recv_cq, &qp->ib);
+		if (qp->codec->reset_qp)
+			qp->codec->reset_qp(qp);
+		clear_bit(SOFTHCA_QP_ASLEEP, &qp->flags);
+		clear_bit(SOFTHCA_QP_CQ_OVERRUN, &qp->flags);
+		clear_bit(SOFTHCA_QP_LAST_WQE_DUE, &qp->flags);
+	}
+}
+
+/* A field is cut to its width on the wire. */
+static void qp_set_attrs(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	struct softhca_qp_attrs *attrs = &qp->attrs;
+
+	lockdep_assert_held(&qp->sq.owner);
+	lockdep_assert_held(&qp->lock);
+	if (mask & IB_QP_ACCESS_FLAGS)
+		attrs->access = attr->qp_access_flags;
+	if (mask & IB_QP_PKEY_INDEX)
+		attrs->pkey_index = attr->pkey_index;
+	if (mask & IB_QP_PORT)
+		WRITE_ONCE(attrs->port, attr->port_num);
+	if (mask & IB_QP_QKEY)
+		attrs->qkey = attr->qkey;
+	if (mask & IB_QP_AV)
+		softhca_av_from_attr(&attrs->av, &attr->ah_attr);
+	if (mask & IB_QP_PATH_MTU)
+		attrs->path_mtu = attr->path_mtu;
+	if (mask & IB_QP_DEST_QPN)
+		attrs->dest_qpn = attr->dest_qp_num & SOFTHCA_NUMBER_MASK;
+	if (mask & IB_QP_RQ_PSN)
+		qp->rq.psn = attr->rq_psn & SOFTHCA_NUMBER_MASK;
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		attrs->min_rnr_timer = attr->min_rnr_timer & TIMER_MASK;
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		attrs->max_dest_rd_atomic = attr->max_dest_rd_atomic;
+	if (qp->ib.qp_type == IB_QPT_XRC_TGT)
+		return;
+
+	if (mask & IB_QP_SQ_PSN)
+		qp->sq.psn = attr->sq_psn & SOFTHCA_NUMBER_MASK;
+	if (mask & IB_QP_TIMEOUT)
+		attrs->timeout = attr->timeout & TIMER_MASK;
+	if (mask & IB_QP_RETRY_CNT)
+		attrs->retry_cnt = attr->retry_cnt & RETRY_MASK;
+	if (mask & IB_QP_RNR_RETRY)
+		attrs->rnr_retry = attr->rnr_retry & RETRY_MASK;
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		attrs->max_rd_atomic = attr->max_rd_atomic;
+	if (mask & (IB_QP_RETRY_CNT | IB_QP_RNR_RETRY))
+		softhca_sq_rearm_retries(qp);
+}
+
+static int check_supported(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	struct ib_device *device = qp->ib.device;
+
+	if (mask & IB_QP_ALT_PATH ||
+	    (mask & IB_QP_PATH_MIG_STATE && attr->path_mig_state != IB_MIG_MIGRATED))
+		return ib_refuse(device, -EOPNOTSUPP, "modify_qp",
+				 "automatic path migration is not modelled");
+	if (mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0)
+		return ib_refuse(device, -EINVAL, "modify_qp", "path_mtu %u is no MTU",
+				 attr->path_mtu);
+	return 0;
+}
+
+static enum ib_qp_state next_state(const struct softhca_qp *qp, const struct ib_qp_attr *attr,
+				   int mask)
+{
+	return mask & IB_QP_STATE ? attr->qp_state : qp->state;
+}
+
+static int check_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	int err;
+
+	lockdep_assert_held(&qp->lock);
+	if (mask & IB_QP_CUR_STATE && attr->cur_qp_state != qp->state)
+		return ib_refuse(qp->ib.device, -EINVAL, "modify_qp",
+				 "cur_qp_state is %u, but the QP is in state %u",
+				 attr->cur_qp_state, qp->state);
+	err = ib_check_qp_transition(&qp->ib, qp->state, next_state(qp, attr, mask), mask);
+	if (err)
+		return err;
+	return check_supported(qp, attr, mask);
+}
+
+/* A path may need another link, and setting that up sleeps. */
+static int qp_connect(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	const struct softhca_network *network = softhca_dev_of(qp)->network;
+	int err;
+
+	lockdep_assert_held(&qp->sq.owner);
+	if (!(mask & IB_QP_AV) || !network->connect || softhca_is_datagram(qp->ib.qp_type))
+		return 0;
+	spin_lock_bh(&qp->lock);
+	err = check_modify(qp, attr, mask);
+	spin_unlock_bh(&qp->lock);
+	if (err)
+		return err;
+	return network->connect(qp, &attr->ah_attr);
+}
+
+/* All but a move to RESET. The lock keeps the responder from failing the QP meanwhile. */
+static int qp_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask, bool *reset)
+{
+	enum ib_qp_state to;
+	int err;
+
+	guard(spinlock_bh)(&qp->lock);
+	to = next_state(qp, attr, mask);
+	err = check_modify(qp, attr, mask);
+	*reset = !err && to == IB_QPS_RESET;
+	if (err || *reset)
+		return err;
+
+	qp_set_attrs(qp, attr, mask);
+	if (to != qp->state)
+		qp->sq.notify_drained = mask & IB_QP_EN_SQD_ASYNC_NOTIFY &&
+					attr->en_sqd_async_notify;
+	softhca_qp_set_state(qp, to);
+	return 0;
+}
+
+int softhca_qp_admit_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
+		return ib_refuse(qp->ib.device, -EOPNOTSUPP, "modify_qp",
+				 "the card has no rate limits");
+	/* These two are part of tearing down, which kernel clients take for certain. */
+	if (mask & IB_QP_STATE && (attr->qp_state == IB_QPS_ERR || attr->qp_state == IB_QPS_RESET))
+		return 0;
+	return softhca_verb_fault(qp->ib.device, SOFTHCA_VERB_MODIFY_QP);
+}
+
+int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+{
+	struct softhca_qp *qp = to_softhca_qp(ibqp);
+	bool reset = false;
+	int err;
+
+	err = softhca_qp_admit_modify(qp, attr, mask);
+	if (err)
+		return err;
+
+	softhca_sq_own(qp);
+	err = qp_connect(qp, attr, mask);
+	if (!err)
+		err = qp_modify(qp, attr, mask, &reset);
+	if (reset)
+		softhca_qp_reset(qp);
+	softhca_sq_run_and_release(qp);
+	return err;
+}
+
+int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		     struct ib_qp_init_attr *init)
+{
+	struct softhca_qp *qp = to_softhca_qp(ibqp);
+	const struct softhca_qp_attrs *attrs = &qp->attrs;
+
+	guard(spinlock_bh)(&qp->lock);
+	*attr = (struct ib_qp_attr){
+		.qp_state = qp->state,
+		.cur_qp_state = qp->state,
+		.path_mtu = softhca_is_datagram(ibqp->qp_type) ? softhca_qp_port(qp)->active_mtu :
+								 attrs->path_mtu,
+		.qkey = attrs->qkey,
+		.rq_psn = qp->rq.psn,
+		/* The requester goes on, so this is a snapshot. */
+		.sq_psn = data_race(qp->sq.psn),
+		.dest_qp_num = attrs->dest_qpn,
+		.qp_access_flags = attrs->access,
+		.cap = qp->cap,
+		.pkey_index = attrs->pkey_index,
+		.sq_draining = qp->state == IB_QPS_SQD &&
+			       data_race(qp->sq.started || qp->sq.in_flight), /* likewise */
+		.max_rd_atomic = attrs->max_rd_atomic,
+		.max_dest_rd_atomic = attrs->max_dest_rd_atomic,
+		.min_rnr_timer = attrs->min_rnr_timer,
+		.port_num = attrs->port,
+		.timeout = attrs->timeout,
+		.retry_cnt = attrs->retry_cnt,
+		.rnr_retry = attrs->rnr_retry,
+	};
+	softhca_av_to_attr(&attr->ah_attr, &attrs->av, ibqp->device, attrs->port);
+	*init = (struct ib_qp_init_attr){
+		.qp_context = ibqp->qp_context,
+		.send_cq = ibqp->send_cq,
+		.recv_cq = ibqp->recv_cq,
+		.srq = ibqp->srq,
+		.cap = qp->cap,
+		.sq_sig_type = qp->sig_type,
+		.qp_type = ibqp->qp_type,
+		.create_flags = qp->create_flags,
+	};
+	return 0;
+}

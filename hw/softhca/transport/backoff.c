@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * QPs that wait, perhaps for ever, for something that rings no doorbell: a receive at the peer,
+ * room on a link, or in ERR a receive of their own to flush. They have no timer each. They stand
+ * in tiers, and a worker of ordinary priority sweeps a whole tier at a time.
+ *
+ * A QP starts in the tier with the shortest period, and moves on after some rounds, so a short
+ * wait ends promptly beside any number of long ones. After a sweep, the tier rests for a multiple
+ * of the time that it spent in vain. That bounds its share of a CPU, however many QPs it holds.
+ */
+#include <linux/sched/clock.h>
+
+#include "../internal.h"
+
+#define TIERS		3
+/* QPs that a sweep passes between two chances to reschedule. */
+#define BATCH		64
+
+struct tier {
+	u64 period_ns;
+	u32 rounds;		/* a QP that has waited so many in all moves on */
+	u32 rest;		/* times the cost of a sweep */
+
+	struct wait_class *class;
+	struct list_head qps;
+	struct hrtimer timer;
+	struct work_struct work;
+	ktime_t not_before;
+	bool scheduled;		/* the timer or the work is pending, or the work is running */
+};
+
+struct wait_class {
+	bool (*is_due)(struct softhca_qp *qp, ktime_t now);
+	/* A look that took longer than this was preempted, which does not count as its cost. */
+	u32 max_look_ns;
+	struct tier tiers[TIERS];
+};
+
+/* Guards every tier, and every QP's place in one. A leaf. */
+static DEFINE_SPINLOCK(tiers_lock);
+static struct workqueue_struct *backoff_wq;
+
+static bool may_retry(struct softhca_qp *qp, ktime_t now)
+{
+	return !ktime_before(now, qp->sq.backoff.not_before);
+}
+
+static bool has_receives(struct softhca_qp *qp, ktime_t now)
+{
+	return qp->codec->rq_fill(qp);
+}
+
+static struct wait_class retrying = {
+	.is_due = may_retry,
+	.max_look_ns = 250 * NSEC_PER_USEC,
+	.tiers = {
+		{ 100 * NSEC_PER_USEC, 8, 32 },
+		{ NSEC_PER_MSEC, 40, 32 },
+		{ 8 * NSEC_PER_MSEC, U32_MAX, 16 },
+	},
+};
+
+static struct wait_class flushing = {
+	.is_due = has_receives,
+	.max_look_ns = 2 * NSEC_PER_USEC,
+	.tiers = {
+		{ NSEC_PER_MSEC, 8, 100 },
+		{ 8 * NSEC_PER_MSEC, 24, 100 },
+		{ 64 * NSEC_PER_MSEC, U32_MAX, 200 },
+	},
+};
+
+static struct wait_class *const classes[] = { &retrying, &flushing };
+
+static void tier_schedule(struct tier *tier)
+{
+	ktime_t expires = ktime_add_ns(ktime_get(), tier->period_ns);
+
+	lockdep_assert_held(&tiers_lock);
+	expires = max(expires, tier->not_before);
+	tier->scheduled = true;
+	hrtimer_start_range_ns(&tier->timer, expires, tier->period_ns / 8, HRTIMER_MODE_ABS);
+}
+
+/* Into @tier or a later one, as the QP's rounds say. */
+static void enter(struct tier *tier, struct softhca_backoff *backoff)
+{
+	lockdep_assert_held(&tiers_lock);
+	while (READ_ONCE(backoff->rounds) >= tier->rounds)
+		tier++;
+	list_move_tail(&backoff->node, &tier->qps);
+	if (!tier->scheduled)
+		tier_schedule(tier);
+}
+
+/* The send queue issues nothing for at least @ns, and is then run again. */
+void softhca_backoff_retry(struct softhca_qp *qp, u64 ns)
+{
+	struct tier *tier = retrying.tiers;
+
+	softhca_assert_sq_owned(qp);
+	while (tier < &retrying.tiers[TIERS - 1] && tier[1].period_ns <= ns)
+		tier++;
+	guard(spinlock_bh)(&tiers_lock);
+	set_bit(SOFTHCA_QP_ASLEEP, &qp->flags);
+	qp->sq.backoff.not_before = ktime_add_ns(ktime_get(), ns);
+	enter(tier, &qp->sq.backoff);
+}
+
+/* The send queue is run again once the QP has a receive. */
+void softhca_backoff_watch_receives(struct softhca_qp *qp)
+{
+	softhca_assert_sq_owned(qp);
+	guard(spinlock_bh)(&tiers_lock);
+	enter(flushing.tiers, &qp->sq.backoff);
+}
+
+void softhca_backoff_cancel(struct softhca_qp *qp)
+{
+	softhca_assert_sq_owned(qp);
+	guard(spinlock_bh)(&tiers_lock);
+	list_del_init(&qp->sq.backoff.node);
+	qp->sq.backoff.rounds = 0;
+}
+
+/* Drops the lock meanwhile. Returns how long the QP spent if it made progress, and else 0. */
+static u64 run_qp(struct softhca_qp *qp)
+{
+	u64 start, useful = 0;
+
+	lockdep_assert_held(&tiers_lock);
+	list_del_init(&qp->sq.backoff.node);
+	clear_bit(SOFTHCA_QP_ASLEEP, &qp->flags);
+	/* One that is being destroyed is no longer found, and its number may be another's. */
+	qp = softhca_port_get_qp(softhca_qp_port(qp), qp->ib.qp_num);
+	if (!qp)
+		return 0;
+	spin_unlock_bh(&tiers_lock);
+
+	start = local_clock();
+	softhca_qp_ring(qp);
+	if (!READ_ONCE(qp->sq.backoff.rounds))
+		useful = local_clock() - start;
+	softhca_put(qp);
+	spin_lock_bh(&tiers_lock);
+	return useful;
+}
+
+static void sweep(struct work_struct *work)
+{
+	struct tier *tier = container_of(work, struct tier, work);
+	ktime_t start = ktime_get();
+	u64 looks = 0, useful = 0;
+	LIST_HEAD(round);
+	s64 cost;
+
+	spin_lock_bh(&tiers_lock);
+	list_splice_init(&tier->qps, &round);
+	while (!list_empty(&round)) {
+		struct softhca_qp *qp = list_first_entry(&round, typeof(*qp), sq.backoff.node);
+		struct softhca_backoff *backoff = &qp->sq.backoff;
+
+		WRITE_ONCE(backoff->rounds, min(READ_ONCE(backoff->rounds) + 1, U32_MAX - 1));
+		if (tier->class->is_due(qp, start))
+			useful += run_qp(qp);
+		else
+			enter(tier, backoff);
+		if (++looks % BATCH)
+			continue;
+		spin_unlock_bh(&tiers_lock);
+		cond_resched();
+		spin_lock_bh(&tiers_lock);
+	}
+
+	cost = ktime_sub_ns(ktime_sub(ktime_get(), start), useful);
+	cost = clamp_t(s64, cost, 0, looks * tier->class->max_look_ns);
+	tier->not_before = ktime_add_ns(ktime_get(), cost * tier->rest);
+	tier->scheduled = false;
+	if (!list_empty(&tier->qps))
+		tier_schedule(tier);
+	spin_unlock_bh(&tiers_lock);
+}
+
+static enum hrtimer_restart tier_is_due(struct hrtimer *timer)
+{
+	queue_work(backoff_wq, &container_of(timer, struct tier, timer)->work);
+	return HRTIMER_NORESTART;
+}
+
+int softhca_backoff_init(void)
+{
+	/* Not of high priority: the program that would end a wait must get its turn. */
+	backoff_wq = alloc_workqueue("softhca_backoff", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	if (!backoff_wq)
+		return -ENOMEM;
+	for (unsigned int i = 0; i < ARRAY_SIZE(classes) * TIERS; i++) {
+		struct tier *tier = &classes[i / TIERS]->tiers[i % TIERS];
+
+		tier->class = classes[i / TIERS];
+		INIT_LIST_HEAD(&tier->qps);
+		INIT_WORK(&tier->work, sweep);
+		hrtimer_init(&tier->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+		tier->timer.function = tier_is_due;
+	}
+	return 0;
+}
+
+/* Every QP is gone, so no sweep starts a timer again. */
+void softhca_backoff_exit(void)
+{
+	for (unsigned int i = 0; i < ARRAY_SIZE(classes) * TIERS; i++)
+		hrtimer_cancel(&classes[i / TIERS]->tiers[i % TIERS].timer);
+	destroy_workqueue(backoff_wq);
+}

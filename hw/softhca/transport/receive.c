@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Receive WRs: where a message finds one, and how it completes. */
+#include "../internal.h"
+
+#define PKEY_FULL_MEMBER	BIT(15)
+
+/* An XRC target's receive queue, PD and CQ are those of the SRQ that the message names. */
+bool softhca_xrc_target_get(struct softhca_qp *qp, u32 srqn, struct softhca_target *target)
+{
+	struct softhca_srq *srq = softhca_table_get(&softhca_dev_of(qp)->srqs, srqn);
+
+	lockdep_assert_held(&qp->lock);
+	if (!srq)
+		return false;
+	if (srq->ib.srq_type != IB_SRQT_XRC || srq->ib.ext.xrc.xrcd != qp->ib.xrcd) {
+		softhca_put(srq);
+		return false;
+	}
+	*target = (struct softhca_target){ .srq = srq, .pd = srq->ib.pd, .cq = srq->ib.ext.cq };
+	return true;
+}
+
+/* A receive that a dropped message had claimed serves the next one. */
+bool softhca_recv_claim(struct softhca_qp *qp, const struct softhca_target *target)
+{
+	u32 srqn = target->srq ? target->srq->number : 0;
+	struct softhca_recv *recv = qp->rq.recv;
+
+	lockdep_assert_held(&qp->lock);
+	if (qp->rq.claimed && qp->rq.srqn == srqn)
+		return true;
+	recv->length = 0;
+	recv->num_sge = 0;
+	recv->malformed = false;
+	qp->rq.srqn = srqn;
+	qp->rq.claimed = target->srq ? softhca_srq_take(target->srq, recv) :
+				       qp->codec->take_recv(qp, recv);
+	return qp->rq.claimed;
+}
+
+static bool pkeys_match(u16 a, u16 b)
+{
+	return (a | b) & PKEY_FULL_MEMBER && a & ~PKEY_FULL_MEMBER &&
+	       !((a ^ b) & ~PKEY_FULL_MEMBER);
+}
+
+/* The entry that admits @pkey, or -ENOENT. QP1 is a member of all the port's partitions. */
+int softhca_recv_pkey_index(struct softhca_qp *qp, u16 pkey)
+{
+	const struct softhca_port *port = softhca_qp_port(qp);
+
+	if (qp->ib.qp_type != IB_QPT_GSI)
+		return pkeys_match(softhca_port_pkey(port, qp->attrs.pkey_index), pkey) ?
+		       qp->attrs.pkey_index : -ENOENT;
+	for (int index = 0; index < SOFTHCA_PKEYS; index++)
+		if (pkeys_match(port->pkeys[index], pkey))
+			return index;
+	return -ENOENT;
+}
+
+static void describe_message(struct softhca_qp *qp, const struct softhca_fragment *fragment,
+			     struct softhca_wc *wc)
+{
+	const struct softhca_request *request = fragment->request;
+
+	wc->solicited = request->solicited;
+	wc->ib.byte_len = qp->rq.received;
+	wc->ib.slid = fragment->slid;
+	wc->ib.sl = fragment->av->sl;
+	wc->ib.pkey_index = softhca_recv_pkey_index(qp, fragment->pkey);
+	wc->ib.src_qp = qp->attrs.dest_qpn;
+
+	if (request->opcode == IB_WR_RDMA_WRITE_WITH_IMM)
+		wc->ib.opcode = IB_WC_RECV_RDMA_WITH_IMM;
+	if (request->opcode == IB_WR_SEND_WITH_INV) {
+		wc->ib.wc_flags = IB_WC_WITH_INVALIDATE;
+		wc->ib.ex.invalidate_rkey = request->invalidate_rkey;
+	} else if (request->opcode != IB_WR_SEND) {
+		wc->ib.wc_flags = IB_WC_WITH_IMM;
+		wc->ib.ex.imm_data = request->imm_data;
+	}
+
+	if (!softhca_is_datagram(qp->ib.qp_type))
+		return;
+	wc->ib.src_qp = fragment->src_qpn;
+	if (fragment->av->global)
+		wc->ib.wc_flags |= IB_WC_GRH;
+	wc->ib.network_hdr_type = fragment->sgid.type;
+	if (!qp->kernel_sq)
+		return;
+	wc->ib.wc_flags |= softhca_dev_of(qp)->network->kernel_wc_flags;
+	if (fragment->smac) {
+		memcpy(wc->ib.smac, fragment->smac, ETH_ALEN);
+		wc->ib.wc_flags |= IB_WC_WITH_SMAC;
+	}
+}
+
+/* Completes the claimed receive. @fragment, the message's last, is needed only on success. */
+void softhca_recv_complete(struct softhca_qp *qp, const struct softhca_target *target,
+			   const struct softhca_fragment *fragment, enum ib_wc_status status)
+{
+	struct softhca_port *port = softhca_qp_port(qp);
+	struct softhca_wc wc = {
+		.ib = {
+			.wr_id = qp->rq.recv->id,
+			.status = status,
+			.opcode = IB_WC_RECV,
+			.qp = &qp->ib,
+			.port_num = port->number,
+		},
+		.qpn = qp->ib.qp_num,
+		.srqn = qp->rq.srqn,
+		.user_index = qp->ib.qp_type == IB_QPT_XRC_TGT ? target->srq->user_index :
+								 qp->user_index,
+	};
+
+	lockdep_assert_held(&qp->lock);
+	if (status == IB_WC_SUCCESS)
+		describe_message(qp, fragment, &wc);
+	else
+		softhca_count(port, SOFTHCA_RESP_ERRORS);
+	if (status == IB_WC_WR_FLUSH_ERR)
+		softhca_count(port, SOFTHCA_RESP_FLUSHES);
+	qp->rq.claimed = false;
+	softhca_cq_complete(target->cq, &wc);
+}
+
+/* Returns false when none is left. Of an SRQ's receives, only a claimed one is the QP's. */
+bool softhca_recv_flush_one(struct softhca_qp *qp)
+{
+	struct softhca_target target;
+	bool found;
+
+	lockdep_assert_held(&qp->lock);
+	if (qp->ib.qp_type == IB_QPT_XRC_INI || !softhca_target_get(qp, qp->rq.srqn, &target))
+		return false;
+	found = target.srq ? qp->rq.claimed : softhca_recv_claim(qp, &target);
+	if (found)
+		softhca_recv_complete(qp, &target, NULL, IB_WC_WR_FLUSH_ERR);
+	softhca_target_put(qp, &target);
+	return found;
+}

@@ -1,0 +1,526 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The responder: every check that a receiving card makes, for every link. It runs under the QP's
+ * lock, and takes one fragment through these steps, any of which may end it with a verdict:
+ *
+ *   check_ready      the QP's state
+ *   check_address    transport, port, P_Key, and the peer's addresses or the Q_Key
+ *   check_sequence   the PSN; not for datagrams
+ *   execute          the operation, its keys and its receive
+ *
+ * Between the fragments of a message, qp->rq holds which kind is open and how much has come. A
+ * read or an atomic is only granted here; the link has it served later, fragment by fragment.
+ *
+ * A reliable QP meets a bad request with a NAK and moves to ERR. The others drop it, and fail
+ * only if their own receive WR is at fault.
+ */
+#include "../internal.h"
+
+#define PSN_HALF	BIT(23)
+
+/* One fragment's way through the responder, under the QP's lock. */
+struct arrival {
+	struct softhca_qp *qp;
+	struct softhca_port *port;
+	struct softhca_fragment *fragment;
+	const struct softhca_request *request;
+	struct softhca_target target;
+	u32 offset;	/* into the response, when a read is served */
+};
+
+static enum softhca_verdict reject(struct arrival *in, enum softhca_verdict verdict,
+				   const char *why)
+{
+	in->fragment->why = why;
+	if (softhca_is_reliable(in->qp->ib.qp_type))
+		return verdict;
+	in->qp->rq.in_send = false;
+	in->qp->rq.in_write = false;
+	return verdict == SOFTHCA_SENDER_FAULT ? verdict : SOFTHCA_DROP;
+}
+
+static void fail(struct arrival *in, const char *what, const char *why)
+{
+	softhca_qp_fail(in->qp, IB_QPS_ERR, what, why);
+	in->qp->rq.sent_nak = true;
+}
+
+/* An error that concerns no receive request, and so is reported by @event. */
+static enum softhca_verdict nak(struct arrival *in, enum softhca_verdict verdict,
+				enum ib_event_type event, const char *why)
+{
+	/* A stray copy of a read may arrive long after its memory has gone. */
+	if (in->fragment->duplicate)
+		return reject(in, SOFTHCA_DROP, why);
+	if (verdict == SOFTHCA_NAK_ACCESS)
+		softhca_count(in->port, SOFTHCA_RESP_ACCESS_ERRORS);
+	if (softhca_is_reliable(in->qp->ib.qp_type)) {
+		fail(in, ib_event_msg(event), why);
+		softhca_qp_raise(in->qp, event);
+	}
+	return reject(in, verdict, why);
+}
+
+static enum softhca_verdict nak_invalid(struct arrival *in, const char *why)
+{
+	return nak(in, SOFTHCA_NAK_INVALID, IB_EVENT_QP_REQ_ERR, why);
+}
+
+static enum softhca_verdict nak_access(struct arrival *in, const char *why)
+{
+	return nak(in, SOFTHCA_NAK_ACCESS, IB_EVENT_QP_ACCESS_ERR, why);
+}
+
+/* An error that is reported by the completion of the claimed receive. */
+static enum softhca_verdict fail_receive(struct arrival *in, enum softhca_verdict verdict,
+					 enum ib_wc_status status, const char *why)
+{
+	fail(in, ib_wc_status_msg(status), why);
+	softhca_recv_complete(in->qp, &in->target, NULL, status);
+	return reject(in, verdict, why);
+}
+
+static enum softhca_verdict claim_receive(struct arrival *in)
+{
+	struct softhca_fragment *fragment = in->fragment;
+
+	if (fragment->may_wait) {
+		fragment->wait_ns = softhca_cq_grace_ns(in->target.cq, in->qp, in->request->length);
+		if (fragment->wait_ns)
+			return SOFTHCA_CQ_FULL;
+	}
+	if (softhca_recv_claim(in->qp, &in->target)) {
+		enum ib_wc_status status = softhca_receive_fault(in->qp);
+
+		if (likely(!status))
+			return SOFTHCA_ACK;
+		return fail_receive(in, status == IB_WC_LOC_LEN_ERR ? SOFTHCA_NAK_INVALID :
+								      SOFTHCA_NAK_OPERATION,
+				    status, SOFTHCA_INJECTED);
+	}
+	softhca_count(in->port, SOFTHCA_OUT_OF_BUFFER);
+	fragment->rnr_timer = in->qp->attrs.min_rnr_timer;
+	return reject(in, SOFTHCA_NAK_RNR, "the responder has no receive posted");
+}
+
+static bool same_transport(enum ib_qp_type sender, enum ib_qp_type receiver)
+{
+	if (sender == IB_QPT_XRC_INI || receiver == IB_QPT_XRC_INI)
+		return receiver == IB_QPT_XRC_TGT;
+	return sender == receiver || (softhca_is_datagram(sender) && softhca_is_datagram(receiver));
+}
+
+/* Returns why the fragment is not from the address that the QP is connected to, or NULL. */
+static const char *check_sender(struct softhca_qp *qp, const struct softhca_fragment *fragment)
+{
+	static const char stranger[] = "the peer QP is connected to another address";
+	const struct softhca_av *av = &qp->attrs.av;
+	const struct softhca_gid *own;
+
+	lockdep_assert_held(&qp->lock);
+	if (fragment->slid != av->dlid)
+		return stranger;
+	if (!av->global || !fragment->av->global)
+		return NULL;
+	own = softhca_port_gid(softhca_qp_port(qp), av->sgid_index);
+	if (!own || memcmp(&fragment->sgid.gid, &av->dgid, sizeof(av->dgid)) ||
+	    memcmp(&fragment->av->dgid, &own->gid, sizeof(own->gid)))
+		return stranger;
+	if (fragment->sgid.type != own->type)
+		return "the two QPs' source GIDs are of different types";
+	return NULL;
+}
+
+bool softhca_from_peer(struct softhca_qp *qp, const struct softhca_fragment *fragment)
+{
+	return softhca_recv_pkey_index(qp, fragment->pkey) >= 0 && !check_sender(qp, fragment);
+}
+EXPORT_SYMBOL_GPL(softhca_from_peer);
+
+/* Returns why the packet is not for this QP, or NULL. */
+static const char *check_address(const struct arrival *in)
+{
+	struct softhca_qp *qp = in->qp;
+
+	if (!same_transport(in->fragment->type, qp->ib.qp_type))
+		return "the peer QP is of another type";
+	if (in->port->number != qp->attrs.port)
+		return "the peer QP is on another port";
+	if (softhca_recv_pkey_index(qp, in->fragment->pkey) < 0) {
+		softhca_count(in->port, SOFTHCA_PKEY_VIOLATIONS);
+		return "the P_Keys do not match";
+	}
+	if (!softhca_is_datagram(qp->ib.qp_type))
+		return check_sender(qp, in->fragment);
+	if (in->request->qkey != qp->attrs.qkey) {
+		softhca_count(in->port, SOFTHCA_QKEY_VIOLATIONS);
+		return "the Q_Keys do not match";
+	}
+	return NULL;
+}
+
+static enum softhca_verdict check_sequence(struct arrival *in)
+{
+	const struct softhca_fragment *fragment = in->fragment;
+	struct softhca_rq *rq = &in->qp->rq;
+	u32 ahead = (fragment->psn - rq->psn) & SOFTHCA_NUMBER_MASK;
+
+	/* UC takes up again at the start of any message. */
+	if (in->qp->ib.qp_type == IB_QPT_UC && fragment->first) {
+		rq->psn = fragment->psn;
+		rq->in_send = false;
+		rq->in_write = false;
+		return SOFTHCA_ACK;
+	}
+	if (!ahead)
+		return SOFTHCA_ACK;
+	if (ahead < PSN_HALF) {
+		softhca_count(in->port, SOFTHCA_OUT_OF_SEQUENCE);
+		return reject(in, SOFTHCA_NAK_SEQUENCE, "the PSN is ahead of the peer's rq_psn");
+	}
+	softhca_count(in->port, SOFTHCA_DUPLICATES);
+	return reject(in, SOFTHCA_DUPLICATE, "the PSN is behind the peer's rq_psn");
+}
+
+/* No packet may exceed the path MTU, and only a message's last may fall short of it. */
+static bool fits_mtu(const struct softhca_fragment *fragment, u32 mtu)
+{
+	return fragment->mtu == mtu ||
+	       (fragment->last && fragment->length <= min(fragment->mtu, mtu));
+}
+
+static struct softhca_cursor remote_cursor(const struct arrival *in, const struct ib_sge *sge,
+					   u32 offset, u32 access)
+{
+	return (struct softhca_cursor){
+		.sge = sge,
+		/* An empty transfer touches no memory, so its key is not checked. */
+		.num_sge = !!sge->length,
+		.offset = offset,
+		.pd = in->target.pd,
+		.qpn = in->qp->ib.qp_num,
+		.access = access,
+	};
+}
+
+/* A datagram's buffer starts with room for a GRH, whether one came or not. */
+static bool scatter(struct arrival *in, struct softhca_cursor *sink)
+{
+	struct softhca_fragment *fragment = in->fragment;
+	union rdma_network_hdr header;
+
+	if (softhca_is_datagram(in->qp->ib.qp_type) && fragment->av->global) {
+		struct softhca_cursor source = softhca_cursor_flat(&header, sizeof(header));
+
+		source.offset = in->port->dev->network->write_header(fragment, &header);
+		sink->offset = source.offset;
+		if (!softhca_copy(sink, &source, sizeof(header) - source.offset, false))
+			return false;
+	}
+	return softhca_copy(sink, fragment->payload, fragment->length, fragment->last);
+}
+
+static enum softhca_verdict take_send(struct arrival *in)
+{
+	struct softhca_fragment *fragment = in->fragment;
+	struct softhca_qp *qp = in->qp;
+	struct softhca_rq *rq = &qp->rq;
+	struct softhca_cursor sink;
+	const char *why;
+
+	if (fragment->first) {
+		enum softhca_verdict verdict = claim_receive(in);
+
+		if (verdict != SOFTHCA_ACK)
+			return verdict;
+		rq->received = softhca_is_datagram(qp->ib.qp_type) ? sizeof(struct ib_grh) : 0;
+	} else if (!rq->in_send || (in->target.srq && in->target.srq->number != rq->srqn)) {
+		return nak_invalid(in, "the packet continues no send");
+	}
+
+	if (rq->recv->malformed)
+		return fail_receive(in, SOFTHCA_NAK_OPERATION, IB_WC_LOC_QP_OP_ERR,
+				    "the receive has more SGEs than its queue allows");
+	if ((u64)rq->received + fragment->length > min_t(u64, rq->recv->length, U32_MAX)) {
+		softhca_count(in->port, SOFTHCA_RESP_LENGTH_ERRORS);
+		/* Anyone can send to QP1, and nobody must be able to stop it. */
+		if (qp->ib.qp_type == IB_QPT_GSI)
+			return reject(in, SOFTHCA_DROP, "the datagram is longer than a MAD");
+		return fail_receive(in, SOFTHCA_NAK_INVALID, IB_WC_LOC_LEN_ERR,
+				    "the message is longer than the receive's buffer");
+	}
+
+	sink = (struct softhca_cursor){
+		.sge = rq->recv->sge,
+		.num_sge = rq->recv->num_sge,
+		.offset = rq->received,
+		.pd = in->target.srq ? in->target.srq->ib.pd : in->target.pd,
+		.access = IB_ACCESS_LOCAL_WRITE,
+	};
+	if (!scatter(in, &sink))
+		return sink.fault ?
+		       fail_receive(in, SOFTHCA_NAK_OPERATION, IB_WC_LOC_PROT_ERR, sink.fault) :
+		       reject(in, SOFTHCA_SENDER_FAULT, fragment->payload->fault);
+	rq->received += fragment->length;
+	rq->in_send = !fragment->last;
+	if (!fragment->last)
+		return SOFTHCA_ACK;
+
+	if (in->request->opcode == IB_WR_SEND_WITH_INV) {
+		why = softhca_key_invalidate(qp, in->target.pd, in->request->invalidate_rkey);
+		if (why)
+			return fail_receive(in, in->port->dev->profile.silent_bad_invalidate ?
+						SOFTHCA_DROP : SOFTHCA_NAK_ACCESS,
+					    IB_WC_MW_BIND_ERR, why);
+	}
+	softhca_recv_complete(qp, &in->target, fragment, IB_WC_SUCCESS);
+	return SOFTHCA_ACK;
+}
+
+static enum softhca_verdict take_write(struct arrival *in)
+{
+	struct softhca_fragment *fragment = in->fragment;
+	bool notifies = fragment->last && in->request->opcode == IB_WR_RDMA_WRITE_WITH_IMM;
+	struct softhca_qp *qp = in->qp;
+	struct softhca_rq *rq = &qp->rq;
+	struct softhca_cursor sink;
+	struct ib_sge range;
+	u32 left;
+
+	if (fragment->first) {
+		if (!(qp->attrs.access & IB_ACCESS_REMOTE_WRITE))
+			return nak_invalid(in, "the responder's qp_access_flags lack REMOTE_WRITE");
+		rq->write_addr = in->request->remote_addr;
+		rq->write_rkey = in->request->rkey;
+		rq->write_length = in->request->length;
+		rq->received = 0;
+	} else if (!rq->in_write) {
+		return nak_invalid(in, "the packet continues no write");
+	}
+	left = rq->write_length - rq->received;
+	if (fragment->last ? fragment->length != left : fragment->length >= left)
+		return nak_invalid(in, "the write is not as long as its header says");
+
+	range = (struct ib_sge){ rq->write_addr, rq->write_length, rq->write_rkey };
+	sink = remote_cursor(in, &range, rq->received, IB_ACCESS_REMOTE_WRITE);
+	if (notifies) {
+		/* The key is in the first packet, and only the last one takes a receive. */
+		bool several = fragment->length > fragment->mtu;
+		const char *why = several ? softhca_cursor_check(&sink) : NULL;
+		enum softhca_verdict verdict = why ? nak_access(in, why) : claim_receive(in);
+
+		if (verdict != SOFTHCA_ACK)
+			return verdict;
+	}
+
+	if (!softhca_copy(&sink, fragment->payload, fragment->length, fragment->last)) {
+		if (!sink.fault)
+			return reject(in, SOFTHCA_SENDER_FAULT, fragment->payload->fault);
+		if (!notifies || !softhca_is_reliable(qp->ib.qp_type))
+			return nak_access(in, sink.fault);
+		softhca_count(in->port, SOFTHCA_RESP_ACCESS_ERRORS);
+		return fail_receive(in, SOFTHCA_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR, sink.fault);
+	}
+	rq->received += fragment->length;
+	rq->in_write = !fragment->last;
+	if (fragment->last)
+		softhca_count(in->port, SOFTHCA_RX_WRITES);
+	if (notifies)
+		softhca_recv_complete(qp, &in->target, fragment, IB_WC_SUCCESS);
+	return SOFTHCA_ACK;
+}
+
+/* What a read or an atomic must pass, both when it is granted and when it is served. */
+static enum softhca_verdict check_rd_atomic(struct arrival *in, struct ib_sge *range,
+					    struct softhca_cursor *source)
+{
+	const struct softhca_request *request = in->request;
+	bool atomic = softhca_is_atomic(request->opcode);
+	u32 access = atomic ? IB_ACCESS_REMOTE_ATOMIC : IB_ACCESS_REMOTE_READ;
+
+	if (!softhca_is_reliable(in->qp->ib.qp_type) || !(in->qp->attrs.access & access))
+		return nak_invalid(in, atomic ?
+				   "the responder's qp_access_flags lack REMOTE_ATOMIC" :
+				   "the responder's qp_access_flags lack REMOTE_READ");
+	if (atomic && !IS_ALIGNED(request->remote_addr, sizeof(u64)))
+		return nak(in, SOFTHCA_NAK_INVALID, IB_EVENT_QP_ACCESS_ERR,
+			   "the atomic's address is not a multiple of 8");
+	*range = (struct ib_sge){
+		request->remote_addr, atomic ? sizeof(u64) : request->length, request->rkey
+	};
+	*source = remote_cursor(in, range, 0, access);
+	return SOFTHCA_ACK;
+}
+
+static enum softhca_verdict grant_rd_atomic(struct arrival *in)
+{
+	struct softhca_cursor source;
+	enum softhca_verdict verdict;
+	struct ib_sge range;
+	const char *why;
+
+	verdict = check_rd_atomic(in, &range, &source);
+	if (verdict != SOFTHCA_ACK)
+		return verdict;
+	if (in->fragment->rd_atomic_pending >= in->qp->attrs.max_dest_rd_atomic)
+		return nak(in, SOFTHCA_NAK_INVALID, IB_EVENT_QP_ACCESS_ERR,
+			   "more reads and atomics are in flight than the responder's max_dest_rd_atomic");
+	why = softhca_cursor_check(&source);
+	if (why)
+		return nak_access(in, why);
+	softhca_count(in->port, softhca_is_atomic(in->request->opcode) ? SOFTHCA_RX_ATOMICS :
+									 SOFTHCA_RX_READS);
+	return SOFTHCA_ACK;
+}
+
+static enum softhca_verdict execute(struct arrival *in)
+{
+	const struct softhca_rq *rq = &in->qp->rq;
+
+	lockdep_assert_held(&in->qp->lock);
+	if (in->fragment->first && (rq->in_send || rq->in_write))
+		return nak_invalid(in, "a message began inside another");
+
+	switch (in->request->opcode) {
+	case IB_WR_SEND:
+	case IB_WR_SEND_WITH_IMM:
+	case IB_WR_SEND_WITH_INV:
+		return take_send(in);
+	case IB_WR_RDMA_WRITE:
+	case IB_WR_RDMA_WRITE_WITH_IMM:
+		return take_write(in);
+	case IB_WR_RDMA_READ:
+	case IB_WR_RDMA_READ_WITH_INV:
+	case IB_WR_ATOMIC_CMP_AND_SWP:
+	case IB_WR_ATOMIC_FETCH_AND_ADD:
+		return in->fragment->first ? grant_rd_atomic(in) :
+					     nak_invalid(in, "a read began inside a message");
+	default:
+		return nak_invalid(in, "the responder has no such operation");
+	}
+}
+
+static enum softhca_verdict with_target(struct arrival *in,
+					enum softhca_verdict (*action)(struct arrival *in))
+{
+	enum softhca_verdict verdict;
+
+	if (!softhca_target_get(in->qp, in->request->xrc_srqn, &in->target))
+		return nak_invalid(in, "the target's XRC domain has no such SRQ");
+	verdict = action(in);
+	softhca_target_put(in->qp, &in->target);
+	return verdict;
+}
+
+static enum softhca_verdict respond_connected(struct arrival *in)
+{
+	const struct softhca_fragment *fragment = in->fragment;
+	enum softhca_verdict verdict = check_sequence(in);
+	struct softhca_qp *qp = in->qp;
+	u32 mtu = softhca_qp_mtu(qp);
+	u32 length = fragment->length;
+
+	if (verdict != SOFTHCA_ACK)
+		return verdict;
+	if (unlikely(qp->state == IB_QPS_RTR && !qp->rq.established)) {
+		qp->rq.established = true;
+		softhca_qp_raise(qp, IB_EVENT_COMM_EST);
+	}
+	if (!fits_mtu(fragment, mtu))
+		return nak_invalid(in, "the two QPs have different path MTUs");
+
+	verdict = with_target(in, execute);
+	if (verdict != SOFTHCA_ACK)
+		return verdict;
+	/* A read uses up the PSNs of its response. */
+	if (in->request->opcode == IB_WR_RDMA_READ)
+		length = in->request->length;
+	qp->rq.psn = (qp->rq.psn + softhca_packets(length, mtu)) & SOFTHCA_NUMBER_MASK;
+	qp->rq.messages += fragment->last;
+	return SOFTHCA_ACK;
+}
+
+static const char *check_ready(const struct softhca_qp *qp)
+{
+	lockdep_assert_held(&qp->lock);
+	if (qp->state < IB_QPS_RTR)
+		return "the peer QP has not reached RTR";
+	return qp->state == IB_QPS_ERR ? "the peer QP is in ERR" : NULL;
+}
+
+enum softhca_verdict softhca_respond(struct softhca_qp *qp, struct softhca_port *port,
+				     struct softhca_fragment *fragment)
+{
+	struct arrival in = { qp, port, fragment, fragment->request };
+
+	guard(spinlock_bh)(&qp->lock);
+	fragment->reply_qpn = qp->attrs.dest_qpn;
+	fragment->why = check_ready(qp);
+	if (!fragment->why)
+		fragment->why = check_address(&in);
+	if (fragment->why)
+		return SOFTHCA_DROP;
+	return softhca_is_datagram(qp->ib.qp_type) ? with_target(&in, take_send) :
+						     respond_connected(&in);
+}
+EXPORT_SYMBOL_GPL(softhca_respond);
+
+static enum softhca_verdict serve(struct arrival *in)
+{
+	struct softhca_fragment *fragment = in->fragment;
+	struct softhca_cursor source;
+	enum softhca_verdict verdict;
+	struct ib_sge range;
+	u64 original;
+
+	verdict = check_rd_atomic(in, &range, &source);
+	if (verdict != SOFTHCA_ACK)
+		return verdict;
+	source.offset = in->offset;
+	if (softhca_is_atomic(in->request->opcode)) {
+		if (softhca_atomic(&source, in->request, &original))
+			return nak_access(in, source.fault);
+		source = softhca_cursor_flat(&original, sizeof(original));
+	}
+	if (softhca_copy(fragment->payload, &source, fragment->length, fragment->last))
+		return SOFTHCA_ACK;
+	return source.fault ? nak_access(in, source.fault) :
+			      reject(in, SOFTHCA_SENDER_FAULT, fragment->payload->fault);
+}
+
+enum softhca_verdict softhca_serve(struct softhca_qp *qp, struct softhca_port *port,
+				   struct softhca_fragment *fragment, u32 offset)
+{
+	struct arrival in = { qp, port, fragment, fragment->request, .offset = offset };
+
+	guard(spinlock_bh)(&qp->lock);
+	fragment->reply_qpn = qp->attrs.dest_qpn;
+	fragment->why = qp->rq.sent_nak ? NULL : check_ready(qp);
+	if (!fragment->why)
+		fragment->why = check_address(&in);
+	if (!fragment->why && fragment->src_qpn != qp->attrs.dest_qpn)
+		fragment->why = "the peer QP is connected to another QP";
+	return fragment->why ? SOFTHCA_DROP : with_target(&in, serve);
+}
+EXPORT_SYMBOL_GPL(softhca_serve);
+
+enum softhca_verdict softhca_respond_in_order(struct softhca_qp *qp,
+					      struct softhca_fragment *fragment)
+{
+	struct arrival in = { qp, softhca_qp_port(qp), fragment, fragment->request };
+
+	if (check_ready(qp))
+		return SOFTHCA_DROP;
+	fragment->av = &qp->attrs.av;
+	fragment->pkey = softhca_port_pkey(in.port, qp->attrs.pkey_index);
+	return with_target(&in, execute);
+}
+
+enum softhca_verdict softhca_serve_in_order(struct softhca_qp *qp,
+					    struct softhca_fragment *fragment, u32 offset)
+{
+	struct arrival in = { qp, softhca_qp_port(qp), fragment, fragment->request,
+			      .offset = offset };
+
+	return check_ready(qp) ? SOFTHCA_DROP : with_target(&in, serve);
+}
