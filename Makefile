@@ -16,11 +16,12 @@ Targets:
   deb         build a DKMS package into build/
   install     install the tools, and the modules built for the running kernel
   uninstall   remove them again
-  test        lint, then every suite
+  quick       KUnit and the verbs cases on one card, under the checkers
+  test        every suite, and lint beside them
   check       the suites alone, without set-up or lint
   soak        the long suites of tests/soak/
   lint        checkpatch, sparse, W=1 -Werror, shellcheck and mypy
-  coverage    the main suites under gcov, and the share of lines that they reach
+  coverage    most suites under gcov: the share of lines reached, and what never ran
   smoke       rdma-core's programs from PREFIX, such as a newer build, on each card
   bench       perftest on our cards, rxe and siw, in one guest and between two
   clean       remove what was built; the guest kernels stay in their cache
@@ -36,7 +37,7 @@ Variables:
   CONFIG_SOFTHCA_MLX4=n   leave a part out; Kconfig lists the parts
   SUITE="NAME..."         test, check, soak: only these, as in kunit or pingpong
   CARDS="mlx5 mthca"      test, check, soak, bench: only these cards
-  JOBS=N                  test, check, soak: suites at a time (one for each CPU)
+  JOBS=N                  test, check, soak: guests at a time (one for each CPU)
   SEED=N, V=1             test, check, soak: seed the random tests; show every result
   FILES="FILE..."         lint: only these
   RUNS=N                  bench: runs for each median (5)
@@ -44,7 +45,7 @@ Variables:
 To run a program of your own against the cards, see scripts/vm --help.
 endef
 
-.PHONY: modules help run shell test check soak lint coverage smoke bench clean programs tools \
+.PHONY: modules help run shell quick test check soak lint coverage smoke bench clean programs tools \
 	clients deb install uninstall compile_commands.json
 
 modules:
@@ -71,8 +72,13 @@ shell:
 	@scripts/build-modules >/dev/null
 	@$(vm)
 
-test: lint
-	@tests/run $(SUITE)
+test:
+	@scripts/setup test
+	@tests/run --lint $(SUITE)
+
+quick:
+	@scripts/setup test
+	@CARDS="$(or $(CARDS),mlx5)" tests/run kunit verbs
 
 check:
 	@tests/run $(SUITE)
@@ -110,8 +116,9 @@ compile_commands.json:
 clean:
 	rm -rf build compile_commands.json
 
-# Each folder of C files under tests/ is one program for the guest.
-test-programs := $(patsubst %/,build/%,$(sort $(dir $(wildcard tests/*/*.c))))
+# Each folder of C files under tests/, but runner/, is one program for the guest.
+test-folders := $(filter-out tests/runner/,$(sort $(dir $(wildcard tests/*/*.c))))
+test-programs := $(test-folders:%/=build/%)
 test-objects := $(patsubst %.c,build/obj/%.o,$(wildcard tests/*/*.c))
 test-cflags := -std=gnu11 -D_GNU_SOURCE= -pthread -Wall -Wextra -Wno-unused-parameter -Werror \
 	       -Iuapi -Itests
@@ -144,13 +151,15 @@ build/obj/%.o: %.c Makefile
 
 $(foreach program,$(test-programs), \
 	$(eval $(program): $(filter $(program:build/%=build/obj/%)/%,$(test-objects))))
-# These hold only cases, for the runner and the fixture of tests/verbs.
-$(addprefix build/tests/,cards faults roce scale uverbs): \
-	$(patsubst %,build/obj/tests/verbs/%.o,main cases runner check system objects connect post expect)
-build/tests/cm build/tests/iwarp: $(patsubst %,build/obj/tests/verbs/%.o,cases check)
-build/tests/iwarp: build/obj/tests/verbs/system.o
-$(test-programs):
+# A program takes from here what it does not define: the runner, and the fixture of tests/verbs.
+build/obj/tests.a: $(filter build/obj/tests/runner/%,$(test-objects)) \
+		   $(patsubst %,build/obj/tests/verbs/%.o,main objects connect post expect)
+	rm -f $@ && $(AR) qcs $@ $^
+
+# Not position-independent, so that 32-bit code in a case can reach the program's code and data.
+$(test-programs): build/obj/tests.a
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) -pthread -o $@ $^ -Wl,--as-needed -libverbs -lrdmacm -lmlx5
+	$(CC) $(LDFLAGS) -no-pie -pthread -o $@ $(filter %.o,$^) build/obj/tests.a \
+		-Wl,--as-needed -libverbs -lrdmacm -lmlx5
 
 -include $(test-objects:.o=.d)

@@ -1,6 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Run the named KUnit modules, or all of them, and report each case.
+# guest: lifetimes
+# vm: --cpus 1 --memory 1G
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/lib.sh"
 
@@ -11,6 +13,7 @@ cases_of() {
 		/^not ok/d; s/^ *(# )?/# /p' "$1/results"
 }
 
+reload
 dummy_netdev
 [ $# != 0 ] || set -- "$SOFTHCA_MODULES"/*_test.ko
 for module; do

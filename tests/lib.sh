@@ -71,6 +71,27 @@ capture() {
 	return $status
 }
 
+# has_line TEXT REGEX: without "read", which takes a system call for each byte.
+has_line() {
+	local - IFS=$'\n' line
+
+	set -f
+	for line in $1; do
+		[[ ! $line =~ $2 ]] || return 0
+	done
+	return 1
+}
+
+# has NAME REGEX...: for each, a line of the last checked command's output matches.
+has() {
+	local pattern
+
+	for pattern in "${@:2}"; do
+		has_line "$output" "$pattern" || fail "$1" "expected /$pattern/ in:" "$output" || return
+	done
+	pass "$1"
+}
+
 # check NAME COMMAND...: the command succeeds.
 check() {
 	if capture "${@:2}"; then
@@ -82,7 +103,7 @@ check() {
 
 # check_output NAME REGEX COMMAND...: it succeeds, and a line of its output matches.
 check_output() {
-	if capture "${@:3}" && grep -Eq -- "$2" <<<"$output"; then
+	if capture "${@:3}" && has_line "$output" "$2"; then
 		pass "$1"
 	else
 		fail "$1" "expected success and /$2/ from: ${*:3}" "$output"
@@ -94,10 +115,19 @@ check_fails() {
 	local status=0
 
 	capture "${@:3}" || status=$?
-	if ((status != 0 && status != 124)) && grep -Eq -- "$2" <<<"$output"; then
+	if ((status != 0 && status != 124)) && has_line "$output" "$2"; then
 		pass "$1"
 	else
 		fail "$1" "expected failure and /$2/, got status $status from: ${*:3}" "$output"
+	fi
+}
+
+# check_silent NAME COMMAND...: it succeeds, and prints nothing.
+check_silent() {
+	if capture "${@:2}" && [ -z "$output" ]; then
+		pass "$1"
+	else
+		fail "$1" "expected success and no output from: ${*:2}" "$output"
 	fi
 }
 
@@ -235,6 +265,30 @@ our_core() {
 	is_built ib_core
 }
 
+# Set $resources to the counts of every card's objects. Fails unless the rdma tool lists some.
+count_resources() {
+	resources=$(rdma resource show) && [[ $resources = *" qp "* ]]
+}
+
+# note_idle: remember those counts for check_idle.
+note_idle() {
+	count_resources || fail "rdma lists the cards' resources" "$resources"
+	idle_resources=$resources
+}
+
+is_idle() {
+	count_resources && [ "$resources" = "$idle_resources" ]
+}
+
+# check_idle NAME: the counts return to what note_idle saw.
+check_idle() {
+	if time_limit=30 wait_for is_idle; then
+		pass "$1"
+	else
+		fail "$1" "expected: $idle_resources" "got:      $resources"
+	fi
+}
+
 # Lets /proc/self/fail-nth hit any allocation, quietly, if the kernel has that.
 can_fail_allocations() {
 	[ -d /sys/kernel/debug/failslab ] || return
@@ -259,6 +313,31 @@ cards() {
 
 mellanox_cards() {
 	cards mlx5 mlx4 mthca
+}
+
+declare -A sampled
+
+# once KEY: succeeds only the first time, so that a loop over cards or links does not repeat what
+# depends on none of them. With EXTENT=all, as in "make soak SUITE=crosses", it always does.
+once() {
+	in_full || [ -z "${sampled[$1]:-}" ] || return
+	sampled[$1]=yes
+}
+
+# in_full: succeeds only with EXTENT=all.
+in_full() {
+	[ "${EXTENT:-}" = all ]
+}
+
+# load_each [PARAMETER=VALUE...]: reload every Mellanox card under test, with these.
+load_each() {
+	local card modules=()
+
+	for card in $(mellanox_cards); do
+		modules+=("${card_module[$card]}" "$@")
+	done
+	[ ${#modules[@]} != 0 ] || skip_all "no Mellanox card is under test"
+	reload "${modules[@]}"
 }
 
 # device_of CARD [NUMBER]: mlx5_0, mthca1 and so on.

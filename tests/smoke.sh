@@ -5,6 +5,8 @@
 # shellcheck source=tests/cm/lib.sh
 . "$(dirname "$0")/cm/lib.sh"
 
+# Every provider, where tests/supervise has left a few.
+umount /etc/libibverbs.d
 prefix=${SMOKE_PREFIX:-/usr}
 check "$prefix holds rdma-core's programs" test -x "$prefix/bin/ibv_devinfo" -a -x "$prefix/bin/rping" ||
 	finish

@@ -9,16 +9,49 @@ struct cycle {
 	struct rdma_event_channel *channel;
 	struct rdma_cm_id *listener, *client, *server;
 	struct ibv_mr *mr;
-	int wait_ms;
 };
+
+#define GLANCE_MS	50
+
+static int fail_nth;
+
+static void arm(unsigned int n)
+{
+	CHECK(dprintf(fail_nth, "%u", n) > 0);
+}
+
+/* Returns how far off the fault was, 0 if it had been drawn, or -1 if looking drew it. */
+static int disarm(void)
+{
+	char left[16] = "";
+	ssize_t length = pread(fail_nth, left, sizeof(left) - 1, 0);
+
+	while (pwrite(fail_nth, "0", 1, 0) < 0)
+		;
+	return length > 0 ? atoi(left) : -1;
+}
+
+/* Only the fault may keep an event away. */
+static bool event_comes(struct cycle *cycle)
+{
+	int left;
+
+	if (has_event(cycle->listener, GLANCE_MS))
+		return true;
+	left = disarm();
+	if (!left)
+		return false;
+	CHECK(has_event(cycle->listener, TIMEOUT_MS));
+	arm(MAX(left, 1));
+	return true;
+}
 
 static bool gets(struct cycle *cycle, enum rdma_cm_event_type type)
 {
 	struct rdma_cm_event *event;
 	bool right;
 
-	if (!has_event(cycle->listener, cycle->wait_ms) ||
-	    rdma_get_cm_event(cycle->channel, &event))
+	if (!event_comes(cycle) || rdma_get_cm_event(cycle->channel, &event))
 		return false;
 	right = event->event == type;
 	if (event->event == EVENT(CONNECT_REQUEST))
@@ -76,39 +109,27 @@ static void clean_up(struct cycle *cycle)
 		rdma_destroy_event_channel(cycle->channel);
 }
 
-/* Returns whether the fault was drawn. Reading the file can draw it too. */
-static bool disarm(int fail_nth)
-{
-	char left[16];
-	bool drawn = pread(fail_nth, left, sizeof(left), 0) > 0 && left[0] == '0';
-
-	while (pwrite(fail_nth, "0", 1, 0) < 0)
-		;
-	return drawn;
-}
-
 /* The suite checks that nothing is left. */
 CASE(alone, each_allocation_fails)
 {
-	int fail_nth = open("/proc/self/fail-nth", O_RDWR);
 	unsigned int n = 0, failed = 0;
-	struct cycle cycle;
 	bool lived, drawn;
 
+	fail_nth = open("/proc/self/fail-nth", O_RDWR);
 	CHECK(fail_nth >= 0);
 	/* This keeps the device open from one cycle to the next. */
 	listen_at(new_id(RDMA_PS_TCP), host, 0);
 	do {
+		struct cycle cycle = {};
+
 		alarm(options.patience);
-		cycle = (struct cycle){ .wait_ms = 200 };
-		CHECK(dprintf(fail_nth, "%u", ++n) > 0);
+		arm(++n);
 		lived = lives(&cycle);
-		drawn = disarm(fail_nth);
+		drawn = !disarm();
+		CHECK(lived || drawn);
 		clean_up(&cycle);
 		failed += !lived;
-		/* A slow guest can miss the short wait before the fault is due. */
-		n -= !drawn && !lived;
-	} while (drawn || !lived);
+	} while (drawn);
 	printf("%u faults, of which %u ended the cycle\n", n, failed);
 	CHECK(failed > 20);
 }

@@ -99,7 +99,7 @@ CASE(listen, namespaces_have_their_own_ports)
 	struct sockaddr_storage addr = address("127.0.0.1", port_of(outer.listener));
 	struct rdma_cm_id *early;
 
-	need(link_kind == INFINIBAND, "one port in every namespace");
+	need(link_kind == INFINIBAND, "InfiniBand");
 	OK(unshare(CLONE_NEWNET));
 	OK(system("ip link set lo up"));
 	early = resolve(new_id(RDMA_PS_TCP), addr);

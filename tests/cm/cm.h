@@ -7,7 +7,7 @@
 #define TESTS_CM_H
 
 #include "host.h"
-#include "verbs/runner.h"
+#include "runner/runner.h"
 
 #include <rdma/rdma_cma.h>
 

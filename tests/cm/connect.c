@@ -52,7 +52,7 @@ CASE(connect, too_much_private_data)
 	uint8_t data[REQUEST_ROOM + 1] = {};
 	struct rdma_conn_param param = { .private_data = data, .private_data_len = sizeof(data) };
 
-	need(link_kind != IWARP, "a REQ");
+	need(link_kind != IWARP, "IB-CM");
 	FAILS(rdma_connect(c.client, &param), EINVAL);
 	establish(&c);
 }
@@ -110,7 +110,7 @@ CASE(connect, type_of_service)
 				NULL };
 	uint8_t tos = 0x68;
 
-	need(link_kind == ROCE, "an IP header");
+	need(link_kind == ROCE, "RoCE");
 	OK(rdma_set_option(c.client, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, 1));
 	add_qp(resolve(c.client, with_port(&host, port_of(c.listener))));
 	establish(&c);
@@ -146,7 +146,7 @@ static struct connection accept_without_rtu(uint32_t client_qp_num)
 {
 	struct connection c = { .listener = listen_at(new_id(RDMA_PS_TCP), host, 0) };
 
-	need(link_kind != IWARP, "an RTU");
+	need(link_kind != IWARP, "IB-CM");
 	c.client = connect_as(c.listener, client_qp_num);
 	EQUAL(take_request(&c).conn.qp_num, client_qp_num);
 	OK(rdma_accept(c.server, NULL));
@@ -196,7 +196,7 @@ CASE(connect, by_gid_between_cards)
 	struct connection c;
 	int found = 0;
 
-	need(link_kind == INFINIBAND, "AF_IB");
+	need(link_kind == INFINIBAND, "InfiniBand");
 	for (devices = MADE(rdma_get_devices(NULL)); *devices && found < 2; devices++) {
 		struct sockaddr_ib *sib = (struct sockaddr_ib *)&ends[found];
 		struct ibv_port_attr port;
@@ -208,7 +208,7 @@ CASE(connect, by_gid_between_cards)
 		OK(ibv_query_gid(*devices, 1, 0, (union ibv_gid *)&sib->sib_addr));
 		found++;
 	}
-	need(found == 2, "a second card");
+	need(found == 2, "two-cards");
 
 	c.listener = listen_at(new_id(RDMA_PS_TCP), ends[1], 0);
 	c.client = new_id(RDMA_PS_TCP);
@@ -251,7 +251,7 @@ CASE(reject, listener_has_another_address)
 {
 	struct rdma_cm_id *listener, *client;
 
-	need(link_kind == INFINIBAND, "two addresses on one port");
+	need(link_kind == INFINIBAND, "InfiniBand");
 	listener = listen_at(new_id(RDMA_PS_TCP), address("127.0.0.2", 0), 0);
 	client = resolve(new_id(RDMA_PS_TCP), address("127.0.0.3", port_of(listener)));
 	add_qp(client);
@@ -267,7 +267,7 @@ CASE(listen, backlog)
 	struct sockaddr_storage deaf = with_port(&host, 1);
 	bool seen[ARRAY_SIZE(clients)] = {};
 
-	need(link_kind != IWARP, "retries");
+	need(link_kind != IWARP, "IB-CM");
 	for (size_t i = 0; i < ARRAY_SIZE(clients); i++)
 		clients[i] = connect_as(listener, 0xabcd10 + i);
 	last = resolve(new_id(RDMA_PS_TCP), deaf);

@@ -10,7 +10,7 @@
 
 static struct connection prepare_datagrams(void)
 {
-	need(link_kind != IWARP, "UD");
+	need(link_kind != IWARP, "IB-CM");
 	return prepare(RDMA_PS_UDP);
 }
 
@@ -70,7 +70,7 @@ static struct rdma_cm_id *bound_id(void)
 {
 	struct rdma_cm_id *id = new_id(RDMA_PS_UDP);
 
-	need(link_kind != IWARP, "multicast");
+	need(link_kind != IWARP, "IB-CM");
 	OK(rdma_bind_addr(id, ADDR(&host)));
 	return id;
 }
@@ -137,7 +137,7 @@ CASE(multicast, groups_are_bounded)
 	struct sockaddr_storage addr;
 	unsigned int joined = 0;
 
-	need(link_kind == ROCE, "joins without MADs");
+	need(link_kind == ROCE, "RoCE");
 	do
 		addr = group(joined);
 	while (!rdma_join_multicast(id, ADDR(&addr), NULL) && ++joined <= MAX_UNREAD);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Commands that librdmacm would never write. Its header and the kernel's exclude each other. */
 #include "host.h"
-#include "verbs/runner.h"
+#include "runner/runner.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>

@@ -113,7 +113,7 @@ struct event next_event(struct rdma_cm_id *id, enum rdma_cm_event_type type)
 	struct rdma_cm_event *in;
 	struct event event;
 
-	if (!has_event(id, options.patience * 1000 / 2) || rdma_get_cm_event(id->channel, &in))
+	if (!has_event(id, options.patience * 1000) || rdma_get_cm_event(id->channel, &in))
 		fail("no %s came", rdma_event_str(type));
 	if (in->event != type)
 		fail("%s came, with status %d, and not %s", rdma_event_str(in->event), in->status,

@@ -17,25 +17,30 @@ links() {
 }
 
 # use_link LINK: load that card alone, so that it is the one that serves $ip. Sets $device,
-# and $read_sges to how many SGEs a read is to have.
+# $kind, and $read_sges to how many SGEs a read is to have.
 # shellcheck disable=SC2034
 use_link() {
 	local card=${1#roce_}
 
-	device=$(device_of "$card") read_sges=2
+	device=$(device_of "$card") kind=InfiniBand read_sges=2
 	case $1 in
-	roce_*) device=$1 && reload "${card_module[$card]}" cards=0 && add_roce "$card" ;;
-	cxgb3) read_sges=1 && reload iw_cxgb3 netdev=d0 ;;
+	roce_*) device=$1 kind=RoCE && reload "${card_module[$card]}" cards=0 && add_roce "$card" ;;
+	cxgb3) kind=iWARP read_sges=1 && reload iw_cxgb3 netdev=d0 ;;
 	*) reload "${card_module[$card]}" ;;
 	esac
 }
 
-resources() {
-	rdma resource show | sed 's/^[0-9]*: //'
-}
+# What each kind of link does without. A case that needs anything else must run.
+declare -A link_lacks=(
+	[InfiniBand]=RoCE
+	[RoCE]='InfiniBand two-cards'
+	[iWARP]='IB-CM InfiniBand RoCE XRC two-cards'
+)
 
-resources_are() {
-	[ "$(resources)" = "$1" ]
+# cm_cases LABEL ADDRESS [PATTERN...]: LABEL starts with the kind of link. $lacking adds to its list.
+cm_cases() {
+	relay "$1" "$programs/cm" --seed "${SEED:-1}" \
+		--lacking "${link_lacks[${1%%,*}]} ${lacking:-}" "${@:2}"
 }
 
 # dapl OPTION...: one run of dapltest, whose exit status says nothing. Its server is told to quit.

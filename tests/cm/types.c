@@ -18,7 +18,7 @@ static struct rdma_cm_id *endpoint(enum ibv_qp_type type, int flags, uint16_t po
 	};
 	struct rdma_cm_id *id;
 
-	need(link_kind != IWARP, "other QP types");
+	need(link_kind != IWARP, "IB-CM");
 	*(flags & RAI_PASSIVE ? &info.ai_src_addr : &info.ai_dst_addr) = ADDR(&addr);
 	*(flags & RAI_PASSIVE ? &info.ai_src_len : &info.ai_dst_len) =
 		addr.ss_family == AF_INET ? sizeof(struct sockaddr_in) :

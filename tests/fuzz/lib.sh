@@ -10,7 +10,7 @@ pinned_pages() {
 }
 
 pinned_pages_are() {
-	[ "$(pinned_pages)" = "$1" ]
+	[[ -n $1 && $(pinned_pages) = "$1" ]]
 }
 
 # Verified traffic on DEVICE, until the file "stop" appears. It leaves the fuzzer most of the time.

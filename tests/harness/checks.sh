@@ -17,5 +17,9 @@ check "a client fails" pair true -- false
 relay "a program reports a failure" printf '%s\n' 'not ok 1 - case' 1..1
 relay "a program stops early" printf '%s\n' 1..2 'ok 1 - case'
 relay "a program fails at its exit" sh -c 'echo ok 1; echo 1..1; exit 1'
+check_silent "a command fails in silence" false
+rdma() { false; }
+note_idle
+unset -f rdma
 skip "a case" "it is skipped"
 finish

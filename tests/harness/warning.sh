@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Fails on purpose: every check passes, but the kernel warns.
-# vm: --load none
+# guest: harness
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 

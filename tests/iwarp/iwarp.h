@@ -3,7 +3,7 @@
 #ifndef IWARP_H
 #define IWARP_H
 
-#include "verbs/runner.h"
+#include "runner/runner.h"
 
 #include <netdb.h>
 #include <rdma/rdma_cma.h>

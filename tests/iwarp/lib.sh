@@ -20,7 +20,7 @@ plug_both() {
 
 # cases PREFIX [OPTION...] ADDRESS PATTERN...: those of tests/iwarp.
 cases() {
-	relay "$1" "$programs/iwarp" -s "${SEED:-1}" "${@:2}"
+	relay "$1" "$programs/iwarp" --seed "${SEED:-1}" --lacking '' "${@:2}"
 }
 
 no_connections() {

@@ -6,20 +6,6 @@
 
 ask=$programs/limits
 
-# has NAME REGEX...: for each, a line of the last command's output matches.
-has() {
-	local pattern line
-
-	for pattern in "${@:2}"; do
-		while IFS= read -r line; do
-			[[ ! $line =~ $pattern ]] || continue 2
-		done <<<"$output"
-		fail "$1" "expected /$pattern/ in:" "$output"
-		return
-	done
-	pass "$1"
-}
-
 # found REGEX: what its first group matches in the last command's output.
 found() {
 	[[ $output =~ $1 ]] && echo "${BASH_REMATCH[1]}"
@@ -50,12 +36,16 @@ pool() {
 	echo "$(<"/sys/class/infiniband/$1/resources/$2/$3")"
 }
 
-# reload_as_planned: load the module as the last plan's modprobe.d line says.
+# reload_as_planned: put the last plan's line in modprobe.d, as it says, and reload the module.
 reload_as_planned() {
-	local words
+	local line module status=0
 
-	read -ra words <<<"$(found $'\n +options ([^\n]*)')"
-	[ ${#words[@]} -gt 1 ] && reload "${words[@]}"
+	line=$(found $'\n +(options [^\n]*)') || return
+	read -r _ module _ <<<"$line"
+	echo "$line" >"/etc/modprobe.d/$module.conf"
+	reload "$module" || status=$?
+	rm "/etc/modprobe.d/$module.conf"
+	return $status
 }
 
 # holds NAME FILTER: the last command's output is JSON, for which the jq filter is true.

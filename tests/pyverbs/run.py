@@ -6,13 +6,16 @@
     run.py listed KIND DEVICE [--gid N]  run the must-pass list of a kind of card; print TAP
 """
 import fnmatch
+import importlib
 import os
 import random
 import signal
 import sys
 import tempfile
 import unittest
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import IO, NoReturn
 
 HERE = Path(__file__).resolve().parent
 UNPACKED = HERE.parents[1] / "build" / "pyverbs"
@@ -21,21 +24,21 @@ TIME_LIMIT = 120
 SEED = 1
 
 
-def load_tests(device, options):
+def load_tests(device: str, options: Sequence[str]) -> dict[str, unittest.TestCase]:
     """Return the tests by name, as "module.Class.method" without the "test_" prefixes."""
-    def flatten(suite):
+    def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
         for item in suite:
             yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
 
     sys.path[:0] = [str(UNPACKED), str(UNPACKED / "tests")]
     sys.argv[1:] = ["--dev", device, *options]
-    import tests
+    tests = importlib.import_module("tests")
     tests.parser.parse_args()
     return {test.id().removeprefix("tests").replace(".test_", ".")[1:]: test
             for test in flatten(unittest.defaultTestLoader.loadTestsFromModule(tests))}
 
 
-def run_in_child(test, log):
+def run_in_child(test: unittest.TestCase, log: IO[str]) -> NoReturn:
     os.setsid()
     os.dup2(log.fileno(), 1)
     os.dup2(log.fileno(), 2)
@@ -48,7 +51,7 @@ def run_in_child(test, log):
     os._exit(1 if not result.wasSuccessful() else 2 if result.skipped else 0)
 
 
-def run(test):
+def run(test: unittest.TestCase) -> tuple[str, list[str]]:
     """Return the outcome, and the lines that the test printed."""
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         sys.stdout.flush()
@@ -63,15 +66,15 @@ def run(test):
     return {0: "pass", 2: "skip"}.get(status, "fail"), lines
 
 
-def rows(path):
+def rows(path: Path) -> list[str]:
     return [line for line in path.read_text().splitlines() if line and not line.startswith("#")]
 
 
-def must_pass(kind):
+def must_pass(kind: str) -> list[str]:
     return rows(HERE / "must-pass" / kind)
 
 
-def has_reason(kind, name):
+def has_reason(kind: str, name: str) -> bool:
     """A reason is an unindented line; the indented ones below it are "KINDS TEST...", as globs."""
     for row in rows(HERE / "reasons"):
         if row[0].isspace():
@@ -82,7 +85,7 @@ def has_reason(kind, name):
     return False
 
 
-def outcomes(device, *options):
+def outcomes(device: str, *options: str) -> None:
     for name, test in load_tests(device, options).items():
         outcome, lines = run(test)
         print(name, outcome, *lines[-1:])
@@ -90,7 +93,7 @@ def outcomes(device, *options):
             print(f"{name}:", *lines, sep="\n  ", file=sys.stderr)
 
 
-def listed(kind, device, *options):
+def listed(kind: str, device: str, *options: str) -> None:
     tests = load_tests(device, options)
     names = must_pass(kind)
     print(f"1..{len(names) + 1}")
@@ -107,7 +110,7 @@ def listed(kind, device, *options):
 
 
 if __name__ == "__main__":
-    command = {"outcomes": outcomes, "listed": listed}.get(sys.argv[1] if len(sys.argv) > 2 else None)
-    if not command:
+    commands: dict[str, Callable[..., None]] = {"outcomes": outcomes, "listed": listed}
+    if len(sys.argv) < 3 or sys.argv[1] not in commands:
         sys.exit(__doc__)
-    command(*sys.argv[2:])
+    commands[sys.argv[1]](*sys.argv[2:])

@@ -74,6 +74,9 @@ over() {
 	# A packet that is on its way still lands after its source has gone.
 	local leave_out=(-x 'threads/dereg-*-source' -x threads/destroy-read-responder)
 
+	# Packets arrive one by one. The scripted peer has these cases.
+	leave_out+=(-x 'deferred/*-depth-exceeded')
+
 	# libmlx4 looks for a datagram's next hop itself, and in the namespace of the process.
 	[[ $(readlink /sys/class/infiniband/far/device/driver) != *mlx4* ]] ||
 		leave_out+=(-x '*/ud*' -x 'ud/*' -x 'multicast/*')

@@ -140,7 +140,8 @@ static uint32_t crc32(uint32_t crc, const void *data, size_t size)
 	return crc;
 }
 
-static uint32_t icrc(const struct packet *packet, struct sockaddr_in from, struct sockaddr_in to)
+static uint32_t icrc(const struct packet *packet, struct sockaddr_in from, struct sockaddr_in to,
+		     uint16_t ip_id)
 {
 	uint16_t udp_length = sizeof(struct udphdr) + packet->size + ICRC_SIZE;
 	uint32_t base_size = MIN(packet->size, BTH_SIZE);
@@ -153,7 +154,7 @@ static uint32_t icrc(const struct packet *packet, struct sockaddr_in from, struc
 		.ones = { ~0, ~0 },
 		.ip = {
 			.version = 4, .ihl = 5, .tos = 0xff, .ttl = 0xff, .check = 0xffff,
-			.tot_len = htons(sizeof(struct iphdr) + udp_length),
+			.tot_len = htons(sizeof(struct iphdr) + udp_length), .id = htons(ip_id),
 			.frag_off = htons(IP_DF), .protocol = IPPROTO_UDP,
 			.saddr = from.sin_addr.s_addr, .daddr = to.sin_addr.s_addr,
 		},
@@ -172,7 +173,7 @@ static uint32_t icrc(const struct packet *packet, struct sockaddr_in from, struc
 static void transmit(int fd, const char *from, const struct packet *packet, uint32_t damage)
 {
 	struct sockaddr_in to = address(CARD);
-	uint32_t crc = htole32(icrc(packet, address(from), to) ^ damage);
+	uint32_t crc = htole32(icrc(packet, address(from), to, 0) ^ damage);
 	struct iovec parts[] = { { (void *)packet->bytes, packet->size }, { &crc, ICRC_SIZE } };
 	struct msghdr message = {
 		.msg_name = &to, .msg_namelen = sizeof(to), .msg_iov = parts, .msg_iovlen = 2,
@@ -184,6 +185,26 @@ static void transmit(int fd, const char *from, const struct packet *packet, uint
 void say(const struct packet *packet)
 {
 	transmit(peer_socket, PEER, packet, 0);
+}
+
+/* The stack cuts the datagram up as it delivers it, in one softirq, and counts the IP ID up. */
+void say_together(const struct packet *packets, unsigned int count)
+{
+	struct sockaddr_in to = address(CARD);
+	int size = packets[0].size + ICRC_SIZE;
+	struct packet all = {};
+
+	for (unsigned int i = 0; i < count; i++) {
+		uint32_t crc = htole32(icrc(&packets[i], address(PEER), to, i));
+
+		EQUAL(packets[i].size + ICRC_SIZE, size);
+		put_bytes(&all, packets[i].bytes, packets[i].size);
+		put_bytes(&all, &crc, ICRC_SIZE);
+	}
+	OK(setsockopt(peer_socket, SOL_UDP, UDP_SEGMENT, &size, sizeof(size)));
+	EQUAL(sendto(peer_socket, all.bytes, all.size, 0, (struct sockaddr *)&to, sizeof(to)),
+	      all.size);
+	OK(setsockopt(peer_socket, SOL_UDP, UDP_SEGMENT, &(int){ 0 }, sizeof(int)));
 }
 
 void say_with_bad_crc(const struct packet *packet)
@@ -210,7 +231,7 @@ const struct packet *overhear(void)
 	CHECK(size >= BTH_SIZE + ICRC_SIZE);
 	packet.size = size - ICRC_SIZE;
 	memcpy(&crc, packet.bytes + packet.size, ICRC_SIZE);
-	EQUAL(le32toh(crc), icrc(&packet, from, address(PEER)));
+	EQUAL(le32toh(crc), icrc(&packet, from, address(PEER), 0));
 	return &packet;
 }
 

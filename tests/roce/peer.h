@@ -45,6 +45,8 @@ void put_target(struct packet *packet, const struct end *a, uint32_t offset);
 uint64_t get(const struct packet *packet, uint32_t at, unsigned int size);
 
 void say(const struct packet *packet);
+/* Packets of one size, which the card takes before it can answer any. */
+void say_together(const struct packet *packets, unsigned int count);
 void say_with_bad_crc(const struct packet *packet);
 void say_as_stranger(const struct packet *packet);
 /* The next packet, whose ICRC is right; or NULL if none is waiting. */

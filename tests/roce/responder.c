@@ -183,6 +183,62 @@ static struct packet *addition(struct end *a, int index)
 	return packet;
 }
 
+static struct end *with_depth_of_two(void)
+{
+	struct end *a = facing_peer(SHAPE());
+
+	a->attr.max_dest_rd_atomic = 2;
+	bring_up(a, IBV_QPS_RTS);
+	return a;
+}
+
+static void expect_third_refused(struct end *a)
+{
+	expect_verdict(a, 2, NAK_INVALID);
+	expect_event(a, IBV_EVENT_QP_ACCESS_ERR, a->qp);
+	expect_state(a, IBV_QPS_ERR);
+}
+
+CASE(responder, read_depth_exceeded)
+{
+	struct end *a = with_depth_of_two();
+	struct packet reads[4];
+
+	for (size_t i = 0; i < ARRAY_SIZE(reads); i++)
+		reads[i] = *read_of(a, i, i * LENGTH, LENGTH);
+	say_together(reads, ARRAY_SIZE(reads));
+	expect_data(a, OP_DATA_ONLY, 0, 0, LENGTH);
+	expect_data(a, OP_DATA_ONLY, 1, LENGTH, LENGTH);
+	expect_third_refused(a);
+}
+
+CASE(responder, atomic_depth_exceeded)
+{
+	struct end *a = with_depth_of_two();
+	uint64_t *word = (uint64_t *)a->model;
+	struct packet additions[4];
+
+	for (size_t i = 0; i < ARRAY_SIZE(additions); i++)
+		additions[i] = *addition(a, i);
+	say_together(additions, ARRAY_SIZE(additions));
+	for (int index = 0; index < 2; index++)
+		EQUAL(get(hear(a, OP_ATOMIC_ACK, index), BTH_SIZE + 4, 8), (*word)++);
+	expect_third_refused(a);
+}
+
+CASE(responder, deferred_mode_holds_a_read)
+{
+	const unsigned int delay_us = 10 * MSEC;
+	struct end *a = connected_to_peer();
+	uint64_t start;
+
+	set_deferral(delay_us);
+	start = now_us();
+	say(read_of(a, 0, 0, LENGTH));
+	expect_data(a, OP_DATA_ONLY, 0, 0, LENGTH);
+	CHECK(now_us() - start >= delay_us);
+}
+
 CASE(replayed, atomic_takes_effect_once)
 {
 	struct end *a = connected_to_peer();

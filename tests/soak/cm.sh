@@ -12,13 +12,14 @@ dummy_netdev
 
 for link in $(links); do
 	check "$link: loads" use_link "$link" || continue
-	idle=$(resources)
+	note_idle
 
-	relay "$link" "$programs/cm" $ip
-	! can_fail_allocations || relay "$link" "$programs/cm" $ip alone/each-allocation-fails
+	label="$kind, $link" lacking=two-cards
+	[ "$link" != mthca ] || lacking+=' XRC'
+	cm_cases "$label" $ip
+	! can_fail_allocations || cm_cases "$label" $ip alone/each-allocation-fails
 	for seed in {1..10}; do
-		SEED=$((${SEED:-0} + seed)) relay "$link, round $seed" "$programs/cm" $ip \
-			'file/random*' 'killed/*'
+		SEED=$((${SEED:-0} + seed)) cm_cases "$label, round $seed" $ip 'file/random*' 'killed/*'
 	done
 
 	for size in 1 4096 262144; do
@@ -35,7 +36,7 @@ for link in $(links); do
 		check "$link: rstream, $size bytes" pair "${stream[@]}" -- "${stream[@]}" -s $ip
 	done
 	check "$link: 2,000 connections" cmtime_ms 2000
-	check "$link: nothing is left" wait_for resources_are "$idle"
+	check_idle "$link: nothing is left"
 done
 
 if is_built cm_mutation_test && [ -n "$(cards mlx5)" ]; then

@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # The mlx4 and mthca cards against the real ones: listings, module parameters and ring formats.
 # kernel: debian
+# guest: cards
+# vm: --cpus 1
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 
@@ -30,16 +32,6 @@ declare -A defaults=(
 	log_mtts_per_seg=3 cards=1"
 )
 declare -A shown
-
-# has_line TEXT REGEX: a line starts so.
-has_line() {
-	local line
-
-	while read -r line; do
-		[[ ! $line =~ ^$2 ]] || return 0
-	done <<<"$1"
-	return 1
-}
 
 # Fill $shown with the first word of each field of a device's listing.
 list() {
@@ -95,7 +87,7 @@ check_descriptions() {
 	text=$(modinfo -F parm "$SOFTHCA_MODULES/$module.ko")
 	for entry in ${defaults[$card]}; do
 		check "$card: modinfo describes ${entry%=*} and its default" \
-			has_line "$text" "${entry%=*}:.+default ${entry#*=}\\)"
+			has_line "$text" "^${entry%=*}:.+default ${entry#*=}\\)"
 	done
 }
 
@@ -164,6 +156,7 @@ check_mlx4_ethernet() {
 }
 
 [ -n "$(cards mlx4 mthca)" ] || skip_all "neither mlx4 nor mthca is under test"
+reload
 for card in $(cards mlx4 mthca); do
 	module=${card_module[$card]} device=$(device_of "$card")
 	check_listing

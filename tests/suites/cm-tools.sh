@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Stock programs that connect through librdmacm, on each card and link, straight after loading.
 # kernel: debian
-# vm: --load none
+# guest: programs
+# vm: --cpus 1
 # shellcheck source=tests/cm/lib.sh
 . "$(dirname "$0")/../cm/lib.sh"
 
@@ -25,26 +26,33 @@ kernel_client() {
 for link in $(links); do
 	[[ $link = roce_* ]] || our_core || continue
 	check "$link: loads" use_link "$link" || continue
-	idle=$(resources)
+	note_idle
 
 	check "$link: rping" pair rping -s -a $ip -C 10 -V -- rping -c -a $ip -C 10 -V
-	check "$link: ucmatose" pair ucmatose -c 2 -- ucmatose -c 2 -s $ip
-	check_output "$link: rdma_client" "rdma_client: end 0" pair rdma_server -- rdma_client -s $ip
-	check_output "$link: the example kernel client" "rdma_server: end 0" kernel_client
-	check "$link: rstream" pair rstream -T v -S 4096 -C 20 -- rstream -T v -S 4096 -C 20 -s $ip
-	check "$link: ib_write_bw -R" pair_at $ip ib_write_bw -d "$device" -F -R -n 20 -s 4096
-	check "$link: dapltest -T P" dapl -T P -i 20 RR 4096 "$read_sges"
-	check "$link: dapltest -T T -V" dapl -T T -V -i 10 client RW 4096 1 \
-		server RR 2048 "$read_sges" client SR 1024 2 server SR 4096 2
-
-	if [ "$link" != cxgb3 ]; then
+	if once "connections on $kind"; then
+		check "$link: ucmatose" pair ucmatose -c 2 -- ucmatose -c 2 -s $ip
+		check_output "$link: the example kernel client" "rdma_server: end 0" kernel_client
+	fi
+	# It depends on the limits that the card lists.
+	! once "dapl on ${link#roce_}" ||
+		check "$link: dapltest -T P" dapl -T P -i 20 RR 4096 "$read_sges"
+	if once libraries; then
+		check_output "$link: rdma_client" "rdma_client: end 0" \
+			pair rdma_server -- rdma_client -s $ip
+		check "$link: rstream" \
+			pair rstream -T v -S 4096 -C 20 -- rstream -T v -S 4096 -C 20 -s $ip
+		check "$link: ib_write_bw -R" pair_at $ip ib_write_bw -d "$device" -F -R -n 20 -s 4096
+		check "$link: dapltest -T T -V" dapl -T T -V -i 10 client RW 4096 1 \
+			server RR 2048 "$read_sges" client SR 1024 2 server SR 4096 2
+	fi
+	if [ "$kind" != iWARP ] && once "datagrams on $kind"; then
 		check "$link: udaddy" pair udaddy -- udaddy -s $ip
 		check "$link: mckey" multicast
 	fi
-	if [[ $link = *mlx* ]]; then
+	if [[ $link = *mlx* ]] && once XRC; then
 		check_output "$link: rdma_xclient over XRC" "end 0" \
 			pair rdma_xserver -c x -- rdma_xclient -c x -s $ip
 	fi
-	check "$link: nothing is left" wait_for resources_are "$idle"
+	check_idle "$link: nothing is left"
 done
 finish

@@ -4,7 +4,7 @@
 #
 #   d0 (dummy)  192.0.2.1, 2001:db8::1   the card's address
 #   v0 (veth)   203.0.113.1              a link on which no neighbour answers
-# vm: --load none
+# guest: races
 # shellcheck source=tests/cm/lib.sh
 . "$(dirname "$0")/../cm/lib.sh"
 
@@ -13,11 +13,13 @@ dummy_netdev
 ip address add 2001:db8::1/64 dev d0 nodad
 
 cases() {
-	local idle
+	note_idle
+	cm_cases "$@"
+	check_idle "$1: nothing is left"
+}
 
-	idle=$(resources)
-	relay "$1" "$programs/cm" "${@:2}"
-	check "$1: nothing is left" wait_for resources_are "$idle"
+fail_allocations() {
+	! can_fail_allocations || ! once allocations || cases "$1" $ip alone/each-allocation-fails
 }
 
 listener_is_shown() {
@@ -39,18 +41,20 @@ wildcard_follows_cards() {
 if [ -n "$(cards mlx5)" ]; then
 	reload mlx5_ib cards=2
 	cases InfiniBand $ip
-	! can_fail_allocations || cases InfiniBand $ip alone/each-allocation-fails
+	fail_allocations InfiniBand
 	cases "InfiniBand, IPv6" 2001:db8::1 'connect/private*' 'datagram/lookup' 'multicast/mem*'
 	check_output "rdma resource shows a listener" \
 		"link mlx5_0/1 .*state LISTEN ps TCP pid [0-9]+ comm rping src-addr $ip:7000" \
 		listener_is_shown
 	check "a wildcard listener takes to a new card" wildcard_follows_cards
 	echo Y >/sys/module/ib_core/parameters/xrc_tgt_strict
-	relay "strict" "$programs/cm" $ip 'xrc/*'
-	relay InfiniBand "$programs/cm" $ip alone/card-is-pulled
+	cm_cases "InfiniBand, strict" $ip 'xrc/*'
+	cm_cases InfiniBand $ip alone/card-is-pulled
 
 	use_link roce_mlx5
-	cases RoCE $ip
+	# The same CM serves it as InfiniBand.
+	in_full && repeats=() || repeats=(-x 'file/*' -x 'killed/*' -x 'bind/*')
+	cases RoCE $ip "${repeats[@]}"
 	cases "RoCE, IPv6" 2001:db8::1 'connect/private*' 'datagram/lookup' 'multicast/mem*'
 	cases "RoCE, loopback" 127.0.0.1 'connect/private*'
 
@@ -62,14 +66,14 @@ if [ -n "$(cards mlx5)" ]; then
 	END
 	rdma link add roce_veth type mlx5 netdev v0
 	cases RoCE 203.0.113.1 'alone/silent*' 'alone/unread*'
-	relay RoCE "$programs/cm" $ip alone/card-is-pulled
+	cm_cases RoCE $ip alone/card-is-pulled
 fi
 
 if [ -n "$(cards cxgb3)" ]; then
 	use_link cxgb3
 	cases iWARP $ip
-	! can_fail_allocations || cases iWARP $ip alone/each-allocation-fails
+	fail_allocations iWARP
 	cases "iWARP, IPv6" 2001:db8::1 'connect/private*'
-	relay iWARP "$programs/cm" $ip alone/card-is-pulled
+	cm_cases iWARP $ip alone/card-is-pulled
 fi
 finish

@@ -1,6 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The core: its commands and accounting, sysfs, the rdma tool, and GID tables.
+# guest: lifetimes
+# vm: --cpus 1 --memory 1G
 # shellcheck source=tests/lib.sh
 . "${0%/*}/../lib.sh"
 

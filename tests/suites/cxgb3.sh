@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The T3 within one host: its listing and limits, iWARP's states and its errors.
-# vm: --load none
+# guest: races
 # shellcheck source=tests/iwarp/lib.sh
 . "$(dirname "$0")/../iwarp/lib.sh"
 
@@ -66,7 +66,7 @@ check "every field of both ports is legal" shows 2 "${each_port[@]}"
 check "and none is unknown to ibv_devinfo" test "${listing/[Ii]nvalid/}" = "$listing"
 check_output "lspci knows it" 'Chelsio .*T320.*\[1425:0031\]' lspci -nn -d 1425:
 
-idle=$(rdma resource show)
+note_idle
 # First, while the log's rate limit has room.
 cases "" 127.0.0.1 error/no-receive
 check_logged "the log tells the sender why" "terminated by the peer for no receive was posted"
@@ -76,7 +76,7 @@ check "in polled mode, a close overtakes no send" closes_amid_spells
 cases "" 127.0.0.1 'error/[!n]*' 'error/not*' 'state/*' 'data/*'
 echo 200 >/sys/class/infiniband/cxgb3_0/defer_us
 cases "deferred, IPv6" ::1 data/seeded state/a-completed*
-check_equal "nothing is left" "$idle" "$(rdma resource show)"
+check_idle "nothing is left"
 
 dummy_netdev d0
 dummy_netdev d1 203.0.113.1/24

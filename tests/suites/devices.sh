@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # What stock tools show of each Mellanox card, idle, unplugged and plugged in again.
-# kernel: debian
+# guest: lifetimes
+# vm: --cpus 1 --memory 1G
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 ready=tcp_listening
@@ -79,8 +80,10 @@ check_hotplug() {
 		pair_at 127.0.0.1 ibv_rc_pingpong -d "$device" -n 10 -e
 }
 
+load_each
 dummy_netdev
-listed=$(ibv_devices)
+# With every provider installed, where tests/supervise has left a few.
+listed=$(unshare -m sh -c 'umount /etc/libibverbs.d && ibv_devices')
 links=$(rdma link)
 for card in $(mellanox_cards); do
 	device=$(device_of "$card")
@@ -98,8 +101,8 @@ for card in $(mellanox_cards); do
 		lspci -nnk -s "$slot"
 	check_output "$card: lspci names the driver" "driver in use: " echo "$output"
 
-	[ "$card" = mthca ] || check_port_events "$card"
-	check_hotplug "$card" "$device" "$slot"
+	[ "$card" = mthca ] || ! once port-events || check_port_events "$card"
+	! once hotplug || check_hotplug "$card" "$device" "$slot"
 done
 
 port=18600

@@ -2,21 +2,13 @@
 # SPDX-License-Identifier: GPL-2.0
 # The in-host fabric, as infiniband-diags sees it: mlx5_0 at LID 2, mthca0 at LIDs 4 and 5.
 # kernel: debian
-# vm: --load 'mlx5_ib ib_mthca'
+# guest: programs
+# vm: --cpus 1
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 
 our_core || skip_all "the kernel's core has no way to the subnet without a QP0"
-
-# has NAME REGEX...: each matches a line of what the last check printed.
-has() {
-	local regex
-
-	for regex in "${@:2}"; do
-		grep -Eq -- "$regex" <<<"$output" || fail "$1" "no /$regex/ in:" "$output" || return
-	done
-	pass "$1"
-}
+reload mlx5_ib ib_mthca
 
 ibping_listens() {
 	[[ $(<"/proc/$1/wchan") = *poll* ]]

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The fault controls, the view of the queues and the tracepoints.
-# kernel: debian
-# vm: --load 'mlx5_ib cards=2 mlx4_core cards=2 ib_mthca cards=2'
+# guest: lifetimes
+# vm: --cpus 1 --memory 1G
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 
@@ -104,11 +104,12 @@ run_cases() {
 	relay "$1" "$programs/faults" -d "$device" -D "$peer" "${@:2}"
 }
 
-[ -n "$(mellanox_cards)" ] || skip_all "no Mellanox card is under test"
+load_each cards=2
 dummy_netdev
 for card in $(mellanox_cards); do
 	device=$(device_of "$card") peer=$(device_of "$card" 1)
-	run_cases "$card" 'verb/*' 'pool/*' 'send/*' 'recv/*' 'delay/*' 'view/*'
+	run_cases "$card" 'pool/*' 'send/*' 'recv/*' 'view/*'
+	! once verbs-and-delays || run_cases "$card" 'verb/*' 'delay/*'
 	if [ -z "${all_seen:-}" ]; then
 		# None of this depends on the card.
 		all_seen=yes

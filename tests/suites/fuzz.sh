@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # A short seeded run of the fuzzer on each card.
-# vm: --load none
+# guest: races
 # shellcheck source=tests/fuzz/lib.sh
 . "${0%/*}/../fuzz/lib.sh"
 

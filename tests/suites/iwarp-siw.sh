@@ -12,7 +12,7 @@ needs_the_link
 capture_file=$scratch/iwarp.pcap
 
 relay "" "$top/scripts/vm" --kernel "$KERNEL" --modules "$SOFTHCA_MODULES" \
-	--peer stock --load none --timeout 45m --share "$scratch" \
+	--peer stock --cpus 1 --load none --timeout 45m --share "$scratch" \
 	--env "PATH=$top/scripts/guest:/usr/sbin:/usr/bin" \
 	-- "$top/tests/supervise" "$top/tests/iwarp/against-siw.sh" "$capture_file" "${EXTENT:-sample}"
 
@@ -27,7 +27,7 @@ dissect -O iwarp_mpa,iwarp_ddp_rdmap -Y "$ours" >"$scratch/dissected"
 note "$(grep -c '^ *FPDU' "$scratch/dissected") FPDUs of ours"
 check_equal "tshark finds nothing malformed and no bad CRC" "" \
 	"$(grep -Ei 'malformed|bad crc' "$scratch/dissected" | head)"
-check_equal "and no bytes that are not MPA" "" "$(dissect -Y "$ours && data && !iwarp_mpa" | head)"
+check_silent "and no bytes that are not MPA" dissect -Y "$ours && data && !iwarp_mpa"
 for kind in {Request,Reply}" frame header" "Revision: "{1,2} "Good CRC32" \
 	"OpCode: "{Send,Write,"Read Request","Read Response"}; do
 	check "it finds $kind" grep -q "$kind" "$scratch/dissected"

@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # iWARP over TCP: between two cards, and byte by byte against a plain socket.
-# vm: --load none
+# guest: lifetimes
+# vm: --cpus 1 --memory 1G
 # shellcheck source=tests/iwarp/lib.sh
 . "$(dirname "$0")/../iwarp/lib.sh"
 

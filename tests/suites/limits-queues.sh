@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Queues and state changes that users were refused: the outcome, and how it is explained.
 # kernel: debian
+# guest: cards
+# vm: --cpus 1
 # shellcheck source=tests/limits/lib.sh
 . "$(dirname "$0")/../limits/lib.sh"
 
@@ -99,6 +101,7 @@ connections() {
 		"$device: .* modify_qp refused: .*missing IB_QP_MAX_QP_RD_ATOMIC; forbidden IB_QP_PORT"
 }
 
+reload
 for card in $(cards); do
 	case $card in
 	mlx5)

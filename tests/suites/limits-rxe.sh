@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # rdma-limits on a device and a core that are not ours, and its JSON.
 # kernel: debian
-# vm: --stock
+# vm: --stock --cpus 1
 # shellcheck source=tests/limits/lib.sh
 . "$(dirname "$0")/../limits/lib.sh"
 

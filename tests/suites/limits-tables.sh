@@ -3,7 +3,8 @@
 # Tables that ran out: the outcome, its explanation, and the parameters that "plan" gives.
 # The tables are small here; tests/soak/limits.sh fills those of the default size.
 # kernel: debian
-# vm: --load none
+# guest: cards
+# vm: --cpus 1
 # shellcheck source=tests/limits/lib.sh
 . "$(dirname "$0")/../limits/lib.sh"
 

@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # rdma-core's pingpong programs on each Mellanox card: InfiniBand, Ethernet, and between cards.
 # kernel: debian
-# vm: --load none
+# guest: programs
+# vm: --cpus 1
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 ready=tcp_listening
@@ -27,29 +28,27 @@ every_type() {
 
 	for type in rc uc ud srq xsrq; do
 		[[ $type != xsrq || $1 != mthca ]] || continue
+		# Each card has its own address vector for Ethernet, and the rest is as on InfiniBand.
+		[[ $2 = InfiniBand || $type = @(rc|ud) ]] || in_full || continue
 		check "$1, $2: ibv_${type}_pingpong" pingpong $type "$3" "$3" "${@:4}"
 	done
 }
 
 dummy_netdev
-modules=() devices=()
-for card in $(mellanox_cards); do
-	modules+=("${card_module[$card]}" cards=2)
-	devices+=("$(device_of "$card")")
-done
-[ ${#modules[@]} != 0 ] || skip_all "no Mellanox card is built"
-check "two cards of each kind load" reload "${modules[@]}"
-
+load_each cards=2
+devices=()
 for card in $(mellanox_cards); do
 	device=$(device_of "$card")
+	devices+=("$device")
 	every_type "$card" InfiniBand "$device"
 	check "$card: sleeping on events, with a GRH" pingpong rc "$device" "$device" -e -g 0
-	check "$card: two cards" pingpong rc "$device" "$(device_of "$card" 1)" -e -s 70000
+	! once two-cards ||
+		check "$card: two cards" pingpong rc "$device" "$(device_of "$card" 1)" -e -s 70000
 	if [ "$card" = mlx5 ]; then
 		check "$card: the ibv_wr API" pingpong rc "$device" "$device" -N
 		check "$card: completion timestamps" pingpong rc "$device" "$device" -t
 	else
-		check "$card: the second port" pingpong rc "$device" "$device" -e -i 2
+		! once second-port || check "$card: the second port" pingpong rc "$device" "$device" -e -i 2
 	fi
 	if [ "$card" != mthca ]; then
 		check "$card: an Ethernet card plugs in" add_roce "$card"
@@ -60,7 +59,7 @@ done
 
 for i in "${!devices[@]}"; do
 	next=${devices[(i + 1) % ${#devices[@]}]}
-	[ "$next" = "${devices[i]}" ] ||
+	[ "$next" = "${devices[i]}" ] || ! once mixed ||
 		check "${devices[i]} talks to $next" pingpong rc "${devices[i]}" "$next" -e
 done
 finish

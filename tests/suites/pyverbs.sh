@@ -2,11 +2,13 @@
 # SPDX-License-Identifier: GPL-2.0
 # rdma-core's own tests: those on each card's must-pass list.
 # kernel: debian
-# vm: --cpus 1 --timeout 20m
+# guest: cards
+# vm: --cpus 1
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 time_limit=600
 
+reload
 echo 16 >/proc/sys/vm/nr_hugepages
 for card in $(mellanox_cards); do
 	relay "$card" "$top/tests/pyverbs/run.py" listed "$card" "$(device_of "$card")"

@@ -12,7 +12,7 @@ need_roce
 capture_file=$scratch/roce.pcap
 
 relay "" "$top/scripts/vm" --kernel "$KERNEL" --core "$CORE" --modules "$SOFTHCA_MODULES" \
-	--peer stock --load none --timeout 45m --share "$scratch" --env CARDS \
+	--peer stock --cpus 1 --load none --timeout 45m --share "$scratch" --env CARDS \
 	--env "PATH=$top/scripts/guest:/usr/sbin:/usr/bin" \
 	-- "$top/tests/supervise" "$top/tests/roce/against-rxe.sh" "$capture_file" \
 	"${EXTENT:-sample}"

@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The RoCE link: packet by packet against a scripted peer, then between two cards.
-# vm: --load none
+# guest: lifetimes
+# vm: --cpus 1 --memory 1G
 # shellcheck source=tests/roce/lib.sh
 . "$(dirname "$0")/../roce/lib.sh"
 
@@ -37,7 +38,7 @@ relay "" with_scripted_peer
 
 check "a second card is plugged in" plug far "${kinds[0]}" v1 "${far[@]}"
 relay IPv4 over ipv4 data/{rc-mixed,rc-small-mtu,uc,ud,xrc} 'error/*' 'retry/rnr*' \
-	deferred/read-depth-exceeded 'multicast/reach*'
+	'multicast/reach*'
 relay IPv6 over ipv6 data/{rc-grh,ud} 'ud/route*' 'multicast/reach*'
 on_a_bad_link relay netem over ipv4 --ack-timeout 13 data/{rc-atomic,rc-one-sge}
 check_counted near retransmitted_packets rx_stale_responses

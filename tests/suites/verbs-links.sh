@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Cards of different kinds talking, second ports, and Ethernet cards following their netdev.
 # kernel: debian
-# vm: --load none
+# guest: cards
+# vm: --cpus 1
 # shellcheck source=tests/verbs/lib.sh
 . "${0%/*}/../verbs/lib.sh"
 

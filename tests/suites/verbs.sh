@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Every verb and every error on each InfiniBand card, and the races in deferred mode too.
-# vm: --load none
+# Every verb and every error on each InfiniBand card.
+# guest: races
 # shellcheck source=tests/verbs/lib.sh
 . "${0%/*}/../verbs/lib.sh"
 
@@ -10,8 +10,6 @@ load_cards
 shared=()
 for card in $(mellanox_cards); do
 	on_infiniband "$card" "$card" "$card" -x 'bulk/counter-wrap-srq' "${shared[@]}"
-	[ ${#shared[@]} != 0 ] ||
-		on_infiniband "$card, deferred" "$card" "$card" --defer 50 'threads/*' data/rc-mixed
 	shared=(-x 'explain/*' -x 'counters/*' -x 'retry/*' -x 'drop/*' -x 'deferred/*'
 		-x 'process/*giant*' -x 'process/*region*' -x 'process/huge*' -x 'process/exec*'
 		-x 'bulk/rc*' -x 'bulk/uc')

@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # One run each of UCX, libfabric and NVMe-oF. tests/soak/ has the rest.
 # kernel: debian
-# vm: --clients --load none
+# guest: programs
+# vm: --cpus 1 --clients
 # shellcheck source=tests/workloads.sh
 . "$(dirname "$0")/../workloads.sh"
 

@@ -184,41 +184,17 @@ CASE(deferred, requester_keeps_to_its_read_depth)
 	expect_copy(a, 0, a->peer, 0, 4 * 8);
 }
 
-static enum ibv_wc_status third_status(struct end *a)
-{
-	struct ibv_wc wc;
-
-	expect_send(a, 0, IBV_WC_SUCCESS);
-	expect_send(a, 8, IBV_WC_SUCCESS);
-	wc = next_completion(a->send_cq);
-	EQUAL(wc.wr_id, 16);
-	return wc.status;
-}
-
-static void abandon(struct end *a)
-{
-	if (next_completion(a->send_cq).status != IBV_WC_SUCCESS)
-		expect_event(a->peer, IBV_EVENT_QP_ACCESS_ERR, a->peer->qp);
-	accept_memory(a, 0, 4 * 8);
-	accept_memory(a->peer, 0, 4 * 8);
-}
-
 /*
- * The two that the responder had room for are answered before it reports the third. On a wire it
- * holds them only so long, and a sender that a slow machine stalls for longer exceeds nothing.
+ * The two that the responder had room for are answered before it reports the third. This needs
+ * the four to arrive together, which on a wire only the scripted peer of tests/roce can ensure.
  */
 static struct end *exceed_depth(enum ibv_wr_opcode opcode)
 {
-	struct end *a = post_reads(opcode, 4, 2), *b;
-	int spare_attempts = is_ethernet(a) ? 10 : 0;
-	enum ibv_wc_status status;
+	struct end *a = post_reads(opcode, 4, 2), *b = a->peer;
 
-	while ((status = third_status(a)) == IBV_WC_SUCCESS && spare_attempts--) {
-		abandon(a);
-		a = post_reads(opcode, 4, 2);
-	}
-	b = a->peer;
-	EQUAL(status, IBV_WC_REM_INV_REQ_ERR);
+	expect_send(a, 0, IBV_WC_SUCCESS);
+	expect_send(a, 8, IBV_WC_SUCCESS);
+	expect_send(a, 16, IBV_WC_REM_INV_REQ_ERR);
 	expect_send(a, 24, IBV_WC_WR_FLUSH_ERR);
 	expect_event(b, IBV_EVENT_QP_ACCESS_ERR, b->qp);
 	expect_state(a, IBV_QPS_ERR);

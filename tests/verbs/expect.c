@@ -96,20 +96,16 @@ void await_events(struct end *end, enum ibv_event_type one, const void *its_obje
 	}
 }
 
-/* A completion may be visible just before the change to an error state that follows from it. */
-void await_state(struct end *end, enum ibv_qp_state state)
+/* No waiting: a QP changes state before the completion or event that reports it. */
+void check_state(struct end *end, enum ibv_qp_state state)
 {
 	static const char *const names[] = {
 		"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR", "?"
 	};
-	struct wait wait = { .what = names[state] };
-	enum ibv_qp_state actual;
+	enum ibv_qp_state actual = query(end).qp_state;
 
-	while ((actual = query(end).qp_state) != state) {
-		if (state < IBV_QPS_SQE || actual >= IBV_QPS_SQE)
-			fail("%s is in %s, not %s", end->name, names[actual], names[state]);
-		keep_waiting(&wait);
-	}
+	if (actual != state)
+		fail("%s is in %s, not %s", end->name, names[actual], names[state]);
 }
 
 static void check_empty(struct end *end, struct ibv_cq *cq, const char *queue)
@@ -195,7 +191,7 @@ void run_denied(struct end *a, enum ibv_wr_opcode opcode, uint64_t address, uint
 	submit(a, &request, 1);
 	await_send(a, 0, IBV_WC_REM_ACCESS_ERR);
 	await_event(b, IBV_EVENT_QP_ACCESS_ERR, b->qp);
-	await_state(a, IBV_QPS_ERR);
-	await_state(b, IBV_QPS_ERR);
+	check_state(a, IBV_QPS_ERR);
+	check_state(b, IBV_QPS_ERR);
 	reconnect(a);
 }

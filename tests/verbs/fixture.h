@@ -13,7 +13,7 @@
 #ifndef FIXTURE_H
 #define FIXTURE_H
 
-#include "runner.h"
+#include "runner/runner.h"
 
 #include <infiniband/verbs.h>
 
@@ -182,7 +182,7 @@ struct ibv_wc next_completion(struct ibv_cq *cq);
 struct ibv_wc await_send(struct end *end, uint64_t id, enum ibv_wc_status status);
 struct ibv_wc await_receive(struct end *end, uint64_t id, enum ibv_wc_status status);
 void await_event(struct end *end, enum ibv_event_type type, const void *object);
-void await_state(struct end *end, enum ibv_qp_state state);
+void check_state(struct end *end, enum ibv_qp_state state);
 /* Two events that may come in either order. */
 void await_events(struct end *end, enum ibv_event_type one, const void *its_object,
 		  enum ibv_event_type other, const void *other_object);
@@ -209,7 +209,7 @@ void check_nothing(struct end *end);
 #define expect_event(...)	AT(await_event(__VA_ARGS__))
 #define expect_events(...)	AT(await_events(__VA_ARGS__))
 #define expect_denied(...)	AT(run_denied(__VA_ARGS__))
-#define expect_state(...)	AT(await_state(__VA_ARGS__))
+#define expect_state(...)	AT(check_state(__VA_ARGS__))
 #define expect_copy(...)	AT(check_copy(__VA_ARGS__))
 #define expect_nothing(...)	AT(check_nothing(__VA_ARGS__))
 #define transfer(...)		AT(run_transfer(__VA_ARGS__))

@@ -81,7 +81,7 @@ static void run_bind(struct window *w, enum ibv_wc_status status)
 		EQUAL(wc.opcode, IBV_WC_BIND_MW);
 		return;
 	}
-	await_state(w->b, IBV_QPS_ERR);
+	expect_state(w->b, IBV_QPS_ERR);
 	reconnect(w->a);
 }
 

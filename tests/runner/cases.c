@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What every program made of CASE() needs: the list, a way to run one, and numeric options. */
+/* What every program made of CASE() needs: the list of them, and the options. */
 #include "runner.h"
 
 #include <err.h>
-#include <sys/wait.h>
+
+struct options options = {
+	.near = { .port = 1, .gid_index = -1 },
+	.far = { .gid_index = -1 },
+	.seed = 1,
+	.scale = 1,
+	.patience = 30,
+	.ack_timeout = 18,
+};
 
 struct test_case *cases;
 size_t case_count;
@@ -19,32 +27,6 @@ void add_case(const char *group, const char *name, void (*plain)(void),
 	for (char *c = full; (c = strchr(c, '_'));)
 		*c = '-';
 	cases[case_count++] = (struct test_case){ full, plain, body, row };
-}
-
-void call_case(const struct test_case *test)
-{
-	if (test->plain)
-		test->plain();
-	else
-		test->body(test->row);
-}
-
-int run_in_child(const struct test_case *test, void (*set_up)(void))
-{
-	pid_t child = fork();
-	int status;
-
-	if (!child) {
-		random_seed(options.seed);
-		if (set_up)
-			set_up();
-		call_case(test);
-		_exit(EXIT_SUCCESS);
-	}
-	EQUAL(waitpid(child, &status, 0), child);
-	if (WIFSIGNALED(status))
-		printf("%s\n", strsignal(WTERMSIG(status)));
-	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }
 
 uint64_t number_argument(int option, uint64_t least, uint64_t most)

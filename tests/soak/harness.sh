@@ -14,15 +14,27 @@ check_run() {
 	check_output "and counts its results" "^$3\$" tail -n 1 <<<"$output"
 }
 
-check_run checks "not ok 1 - a command fails" "2 passed, 10 failed, 1 skipped"
+check_run checks "not ok 1 - a command fails" "2 passed, 12 failed, 1 skipped"
 check_run unfinished "missing results" "1 passed, 1 failed"
 check_run hang "timed out after" "[01] passed, 1 failed"
+check_run skipped "everything was skipped" "0 passed, 0 failed, 1 skipped"
 if our_core; then
-	KERNEL=debug SOFTHCA_MODULES='' check_run warning "not ok - kernel warning" "1 passed, 1 failed"
+	check_fails "the runner fails a warning in a shared guest" "not ok - kernel warning" \
+		env KERNEL=debug SOFTHCA_MODULES='' LOGS="$scratch" "$top/tests/run" \
+		"$top"/tests/harness/{tidy,tidy,warning,tidy}.sh
+	has "and blames only that suite, and gives the rest a clean guest" \
+		"^Failed: warning\\. " "^10 passed, 1 failed$"
 	KERNEL=debug SOFTHCA_MODULES='' check_run leak "not ok - kmemleak found" "1 passed, 1 failed"
 else
 	skip "the runner notices warnings and leaks" "this needs our core"
 fi
+
+for program in "verbs -d none" "cm ::1" "iwarp ::1"; do
+	read -ra words <<<"$program"
+	check_fails "${words[0]} refuses a pattern that matches nothing" "no case matches 'dat/\\*'" \
+		"$programs/${words[0]}" "${words[@]:1}" '*' 'dat/*'
+done
+check_fails "and exclusions that leave nothing" "every case is excluded" "$programs/cm" -x '*' ::1
 
 vm=("$top/scripts/vm" --kernel "$KERNEL" --modules "$SOFTHCA_MODULES" --load none --timeout 5m)
 folder="$scratch/a folder, with spaces"

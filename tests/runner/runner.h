@@ -7,6 +7,7 @@
 #define _GNU_SOURCE
 #endif
 #include <errno.h>
+#include <getopt.h>
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -49,6 +50,26 @@ struct options {
 
 extern struct options options;
 
+/*
+ * What a program of cases adds to the runner. A folder that defines none gets that of
+ * tests/verbs, with its fixture. Every function but start() may be NULL.
+ */
+struct program {
+	const char *usage;
+	const struct option *options;		/* beyond those that all share */
+	void (*take_option)(int option);
+	bool takes_operand;			/* one word before the patterns */
+	bool process_for_each_case;		/* whose exit is then its clean-up */
+	void (*start)(const char *operand);	/* once, before any fork */
+	void (*set_up)(void);			/* before each case */
+	void (*check)(void);			/* after one that ran to its end */
+	void (*release)(void);			/* after that, or after a skip */
+	void (*disown)(void);			/* in a child, of its parent's objects */
+	void (*finish)(void);			/* once, after the last case */
+};
+
+extern const struct program program;
+
 struct test_case {
 	char *name;
 	void (*plain)(void);
@@ -59,13 +80,10 @@ struct test_case {
 extern struct test_case *cases;
 extern size_t case_count;
 
-/* Prints TAP. Returns whether none failed. */
+/* Prints TAP. Returns whether some case ran and none failed. */
 bool run_cases(void);
 void add_case(const char *group, const char *name, void (*plain)(void),
 	      void (*body)(const void *row), const void *row);
-void call_case(const struct test_case *test);
-/* Returns the child's exit status. @set_up may be NULL. */
-int run_in_child(const struct test_case *test, void (*set_up)(void));
 /* getopt's present argument */
 uint64_t number_argument(int option, uint64_t least, uint64_t most);
 

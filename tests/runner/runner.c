@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Runs the cases and reports them as TAP. A worker process takes one after another until one
- * fails and so ends it; the next worker goes on from there.
+ * fails and so ends it; the next worker goes on from there. A skipped case is a result too.
  */
-#include "fixture.h"
+#include "runner.h"
 
 #include <setjmp.h>
 #include <signal.h>
@@ -15,7 +15,8 @@
 
 /* In memory that the workers share */
 struct progress {
-	size_t next, reported;
+	size_t next, skipped;
+	bool within_case;
 	int output;		/* what the present case has printed */
 	char needed[100];	/* by a case that is skipped */
 };
@@ -23,6 +24,12 @@ struct progress {
 static struct progress *progress;
 static jmp_buf skip;
 static pid_t worker;
+
+static void call(void (*step)(void))
+{
+	if (step)
+		step();
+}
 
 static bool is_known_lack(const char *feature)
 {
@@ -57,10 +64,10 @@ pid_t spawn(void (*body)(void *arg), void *arg)
 		return child;
 	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
 	random_seed(seed);
-	fixture_disown();
+	call(program.disown);
 	body(arg);
-	fixture_check();
-	fixture_release();
+	call(program.check);
+	call(program.release);
 	_exit(EXIT_SUCCESS);
 }
 
@@ -97,12 +104,15 @@ static bool run_case(const struct test_case *test)
 	OK(ftruncate(progress->output, 0));
 	lseek(progress->output, 0, SEEK_SET);
 	alarm(WATCHDOG * options.patience * options.scale);
-	restore_settings();
+	call(program.set_up);
 	seed_for(test->name);
 	if (setjmp(skip))
 		return false;
-	call_case(test);
-	fixture_check();
+	if (test->plain)
+		test->plain();
+	else
+		test->body(test->row);
+	call(program.check);
 	return true;
 }
 
@@ -113,20 +123,22 @@ static void work(void *unused)
 	worker = getpid();
 	dup2(progress->output, STDOUT_FILENO);
 	dup2(progress->output, STDERR_FILENO);
-	while (progress->next < case_count) {
+	do {
 		const struct test_case *test = &cases[progress->next];
 		uint64_t start = now_us();
-		bool ran = run_case(test);
+		bool ran;
 
-		fixture_release();
-		progress->next++;
-		if (ran || !options.lacking)
-			dprintf(tap, "ok %zu - %s%s%s\n", ++progress->reported, test->name,
-				ran ? "" : " # SKIP needs ", ran ? "" : progress->needed);
+		progress->within_case = true;
+		ran = run_case(test);
+		call(program.release);
+		progress->within_case = false;
+		progress->skipped += !ran;
+		dprintf(tap, "ok %zu - %s%s%s\n", ++progress->next, test->name,
+			ran ? "" : " # SKIP needs ", ran ? "" : progress->needed);
 		if (options.show_times)
 			dprintf(tap, "# %s took %" PRIu64 " ms\n", test->name,
 				(now_us() - start) / MSEC);
-	}
+	} while (progress->next < case_count && !program.process_for_each_case);
 }
 
 static void report_failure(int status)
@@ -135,7 +147,7 @@ static void report_failure(int status)
 	const char *name = cases[progress->next++].name;
 	char line[1024];
 
-	printf("not ok %zu - %s\n", ++progress->reported, name);
+	printf("not ok %zu - %s\n", progress->next, name);
 	rewind(output);
 	while (fgets(line, sizeof(line), output))
 		printf("# %s", line);
@@ -155,16 +167,21 @@ bool run_cases(void)
 	progress->output = memfd_create("output", 0);
 
 	while (progress->next < case_count) {
-		int status = wait_status(spawn(work, NULL));
+		int status;
 
-		passed &= !status;
-		if (progress->next < case_count) {
+		/* A worker that dies before its first case fails that case. */
+		progress->within_case = true;
+		status = wait_status(spawn(work, NULL));
+		if (progress->within_case)
 			report_failure(status);
+		if (progress->within_case || status)
 			passed = false;
-		}
 	}
-	printf("1..%zu\n", progress->reported);
-	options.defer_us = 0;
-	restore_settings();
+	printf("1..%zu\n", case_count);
+	call(program.finish);
+	if (progress->skipped == case_count) {
+		puts("# every case was skipped");
+		return false;
+	}
 	return passed;
 }
