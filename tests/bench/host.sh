@@ -82,6 +82,11 @@ measure_scale() {
 	echo 0 >/sys/class/infiniband/mlx5_0/polled_mode
 	own_figures measure/pairs
 	own_figures measure/creation
+	own_figures measure/groups
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	own_figures measure/waiting-sends
+	own_figures measure/qps-in-error
+	echo 1 >/sys/devices/system/cpu/cpu1/online
 	echo 1 >/sys/class/infiniband/mlx5_0/polled_mode
 }
 

@@ -56,6 +56,11 @@ function scale() {
 	       of_mlx5("crowded_lat", "lone_lat")
 	printf "  a QP takes %.0f us and %.0f bytes; 60,000 take %.1fx as long as 6,000\n",
 	       of_mlx5("create_qp"), of_mlx5("qp_bytes"), of_mlx5("create_ratio")
+	printf "  the last 10,000 of 100,000 multicast attachments take %.2fx as long as the first\n",
+	       of_mlx5("group_ratio")
+	printf "  on one CPU, a program keeps %.0f%% of it beside 5,000 sends that wait for receives\n",
+	       of_mlx5("waiting_share")
+	printf "  and 10,000 QPs in ERR cost %.2f%%\n", of_mlx5("error_cost")
 	printf "  10,000 connections take %.1fx as long as 1,000\n",
 	       of_mlx5("cmtime_10000", "cmtime_1000")
 }

@@ -4,10 +4,14 @@
 
 #include <sched.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #define FEW_QPS		6000
 #define MANY_QPS	60000
 #define MANY_MRS	100000
+#define WAITING_SENDS	5000
+#define FAILED_QPS	10000
+#define GROUPS		100000
 #define BATCH		64
 #define RUN_US		SEC
 
@@ -126,6 +130,73 @@ CASE_APART(measure, creation)
 	report("create_ratio", 1 + create_qps(end, MANY_QPS - FEW_QPS) / few);
 	report("create_qp", few / FEW_QPS);
 	report("qp_bytes", (double)(kernel_bytes() - before) / MANY_QPS);
+	_exit(EXIT_SUCCESS);
+}
+
+static uint64_t clock_ns(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return time.tv_sec * 1000000000ULL + time.tv_nsec;
+}
+
+/* The percentage of its CPU that a spinning program gets. */
+static double share_of_cpu(void)
+{
+	uint64_t start = now_us(), used = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	while (now_us() - start < 3 * RUN_US)
+		;
+	return (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used) / 10.0 / (now_us() - start);
+}
+
+/* These two want a guest with one CPU. */
+CASE_APART(measure, waiting_sends)
+{
+	struct end *first = small_end();
+
+	for (unsigned int i = 0; i < WAITING_SENDS; i++) {
+		loop_new_qp(first);
+		post(first, SEND, 0, 8);
+	}
+	report("waiting_share", share_of_cpu());
+	_exit(EXIT_SUCCESS);
+}
+
+CASE_APART(measure, qps_in_error)
+{
+	struct end *first = small_end();
+	double before = share_of_cpu();
+
+	for (unsigned int i = 0; i < FAILED_QPS; i++) {
+		loop_new_qp(first);
+		move(first, IBV_QPS_ERR);
+	}
+	sleep(1);
+	report("error_cost", before - share_of_cpu());
+	_exit(EXIT_SUCCESS);
+}
+
+static double attach_groups(struct end *end, uint32_t first, uint32_t count)
+{
+	uint64_t start = now_us();
+
+	for (uint32_t i = first; i < first + count; i++) {
+		union ibv_gid gid = { .global = { htobe64(0xff12ULL << 48), htobe64(i) } };
+
+		OK(ibv_attach_mcast(end->qp, &gid, 0xc001));
+	}
+	return now_us() - start;
+}
+
+CASE_APART(measure, groups)
+{
+	struct end *a = pair_open(SHAPE(.type = UD));
+	double first = attach_groups(a, 0, GROUPS / 10);
+
+	attach_groups(a, GROUPS / 10, GROUPS / 10 * 8);
+	report("group_ratio", attach_groups(a, GROUPS / 10 * 9, GROUPS / 10) / first);
 	_exit(EXIT_SUCCESS);
 }
 

@@ -43,6 +43,8 @@ check_bad_input() {
 	check_refused port1/lid 0xc000 "free range of 66 to 49151"
 	check_refused fatal 0 "only unplugging"
 	check_refused shrink_pool "qp=-1" "expected POOL=LIMIT"
+	check_refused shrink_pool "qp=16E" "exceeds the size of every pool"
+	check_refused shrink_pool "qp=18446744073709551616" "exceeds the size of every pool"
 	! our_core || check_refused shrink_pool "qp=1G" "exceeds the size of pool qp"
 	check_fails "a long text is refused" "too long" put fail_verb "$(printf '%300s' x)"
 	put fail_send off

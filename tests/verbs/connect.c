@@ -161,6 +161,16 @@ struct end *pair_beside(struct end *a)
 	return second;
 }
 
+struct ibv_qp *loop_new_qp(struct end *end)
+{
+	struct ibv_qp_init_attr_ex recipe = qp_recipe(end);
+
+	end->qp = MADE(ibv_create_qp_ex(end->context, &recipe));
+	introduce(end, end);
+	bring_up(end, IBV_QPS_RTS);
+	return end->qp;
+}
+
 void reconnect(struct end *a)
 {
 	move(a, IBV_QPS_RESET);

@@ -140,6 +140,8 @@ void connect_pair(struct end *a);
 struct end *pair_open(const struct shape *shape);
 /* A second connection between the contexts of @a and its peer. */
 struct end *pair_beside(struct end *a);
+/* Gives @end another QP, in RTS and its own peer, which goes only with the process. */
+struct ibv_qp *loop_new_qp(struct end *end);
 /* Resets both QPs and connects them again, with default attributes. */
 void reconnect(struct end *a);
 
