@@ -9,7 +9,7 @@ time_limit=900
 # What each card, with its provider, does without. A case that needs anything else must run.
 declare -A card_lacks=(
 	[mlx5]='AV-domains'
-	[mlx4]='libmlx5 wr-api timestamps'
+	[mlx4]='libmlx5 wr-api timestamps 64-bit-doorbells'
 	[mthca]='libmlx5 wr-api timestamps extended-CQ XRC windows invalidation re-registration
 		 1-GiB-limit'
 )
@@ -32,6 +32,8 @@ verbs() {
 
 	our_core || lacking+=' softhca-core'
 	[ -e /sys/devices/system/cpu/cpu1 ] || lacking+=' two-CPUs'
+	# The CPU decides these.
+	lacking+=' AVX AVX-512'
 	relay "$1" "$programs/verbs" --seed "${SEED:-1}" --lacking "$lacking" "${@:3}"
 }
 

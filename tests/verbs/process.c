@@ -197,31 +197,13 @@ CASE_APART(process, doorbells_moved_and_back)
 	transfer(a, SEND, 0, LENGTH);
 }
 
-static void load_from(void *page)
+CASE(process, doorbell_is_no_buffer)
 {
-	printf("read %#x\n", *(volatile uint32_t *)page);
-}
-
-static void store_a_byte(void *page)
-{
-	*(volatile uint8_t *)page = 1;
-}
-
-static void store_misaligned(void *page)
-{
-	*(volatile uint64_t *)(page + PAGE - 12) = 1;
-}
-
-CASE(process, doorbell_takes_only_stores)
-{
-	void (*const misuses[])(void *page) = { load_from, store_a_byte, store_misaligned };
 	struct doorbells doorbells;
 	struct end *a = pair_with_doorbells(&doorbells);
 	void *page = doorbells.pages[0];
 	int zero = open("/dev/zero", O_RDONLY);
 
-	for (size_t i = 0; i < ARRAY_SIZE(misuses); i++)
-		EQUAL(WTERMSIG(wait_status(spawn(misuses[i], page))), SIGBUS);
 	EQUAL(read(zero, page, 8), -1);
 	CHECK(!ibv_reg_mr(a->pd, page, PAGE, IBV_ACCESS_LOCAL_WRITE));
 	transfer(a, SEND, 0, LENGTH);

@@ -1,103 +1,326 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The x86-64 instructions that compilers emit for a 32- or 64-bit device store. The
- * fault gives the address, so of the memory operand only its length matters.
+ * Carries out a decoded store on the thread's saved registers.
+ *
+ * The CPU could do that for any instruction, stepped over a page that is mapped for the moment.
+ * But other threads' stores would land there unseen, and the page would not tell which bytes were
+ * written.
  */
+#include <asm/debugreg.h>
+#include <asm/fpu/api.h>
+#include <asm/trapnr.h>
 #include <kunit/visibility.h>
+#include <linux/bitfield.h>
 #include <linux/export.h>
-#include <linux/string.h>
-#include <linux/swab.h>
+#include <linux/sched/signal.h>
+#include <linux/uaccess.h>
 #include <linux/unaligned.h>
 
+#include "decode_x86.h"
 #include "store.h"
 
-#define REX_MASK	0xf0
-#define REX		0x40
-#define REX_WIDE	0x08
-#define REX_REGISTER	0x04
+#define STATUS_FLAGS	(X86_EFLAGS_CF | X86_EFLAGS_PF | X86_EFLAGS_AF | X86_EFLAGS_ZF | \
+			 X86_EFLAGS_SF | X86_EFLAGS_OF)
 
-#define MODRM_MODE(modrm)	((modrm) >> 6)
-#define MODRM_REGISTER(modrm)	(((modrm) >> 3) & 7)
-#define MODRM_BASE(modrm)	((modrm) & 7)
-#define MODE_REGISTER		3
-#define BASE_SIB		4
-#define BASE_NONE		5
+#define X87_TOP		GENMASK(13, 11)		/* of the status word */
+#define X87_SIGN	BIT(15)
+#define X87_BIAS	16383
 
-static const struct form {
-	u8 opcode[3];
-	u8 length;
-	bool immediate;
-	bool swapped;
-} forms[] = {
-	{ { 0x89 }, 1 },					/* mov */
-	{ { 0xc7 }, 1, .immediate = true },			/* mov */
-	{ { 0x0f, 0xc3 }, 2 },					/* movnti */
-	{ { 0x0f, 0x38, 0xf1 }, 3, .swapped = true },		/* movbe */
-};
+/* An x87 or MMX register as FXSAVE lays it out */
+struct x87_register {
+	u64 significand;
+	u16 sign_exponent;
+} __aligned(16);
 
-static u64 register_value(const struct pt_regs *regs, unsigned int number)
+/* General registers */
+
+static unsigned long *general_register(struct pt_regs *regs, unsigned int number)
 {
-	const unsigned long *const by_number[] = {
-		&regs->ax, &regs->cx, &regs->dx, &regs->bx, &regs->sp, &regs->bp, &regs->si,
-		&regs->di, &regs->r8, &regs->r9, &regs->r10, &regs->r11, &regs->r12, &regs->r13,
-		&regs->r14, &regs->r15,
+#define AT(name) offsetof(struct pt_regs, name)
+	static const u8 offsets[] = {
+		AT(ax), AT(cx), AT(dx), AT(bx), AT(sp), AT(bp), AT(si), AT(di),
+		AT(r8), AT(r9), AT(r10), AT(r11), AT(r12), AT(r13), AT(r14), AT(r15),
 	};
+#undef AT
 
-	return *by_number[number];
+	return (void *)regs + offsets[number];
 }
 
-/* Of the ModRM byte with the SIB byte and displacement that follow it. */
-static unsigned int operand_length(const u8 *operand)
+static u64 low_bytes(u64 value, unsigned int size)
 {
-	bool sib = MODRM_BASE(operand[0]) == BASE_SIB;
-	unsigned int length = 1 + sib;
-
-	switch (MODRM_MODE(operand[0])) {
-	case 0:
-		return length + (MODRM_BASE(operand[sib]) == BASE_NONE ? 4 : 0);
-	case 1:
-		return length + 1;
-	default:
-		return length + 4;
-	}
+	return value & (U64_MAX >> (64 - 8 * size));
 }
 
-bool softhca_decode_store(const u8 *code, size_t available, const struct pt_regs *regs,
+/* A write of 32 bits clears the upper half too, and a smaller one leaves the rest. */
+static void clear_register(unsigned long *reg, unsigned int offset, unsigned int size)
+{
+	memset((u8 *)reg + offset, 0, size == 4 ? 8 : size);
+}
+
+/* With one operand 0, neither an addition nor a comparison carries or overflows. */
+static void set_status_flags(struct pt_regs *regs, u64 result, unsigned int size)
+{
+	result = low_bytes(result, size);
+	regs->flags &= ~STATUS_FLAGS;
+	if (!result)
+		regs->flags |= X86_EFLAGS_ZF;
+	if (result >> (8 * size - 1))
+		regs->flags |= X86_EFLAGS_SF;
+	if (hweight8(result) % 2 == 0)
+		regs->flags |= X86_EFLAGS_PF;
+}
+
+static void store_general(struct pt_regs *regs, const struct softhca_x86_store *insn,
 			  struct softhca_store *store)
 {
-	/* Padded, so that the length can be checked once, at the end. */
-	u8 padded[SOFTHCA_INSTRUCTION_MAX + 1] = {};
-	const struct form *form;
-	const u8 *at = padded;
-	u8 rex = 0, modrm;
+	unsigned long *reg = general_register(regs, insn->reg);
+	u64 value = insn->has_immediate ? (s64)insn->immediate : *reg >> 8 * insn->reg_offset;
+
+	switch (insn->operation) {
+	case X86_MOVBE:
+		value = swab64(value) >> (64 - 8 * insn->size);
+		break;
+	case X86_AND:
+		value = 0;
+		fallthrough;
+	case X86_OR:
+		set_status_flags(regs, value, insn->size);
+		break;
+	case X86_XADD:
+		set_status_flags(regs, value, insn->size);
+		fallthrough;
+	case X86_XCHG:
+		clear_register(reg, insn->reg_offset, insn->size);
+		break;
+	case X86_CMPXCHG:
+		set_status_flags(regs, regs->ax, insn->size);
+		if (!(regs->flags & X86_EFLAGS_ZF)) {
+			clear_register(&regs->ax, 0, insn->size);
+			store->size = 0;
+		}
+		break;
+	default:
+		break;
+	}
+	put_unaligned_le64(value, store->bytes);
+}
+
+static void store_pair(struct pt_regs *regs, struct softhca_store *store)
+{
+	unsigned int half = store->size / 2;
+
+	if (low_bytes(regs->ax | regs->dx, half)) {
+		regs->ax = 0;
+		regs->dx = 0;
+		regs->flags &= ~X86_EFLAGS_ZF;
+		store->size = 0;
+		return;
+	}
+	regs->flags |= X86_EFLAGS_ZF;
+	put_unaligned_le64(regs->bx, store->bytes);
+	put_unaligned_le64(regs->cx, store->bytes + half);
+}
+
+/* Does as many elements as @store and @room hold. For the rest the instruction faults again. */
+static bool store_string(struct pt_regs *regs, const struct softhca_x86_store *insn, size_t room,
+			 struct softhca_store *store)
+{
+	u64 left = insn->repeats ? low_bytes(regs->cx, insn->address_size) : 1;
+	unsigned int count = min_t(u64, left, min(room, sizeof(store->bytes)) / insn->size);
+	long step;
+
+	/* Downwards the elements come in another order than bytes do, and each is a step. */
+	if (regs->flags & (X86_EFLAGS_DF | X86_EFLAGS_TF))
+		count = min(count, 1U);
+	if (insn->operation == X86_MOVS) {
+		const void __user *from = u64_to_user_ptr(low_bytes(regs->si, insn->address_size));
+		size_t size = count * insn->size;
+
+		count = (size - copy_from_user(store->bytes, from, size)) / insn->size;
+	} else {
+		for (unsigned int i = 0; i < count; i++)
+			memcpy(store->bytes + i * insn->size, &regs->ax, insn->size);
+	}
+	if (!count)
+		return false;
+
+	store->size = count * insn->size;
+	step = regs->flags & X86_EFLAGS_DF ? -(long)store->size : store->size;
+	regs->di = low_bytes(regs->di + step, insn->address_size);
+	if (insn->operation == X86_MOVS)
+		regs->si = low_bytes(regs->si + step, insn->address_size);
+	if (insn->repeats)
+		regs->cx = left - count;
+	return true;
+}
+
+/* Vector and x87 registers */
+
+/* Moves the thread's registers to memory, where they stay until it returns to user mode. */
+static void save_fpu(void)
+{
+	kernel_fpu_begin_mask(0);
+	kernel_fpu_end();
+	/* No CPU may take its own copy for current, in case this one changes. */
+	current->thread.fpu.last_cpu = -1;
+}
+
+/* NULL if these registers are in their initial state, which is all zeros. */
+static void *saved_registers(enum xfeature feature)
+{
+	union fpregs_state *state = &current->thread.fpu.fpstate->regs;
+
+	if (cpu_has_xfeatures(BIT_ULL(feature), NULL) && boot_cpu_has(X86_FEATURE_XSAVE))
+		return get_xsave_addr(&state->xsave, feature);
+	if (feature == XFEATURE_SSE)
+		return state->fxsave.xmm_space;
+	return feature == XFEATURE_FP ? &state->fxsave : NULL;
+}
+
+static void read_part(u8 *to, enum xfeature feature, unsigned int number, size_t size)
+{
+	const u8 *registers = saved_registers(feature);
+
+	if (registers)
+		memcpy(to, registers + number * size, size);
+}
+
+static void store_vector(const struct softhca_x86_store *insn, struct softhca_store *store)
+{
+	u8 zmm[SOFTHCA_STORE_MAX] = {};
+
+	save_fpu();
+	if (insn->reg < 16) {
+		read_part(zmm, XFEATURE_SSE, insn->reg, 16);
+		read_part(zmm + 16, XFEATURE_YMM, insn->reg, 16);
+		read_part(zmm + 32, XFEATURE_ZMM_Hi256, insn->reg, 32);
+	} else {
+		read_part(zmm, XFEATURE_Hi16_ZMM, insn->reg - 16, 64);
+	}
+	memcpy(store->bytes, zmm + insn->reg_offset, insn->size);
+}
+
+static void store_mmx(const struct softhca_x86_store *insn, struct softhca_store *store)
+{
+	const struct fxregs_state *fpu;
+	u64 value = 0;
+
+	save_fpu();
+	fpu = saved_registers(XFEATURE_FP);
+	if (fpu) {
+		const struct x87_register *stack = (const void *)fpu->st_space;
+
+		value = stack[(insn->reg - FIELD_GET(X87_TOP, fpu->swd)) % 8].significand;
+	}
+	put_unaligned_le64(value, store->bytes);
+}
+
+/* Only for what needs no rounding and raises no exception, as all that fild has loaded. */
+static bool to_integer(const struct x87_register *reg, u64 *value)
+{
+	int shift = 63 - ((int)(reg->sign_exponent & ~X87_SIGN) - X87_BIAS);
+	bool negative = reg->sign_exponent & X87_SIGN;
+	u64 magnitude = 0;
+
+	if (reg->significand) {
+		if (shift < 0 || shift > 63)
+			return false;
+		magnitude = reg->significand >> shift;
+		if (magnitude << shift != reg->significand || magnitude > (u64)S64_MAX + negative)
+			return false;
+	}
+	*value = negative ? -magnitude : magnitude;
+	return true;
+}
+
+/* This is how 32-bit code without SSE stores 8 bytes at once. */
+static bool store_x87(struct softhca_store *store)
+{
+	struct x87_register *stack, popped;
+	struct fxregs_state *fpu;
+	unsigned int top;
 	u64 value;
 
-	memcpy(padded, code, min_t(size_t, available, SOFTHCA_INSTRUCTION_MAX));
-	if ((*at & REX_MASK) == REX)
-		rex = *at++;
-	for (form = forms; form < forms + ARRAY_SIZE(forms); form++)
-		if (!memcmp(at, form->opcode, form->length))
-			break;
-	if (form == forms + ARRAY_SIZE(forms))
+	save_fpu();
+	fpu = saved_registers(XFEATURE_FP);
+	if (!fpu)
 		return false;
-	at += form->length;
-
-	modrm = *at;
-	if (MODRM_MODE(modrm) == MODE_REGISTER || (form->immediate && MODRM_REGISTER(modrm)))
+	stack = (void *)fpu->st_space;
+	top = FIELD_GET(X87_TOP, fpu->swd);
+	if (!(fpu->twd & BIT(top)) || !to_integer(&stack[0], &value))
 		return false;
-	at += operand_length(at);
-	if (form->immediate) {
-		value = (s32)get_unaligned_le32(at);
-		at += 4;
-	} else {
-		value = register_value(regs, MODRM_REGISTER(modrm) + (rex & REX_REGISTER ? 8 : 0));
-	}
-
-	store->size = rex & REX_WIDE ? 8 : 4;
-	if (form->swapped)
-		value = store->size == 8 ? swab64(value) : swab32(value);
 	put_unaligned_le64(value, store->bytes);
-	store->instruction_length = at - padded;
-	return store->instruction_length <= available;
+
+	/* The registers are saved from the top of the stack on, and their tags by number. */
+	popped = stack[0];
+	memmove(stack, stack + 1, 7 * sizeof(*stack));
+	stack[7] = popped;
+	fpu->twd &= ~BIT(top);
+	u16p_replace_bits(&fpu->swd, (top + 1) % 8, X87_TOP);
+	return true;
 }
-EXPORT_SYMBOL_IF_KUNIT(softhca_decode_store);
+
+bool softhca_emulate_store(struct pt_regs *regs, const u8 *code, size_t available, size_t room,
+			   struct softhca_store *store)
+{
+	bool long_mode = user_64bit_mode(regs);
+	struct softhca_x86_store insn;
+
+	/* A code segment of the program's own can have a base, or 16-bit instructions. */
+	if (!long_mode && regs->cs != __USER32_CS)
+		return false;
+	if (!softhca_x86_decode(code, available, long_mode, &insn) || insn.size > room)
+		return false;
+
+	store->size = insn.size;
+	switch (insn.operation) {
+	case X86_CMPXCHG8B:
+		store_pair(regs, store);
+		break;
+	case X86_STOS:
+	case X86_MOVS:
+		if (!store_string(regs, &insn, room, store))
+			return false;
+		if (insn.repeats && regs->cx)
+			return true;
+		break;
+	case X86_VECTOR:
+		store_vector(&insn, store);
+		break;
+	case X86_MMX:
+		store_mmx(&insn, store);
+		break;
+	case X86_FISTP:
+		if (!store_x87(store))
+			return false;
+		break;
+	default:
+		store_general(regs, &insn, store);
+	}
+	regs->ip += insn.length;
+	/* The fault set this, and it would hide a hardware breakpoint on the next instruction. */
+	regs->flags &= ~X86_EFLAGS_RF;
+	return true;
+}
+EXPORT_SYMBOL_IF_KUNIT(softhca_emulate_store);
+
+void softhca_report_step(struct pt_regs *regs)
+{
+	kernel_siginfo_t info;
+
+	if (likely(!(regs->flags & X86_EFLAGS_TF)))
+		return;
+	current->thread.trap_nr = X86_TRAP_DB;
+	current->thread.error_code = 0;
+	current->thread.virtual_dr6 = DR_STEP;
+	clear_siginfo(&info);
+	info.si_signo = SIGTRAP;
+	info.si_code = TRAP_TRACE;
+	info.si_addr = (void __user *)regs->ip;
+	/*
+	 * Modules have no force_sig_fault(). The first call queues the details, by which a debugger
+	 * tells a step from a breakpoint. The second merges with it, and unblocks the signal.
+	 */
+	send_sig_info(SIGTRAP, &info, current);
+	force_sig(SIGTRAP);
+}

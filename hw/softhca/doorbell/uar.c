@@ -3,13 +3,20 @@
  * The doorbell page (UAR) is left unpopulated. Each store to it faults; the handler
  * decodes the instruction, hands its value to the card and steps over it. So an idle
  * card costs nothing, one CPU is enough, and no doorbell is lost.
+ *
+ * A card sees aligned words of 8 bytes. A wider store is cut into words. Narrower ones are
+ * collected until a word's last byte is written, and each half is shown too as it is completed.
  */
 #include <linux/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
+#include <linux/unaligned.h>
 
 #include "store.h"
 #include "uar.h"
+
+#define WORD	8
+#define HALF	4
 
 static void uar_free(struct kref *ref)
 {
@@ -17,6 +24,7 @@ static void uar_free(struct kref *ref)
 
 	if (uar->poller.dummy)
 		__free_page(uar->poller.dummy);
+	xa_destroy(&uar->partial_words);
 	kfree(uar);
 	module_put(THIS_MODULE);
 }
@@ -35,46 +43,105 @@ static void uar_close(struct vm_area_struct *vma)
 	kref_put(&uar->ref, uar_free);
 }
 
+#define uar_refuse(address, fmt, ...)						\
+	pr_notice_ratelimited("softhca: %s[%d]: doorbell offset %#lx " fmt "\n",	\
+			      current->comm, task_tgid_nr(current),		\
+			      offset_in_page(address), ##__VA_ARGS__)
+
+static void uar_ring(struct softhca_uar *uar, unsigned long address, const u8 *bytes, u32 size)
+{
+	struct softhca_context *context = uar->context;
+	u32 offset = offset_in_page(address);
+
+	lockdep_assert_held_read(&uar->lock);
+	trace_softhca_doorbell(context, offset, bytes, size);
+	softhca_dev_of(context)->card->ops->doorbell(context, offset, bytes, size);
+}
+
+/* Without its last byte, a word fits in an XArray's value. */
+static void uar_write_part(struct softhca_uar *uar, unsigned long address, const u8 *bytes,
+			   u32 size)
+{
+	u32 start = address % WORD, end = start + size;
+	struct xarray *words = &uar->partial_words;
+	unsigned long index = address / WORD;
+	u8 word[WORD] __aligned(WORD);
+	void *earlier;
+
+	earlier = xa_empty(words) ? NULL : xa_erase(words, index);
+	put_unaligned_le64(xa_to_value(earlier), word);
+	memcpy(word + start, bytes, size);
+	address -= start;
+
+	if (start < HALF && end >= HALF)
+		uar_ring(uar, address, word, HALF);
+	if (end < WORD) {
+		void *entry = xa_mk_value(get_unaligned_le64(word));
+
+		if (xa_is_err(xa_store(words, index, entry, GFP_KERNEL)))
+			uar_refuse(address, "lost a store for lack of memory");
+		return;
+	}
+	uar_ring(uar, address + HALF, word + HALF, HALF);
+	if (earlier)
+		uar_ring(uar, address, word, WORD);
+}
+
+static void uar_write(struct softhca_uar *uar, unsigned long address, const u8 *bytes, u32 size)
+{
+	guard(rwsem_read)(&uar->lock);
+	if (!uar->context)
+		return;
+	while (size) {
+		u32 part = min_t(u32, size, WORD - address % WORD);
+
+		if (part == WORD)
+			uar_ring(uar, address, bytes, WORD);
+		else
+			uar_write_part(uar, address, bytes, part);
+		address += part;
+		bytes += part;
+		size -= part;
+	}
+}
+
 static void uar_store(struct softhca_uar *uar, unsigned long address)
 {
 	struct pt_regs *regs = task_pt_regs(current);
-	unsigned long ip = instruction_pointer(regs);
+	const void __user *ip = (const void __user *)instruction_pointer(regs);
+	size_t room = PAGE_SIZE - offset_in_page(address);
 	u8 code[SOFTHCA_INSTRUCTION_MAX];
 	struct softhca_store store;
 	size_t available;
 
 	/* The instruction may end its mapping, so a short read is no error. */
-	available = sizeof(code) - copy_from_user(code, (const void __user *)ip, sizeof(code));
-	if (!user_64bit_mode(regs) || !softhca_decode_store(code, available, regs, &store) ||
-	    !IS_ALIGNED(address, store.size)) {
-		pr_notice_ratelimited("softhca: %s[%d]: doorbell offset %#lx takes only an aligned 4- or 8-byte mov, not %*ph\n",
-				      current->comm, task_tgid_nr(current), offset_in_page(address),
-				      (int)available, code);
+	available = sizeof(code) - copy_from_user(code, ip, sizeof(code));
+	if (!softhca_emulate_store(regs, code, available, room, &store)) {
+		uar_refuse(address, "takes only stores within its page, not the instruction %*ph",
+			   (int)available, code);
 		force_sig(SIGBUS);
 		return;
 	}
-	instruction_pointer_set(regs, ip + store.instruction_length);
-
-	guard(rwsem_read)(&uar->lock);
-	if (!uar->context)
-		return;
-	trace_softhca_doorbell(uar->context, offset_in_page(address), store.bytes, store.size);
-	softhca_dev_of(uar->context)->card->ops->doorbell(uar->context, offset_in_page(address),
-							  store.bytes, store.size);
+	uar_write(uar, address, store.bytes, store.size);
+	softhca_report_step(regs);
 }
 
 static vm_fault_t uar_fault(struct vm_fault *vmf)
 {
-	const enum fault_flag user_store = FAULT_FLAG_USER | FAULT_FLAG_WRITE;
 	struct softhca_uar *uar = vmf->vma->vm_private_data;
 	unsigned long address = vmf->real_address;
-	vm_fault_t mapped;
 
-	if ((vmf->flags & user_store) != user_store)
+	if (!(vmf->flags & FAULT_FLAG_USER)) {
+		uar_refuse(address, "cannot be the buffer of a system call");
 		return VM_FAULT_SIGBUS;
-	mapped = vmf->pgoff == uar->poller.pgoff ? softhca_poller_map_dummy(&uar->poller, vmf) : 0;
-	if (mapped)
-		return mapped;
+	}
+	/* An emulated CPU reports the read of a read-modify-write, so reads are decoded too. */
+	if (vmf->pgoff == uar->poller.pgoff && (vmf->flags & FAULT_FLAG_WRITE)) {
+		vm_fault_t mapped = softhca_poller_map_dummy(&uar->poller, vmf);
+
+		if (mapped)
+			return mapped;
+	}
 
 	/*
 	 * Fetching the instruction can fault in turn, and the work can take long, so let
@@ -124,6 +191,7 @@ int softhca_uar_create(struct softhca_context *context)
 	__module_get(THIS_MODULE);
 	kref_init(&uar->ref);
 	init_rwsem(&uar->lock);
+	xa_init_flags(&uar->partial_words, XA_FLAGS_ACCOUNT);
 	softhca_poller_init(&uar->poller);
 	uar->context = context;
 	context->uar = uar;

@@ -4,6 +4,7 @@
 #define SOFTHCA_UAR_H
 
 #include <linux/mm_types.h>
+#include <linux/xarray.h>
 
 #include "../internal.h"
 
@@ -30,6 +31,7 @@ struct softhca_uar {
 	struct kref ref;
 	struct rw_semaphore lock;		/* read-held across a doorbell */
 	struct softhca_context *context;	/* NULL once stores are to be swallowed */
+	struct xarray partial_words;		/* what is written of each, by user address */
 	struct softhca_poller poller;
 };
 
