@@ -85,7 +85,7 @@ check:
 
 soak:
 	@scripts/setup soak
-	@$(MAKE) -s build/unpacked
+	@$(MAKE) -s build/unpacked build/i386
 	@tests/run $(patsubst %,tests/soak/%.sh,$(or $(SUITE),*))
 
 lint:
@@ -138,6 +138,18 @@ build/unpacked:
 	rm -rf $@.new && mkdir -p $@.new
 	cd $@.new && apt-get -qq download dkms nfs-kernel-server
 	dpkg -x $@.new/nfs-kernel-server_*.deb $@.new
+	mv $@.new $@
+
+# Debian's 32-bit rdma-core. With lists of its own, so that this machine gains no architecture.
+apt-i386 = apt-get -qq -o APT::Architecture=i386 -o APT::Architectures=i386 -o Dir::Cache="$$PWD" \
+	   -o Dir::State::Lists="$$PWD/lists" -o Dir::State::status=/dev/null
+
+build/i386:
+	rm -rf $@.new && mkdir -p $@.new/lists/partial
+	cd $@.new && $(apt-i386) update && $(apt-i386) download libc6 libgcc-s1 libnl-3-200 \
+		libnl-route-3-200 libibverbs1 ibverbs-providers ibverbs-utils librdmacm1 \
+		rdmacm-utils libibumad3 libibmad5 infiniband-diags
+	cd $@.new && for deb in *.deb; do dpkg -x $$deb . || exit; done && rm -r *.deb lists
 	mv $@.new $@
 
 tools:

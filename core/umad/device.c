@@ -183,6 +183,7 @@ static const struct file_operations umad_fops = {
 	.write = umad_write,
 	.poll = umad_poll,
 	.unlocked_ioctl = umad_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
 };
 
 #define to_umad_port(device) container_of(device, struct umad_port, dev)
