@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Each perftest program, transport and card at least once. tests/soak/perftest.sh crosses them.
+# Each perftest program, transport and card at least once. tests/soak/perftest.sh crosses them,
+# at every size.
 # kernel: debian
 # guest: programs
 # vm: --cpus 1
@@ -18,6 +19,5 @@ for turn in "${!all[@]}"; do
 		run_rows "${all[turn]}" InfiniBand "${rows[i]}"
 	done
 	! once Ethernet || run_rows "${all[turn]}" Ethernet ib_atomic_lat
-	! once every-size || run_rows "${all[turn]}" InfiniBand "ib_write_bw -a"
 done
 finish
