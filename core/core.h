@@ -14,7 +14,6 @@
 #ifndef IB_CORE_H
 #define IB_CORE_H
 
-#include <linux/ratelimit_types.h>
 #include <rdma/ib_cache.h>
 #include <softhca/core.h>
 #include <softhca/refusal.h>
@@ -28,7 +27,6 @@ struct ib_port {
 	/* Copies of the driver's answers, for callers that cannot sleep. */
 	struct mutex refresh_lock;
 	enum ib_port_state state;
-	enum ib_mtu max_mtu;
 	u16 *pkeys;
 
 	spinlock_t gids_lock;		/* guards @gids and each entry's state */
@@ -52,6 +50,21 @@ struct ib_pool {
 	u64 limit, used, peak, refused;
 };
 
+enum ib_log_budget { IB_LOG_REPEATS, IB_LOG_PROCESS, IB_LOG_USER, IB_LOG_BUDGETS };
+
+#define IB_LOG_ACCOUNTS 32
+
+struct ib_log_account {
+	u32 key;
+	u32 lines;			/* 0 while the account is free */
+	unsigned long opened;
+};
+
+struct ib_log {
+	spinlock_t lock;		/* guards @accounts */
+	struct ib_log_account accounts[IB_LOG_BUDGETS][IB_LOG_ACCOUNTS];
+};
+
 /* The pools that the core charges. */
 enum ib_core_pool { IB_POOL_QP, IB_POOL_CQ, IB_POOL_SRQ, IB_POOL_PD, IB_POOL_AH, IB_CORE_POOLS };
 
@@ -61,9 +74,11 @@ struct ib_core {
 	unsigned long clients;		/* a bit for each one attached, by client_id */
 	struct ib_port *ports;
 	struct list_head sysfs_dirs;
+	struct rdma_hw_stats *stats;	/* of the whole device */
 
 	enum rdma_driver_id provider_id;
 	const struct ib_driver_method *methods;
+	ib_smp_handler *smp_handler;
 
 	struct list_head pools;
 	struct ib_pool *core_pools[IB_CORE_POOLS];	/* NULL: unlimited */
@@ -75,10 +90,7 @@ struct ib_core {
 		u32 count;
 	} resources[RDMA_RESTRACK_MAX];
 
-	spinlock_t witnesses_lock;	/* guards @witnesses */
-	struct list_head witnesses;
-	struct ratelimit_state refusal_rate, repeat_rate;
-	u32 last_refusal;		/* a hash of its call and reason */
+	struct ib_log log;
 
 	struct mutex shared_cqs_lock;	/* guards ib.cq_pools */
 
@@ -123,6 +135,7 @@ int ib_device_rename(struct ib_device *device, const char *name);
 struct ib_client_nl_info {
 	struct device *cdev;		/* with a reference, which the caller drops */
 	u64 abi;
+	enum rdma_driver_id driver_id;	/* of the provider that uses it, if any */
 	u32 port;			/* as asked for, or U32_MAX */
 };
 
@@ -142,13 +155,26 @@ int ib_ports_alloc(struct ib_device *device);
 int ib_ports_setup(struct ib_device *device);
 void ib_ports_free(struct ib_device *device);
 int ib_port_refresh(struct ib_port *port);
-int ib_port_update_stats(struct ib_port *port);
+void ib_port_drop_gids(struct ib_port *port);
+struct rdma_hw_stats *ib_stats_of(struct ib_device *device, u32 port);
+int ib_stats_update(struct ib_device *device, u32 port);
 
 /* device/gid.c */
-int ib_gid_add(struct ib_port *port, int index, const union ib_gid *gid);
+unsigned long ib_gid_types(const struct ib_port *port);
+bool ib_gid_is_default(const struct ib_port *port, u32 index);
+int ib_gid_free_index(struct ib_port *port, bool is_default);
+const struct ib_gid_attr *ib_gid_at(struct ib_port *port, u32 index);
+int ib_gid_add(struct ib_port *port, u32 index, const union ib_gid *gid, enum ib_gid_type type,
+	       struct net_device *netdev);
 void ib_gid_remove(struct ib_port *port, u32 index);
-void ib_gid_remove_all(struct ib_port *port);
 int ib_gid_ifindex(const struct ib_gid_attr *attr);
+
+/* device/roce_gid.c */
+void ib_roce_gids_scan(struct ib_port *port);
+void ib_roce_gids_drop(struct ib_port *port, const struct net_device *netdev);
+void ib_roce_gids_follow(struct ib_port *port, unsigned long event, void *info);
+void ib_roce_gids_change(struct ib_port *port, struct net_device *netdev, const union ib_gid *gid,
+			 bool added);
 
 /* device/netdev.c */
 int ib_netdevs_init(void);
@@ -174,33 +200,34 @@ void *ib_object_alloc(struct ib_device *device, enum ib_core_pool pool, size_t s
 		      const char *call);
 void ib_object_free(struct ib_device *device, enum ib_core_pool pool, void *object);
 
-/* device/refuse.c: a witness hears the refusals that its own thread meets. */
-struct ib_witness {
-	struct list_head node;
+/* device/log.c */
+void ib_log_init(struct ib_log *log);
+
+/* device/call_context.c: the user verb that a thread is in. */
+struct ib_call_context {
+	const struct ib_device *device;
+	const char *verb;
+	bool probing;			/* neither log nor count its refusals */
 	struct task_struct *task;
-	const char *call;		/* the verb that the thread is in */
-	bool probing;			/* neither log nor count them */
+	struct hlist_node overflow_node;
 	struct softhca_refusal refusal;	/* the last one, if its error is set */
 };
 
-void ib_witness_begin(struct ib_device *device, struct ib_witness *witness, bool probing);
-void ib_witness_end(struct ib_device *device, struct ib_witness *witness);
-bool ib_caller_is_probing(struct ib_device *device);
-const char *ib_current_call(struct ib_device *device);
+void ib_call_context_enter(struct ib_call_context *context);
+void ib_call_context_leave(struct ib_call_context *context);
+struct ib_call_context *ib_call_context_of(const struct ib_device *device);
+bool ib_caller_is_probing(const struct ib_device *device);
+const char *ib_current_call(const struct ib_device *device);
+
+/* device/refuse.c */
+u32 ib_cut_to_field(struct ib_device *device, const char *call, const char *name, u32 value,
+		    unsigned int bits);
 int ib_check_limit(struct ib_device *device, const char *call, const char *name, u64 value,
 		   const char *limit_name, u64 limit);
 int ib_check_range(struct ib_device *device, const char *call, const char *name, u64 value,
 		   u64 min, u64 max);
 int ib_check_unused(struct ib_device *device, const char *call, const atomic_t *users,
 		    const char *kinds);
-
-/* Refuses @attr->@field above the device's attribute @limit, naming both. */
-#define ib_check_cap(device, call, attr, field, limit)					\
-({											\
-	struct ib_device *device_ = (device);						\
-											\
-	ib_check_limit(device_, call, #field, (*(attr)).field, #limit, device_->attrs.limit);	\
-})
 
 /* device/resource.c */
 void ib_resource_add(struct ib_device *device, struct rdma_restrack_entry *res,
@@ -216,7 +243,7 @@ typedef int ib_resource_filler(struct sk_buff *msg, struct rdma_restrack_entry *
 void ib_resource_set_filler(enum rdma_restrack_type type, ib_resource_filler *fill);
 
 /* verbs/: the user's variants. A kernel consumer passes no uobject or udata, but its name. */
-extern bool ib_xrc_tgt_strict;
+extern bool ib_xrc_tgt_strict, ib_privileged_qkey;
 struct ib_pd *ib_pd_create(struct ib_device *device, struct ib_uobject *uobject,
 			   struct ib_udata *udata, const char *caller);
 struct ib_cq *ib_cq_create(struct ib_device *device, const struct ib_cq *consumer,
@@ -225,10 +252,15 @@ struct ib_cq *ib_cq_create(struct ib_device *device, const struct ib_cq *consume
 struct ib_qp *ib_qp_create(struct ib_device *device, struct ib_pd *pd, struct ib_qp_init_attr *init,
 			   struct ib_uqp_object *uobject, struct ib_udata *udata,
 			   const char *caller);
-int ib_srq_modify(struct ib_srq *srq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
-		  struct ib_udata *udata);
 void ib_mr_adopt(struct ib_mr *mr, struct ib_pd *pd, enum ib_mr_type type);
-int ib_ah_attr_resolve(struct ib_device *device, const char *call, struct rdma_ah_attr *attr);
+int ib_qp_check_ports_and_states(struct ib_qp *qp, const struct ib_qp_attr *attr, int mask);
+int ib_ah_attr_hold(struct ib_device *device, const char *call, struct rdma_ah_attr *attr,
+		    const struct rdma_ah_attr *given);
+
+/* verbs/neighbour.c */
+int ib_neighbours_init(void);
+void ib_neighbours_exit(void);
+int ib_resolve_dmac(struct rdma_ah_attr *attr, const char *call);
 
 /* cm/, which starts mad/ too */
 int ib_connections_init(void);

@@ -59,6 +59,7 @@ static const struct {
 	{ class_init, class_exit },
 	{ ib_events_init, ib_events_exit },
 	{ ib_netdevs_init, ib_netdevs_exit },
+	{ ib_neighbours_init, ib_neighbours_exit },
 	{ ib_netlink_init, ib_netlink_exit },
 	{ ib_uverbs_init, ib_uverbs_exit },
 	{ ib_connections_init, ib_connections_exit },

@@ -28,7 +28,7 @@ TRACE_EVENT(softhca_refusal,
 	TP_PROTO(const struct ib_device *device, const char *verb, int error, const char *reason),
 	TP_ARGS(device, verb, error, reason),
 	TP_STRUCT__entry(
-		__string(dev, device->name)
+		__string(dev, device ? device->name : "rdma_cm")
 		__string(verb, verb)
 		__string(reason, reason)
 		__field(int, error)

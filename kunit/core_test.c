@@ -98,6 +98,37 @@ static void unregistering_twice_frees_once(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, ib_device_try_get(&first->ib));
 }
 
+static unsigned int declined, removed;
+
+static int decline(struct ib_device *device)
+{
+	declined += device->ops.query_device == query_device;
+	return -ENOMEM;
+}
+
+static void count_removal(struct ib_device *device, void *data)
+{
+	removed++;
+}
+
+static void a_failing_client_skips_the_device(struct kunit *test)
+{
+	static struct ib_client client = {
+		.name = "mock", .add = decline, .remove = count_removal,
+	};
+	struct mock *before = new_mock(test), *after = new_mock(test);
+
+	declined = 0;
+	KUNIT_ASSERT_EQ(test, ib_register_device(&before->ib, "mock%d", NULL), 0);
+	KUNIT_ASSERT_EQ(test, ib_register_client(&client), 0);
+	KUNIT_EXPECT_EQ(test, ib_register_device(&after->ib, "mock%d", NULL), 0);
+	ib_unregister_device(&after->ib);
+	ib_unregister_client(&client);
+	ib_unregister_device(&before->ib);
+	KUNIT_EXPECT_EQ(test, declined, 2);
+	KUNIT_EXPECT_EQ(test, removed, 0);
+}
+
 #define REGION_PAGES 3
 
 static const struct walk {
@@ -166,6 +197,7 @@ static void a_list_becomes_pages(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(an_unset_limit_cannot_register, limit_gen_params),
 	KUNIT_CASE(unregistering_twice_frees_once),
+	KUNIT_CASE(a_failing_client_skips_the_device),
 	KUNIT_CASE_PARAM(a_list_becomes_pages, walk_gen_params),
 	{}
 };

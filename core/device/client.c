@@ -9,28 +9,36 @@ static unsigned long ids_in_use;
 
 static bool is_attached(struct ib_device *device, const struct ib_client *client)
 {
+	lockdep_assert_held(&device->client_data_rwsem);
 	return test_bit(client->client_id, &ib_core_of(device)->clients);
 }
 
+/* A client whose add() fails goes without the device, and harms neither it nor other clients. */
 static int attach(struct ib_device *device, struct ib_client *client)
 {
 	int err;
 
+	lockdep_assert_held(&ib_clients_lock);
 	guard(rwsem_write)(&device->client_data_rwsem);
 	/* So that ib_set_client_data() cannot fail. */
 	err = xa_reserve(&device->client_data, client->client_id, GFP_KERNEL);
-	if (!err && client->add)
-		err = client->add(device);
 	if (err)
-		xa_erase(&device->client_data, client->client_id);
-	else
+		return err;
+	err = client->add ? client->add(device) : 0;
+	if (!err) {
 		set_bit(client->client_id, &ib_core_of(device)->clients);
-	/* That is how a client passes over a device. */
-	return err == -EOPNOTSUPP ? 0 : err;
+		return 0;
+	}
+	xa_erase(&device->client_data, client->client_id);
+	if (err != -EOPNOTSUPP)
+		ibdev_notice(device, "client %s goes without this device: %pe\n", client->name,
+			     ERR_PTR(err));
+	return 0;
 }
 
 static void detach(struct ib_device *device, struct ib_client *client)
 {
+	lockdep_assert_held(&ib_clients_lock);
 	guard(rwsem_write)(&device->client_data_rwsem);
 	if (!test_and_clear_bit(client->client_id, &ib_core_of(device)->clients))
 		return;
@@ -77,13 +85,13 @@ int ib_client_get_chardev(struct ib_device *device, const char *name,
 		if (!strcmp(clients[i]->name, name))
 			client = clients[i];
 	if (!client)
-		return -ENOENT;
+		return -EOPNOTSUPP;
 	if (!device)
-		return client->get_global_nl_info ? client->get_global_nl_info(info) : -ENOENT;
+		return client->get_global_nl_info ? client->get_global_nl_info(info) : -EOPNOTSUPP;
 
 	guard(rwsem_read)(&device->client_data_rwsem);
 	if (!client->get_nl_info || !is_attached(device, client))
-		return -ENOENT;
+		return -EOPNOTSUPP;
 	return client->get_nl_info(device, ib_get_client_data(device, client), info);
 }
 
@@ -92,6 +100,7 @@ static void remove_client(struct ib_client *client)
 	struct ib_device *device;
 	unsigned int kept = 0;
 
+	lockdep_assert_held_write(&ib_clients_lock);
 	for (unsigned long index = 0; (device = ib_device_get_next(&index)); index++) {
 		detach(device, client);
 		ib_device_put(device);

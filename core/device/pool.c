@@ -95,7 +95,11 @@ EXPORT_SYMBOL_GPL(ib_pool_shrink);
 
 static struct ib_pool *find_or_add(struct ib_device *device, const char *name, u64 limit)
 {
-	return find(device, name) ?: limit ? ib_pool_add(device, name, limit, NULL) : NULL;
+	struct ib_pool *pool = find(device, name);
+
+	if (pool || !limit)
+		return pool;
+	return ib_pool_add(device, name, limit, NULL);
 }
 
 int ib_pools_setup(struct ib_device *device)

@@ -44,16 +44,27 @@ static int port_setup(struct ib_port *port)
 
 int ib_ports_setup(struct ib_device *device)
 {
-	int err = ib_ports_alloc(device);
+	int err;
 
+	err = ib_ports_alloc(device);
+	if (err)
+		return err;
 	/* The headers index this by port number. */
 	device->port_data = kcalloc(device->phys_port_cnt + 1, sizeof(*device->port_data),
 				    GFP_KERNEL);
 	if (!device->port_data)
 		return -ENOMEM;
-	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port))
-		err = err ?: port_setup(port);
-	return err;
+	if (device->ops.alloc_hw_device_stats) {
+		ib_core_of(device)->stats = device->ops.alloc_hw_device_stats(device);
+		if (!ib_core_of(device)->stats)
+			return -ENOMEM;
+	}
+	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port)) {
+		err = port_setup(port);
+		if (err)
+			return err;
+	}
+	return 0;
 }
 
 void ib_ports_free(struct ib_device *device)
@@ -63,6 +74,7 @@ void ib_ports_free(struct ib_device *device)
 		kfree(port->pkeys);
 		kfree(port->gids);
 	}
+	kfree(ib_core_of(device)->stats);
 	kfree(ib_core_of(device)->ports);
 	kfree(device->port_data);
 }
@@ -71,13 +83,29 @@ void ib_ports_free(struct ib_device *device)
 static int refresh_gid(struct ib_port *port, int index)
 {
 	union ib_gid gid, known = {};
-	int err = port->device->ops.query_gid(port->device, port->number, index, &gid);
+	int err;
 
-	rdma_query_gid(port->device, port->number, index, &known);
-	if (err || !memcmp(&gid, &known, sizeof(gid)))
+	lockdep_assert_held(&port->refresh_lock);
+	err = port->device->ops.query_gid(port->device, port->number, index, &gid);
+	if (err)
 		return err;
+	rdma_query_gid(port->device, port->number, index, &known);
+	if (!memcmp(&gid, &known, sizeof(gid)))
+		return 0;
 	ib_gid_remove(port, index);
-	return rdma_is_zero_gid(&gid) ? 0 : ib_gid_add(port, index, &gid);
+	if (rdma_is_zero_gid(&gid))
+		return 0;
+	return ib_gid_add(port, index, &gid, IB_GID_TYPE_IB, NULL);
+}
+
+/* An Ethernet port's go with its netdev. */
+void ib_port_drop_gids(struct ib_port *port)
+{
+	if (!rdma_protocol_ib(port->device, port->number))
+		return;
+	guard(mutex)(&port->refresh_lock);
+	for (int i = 0; i < ib_port_fixed(port)->gid_tbl_len; i++)
+		ib_gid_remove(port, i);
 }
 
 int ib_port_refresh(struct ib_port *port)
@@ -91,7 +119,6 @@ int ib_port_refresh(struct ib_port *port)
 	if (err)
 		return err;
 	WRITE_ONCE(port->state, attr.state);
-	WRITE_ONCE(port->max_mtu, attr.max_mtu);
 
 	for (int i = 0; i < ib_port_fixed(port)->pkey_tbl_len; i++) {
 		u16 pkey;
@@ -186,16 +213,19 @@ struct rdma_hw_stats *rdma_alloc_hw_stats_struct(const struct rdma_stat_desc *de
 }
 EXPORT_SYMBOL_GPL(rdma_alloc_hw_stats_struct);
 
-/* Reads the counters again, once they have outlived their lifespan. */
-int ib_port_update_stats(struct ib_port *port)
+/* Port 0 stands for the whole device. NULL if the driver has no such counters. */
+struct rdma_hw_stats *ib_stats_of(struct ib_device *device, u32 port)
 {
-	struct rdma_hw_stats *stats = port->stats;
+	return port ? ib_port_of(device, port)->stats : ib_core_of(device)->stats;
+}
+
+int ib_stats_update(struct ib_device *device, u32 port)
+{
+	struct rdma_hw_stats *stats = ib_stats_of(device, port);
 	int count;
 
 	lockdep_assert_held(&stats->lock);
-	if (jiffies - stats->timestamp < stats->lifespan)
-		return 0;
-	count = port->device->ops.get_hw_stats(port->device, stats, port->number, 0);
+	count = device->ops.get_hw_stats(device, stats, port, 0);
 	if (count < 0)
 		return count;
 	stats->timestamp = jiffies;

@@ -7,6 +7,10 @@
 
 #include "core.h"
 
+#define COMMAND(name)		BIT_ULL(IB_USER_VERBS_CMD_##name)
+#define DATA_PATH_COMMANDS	(COMMAND(POST_SEND) | COMMAND(POST_RECV) | COMMAND(POLL_CQ) | \
+				 COMMAND(POST_SRQ_RECV) | COMMAND(REQ_NOTIFY_CQ))
+
 /* A device holds its index and name from first to last, and can be found while it is marked. */
 static DEFINE_XARRAY_ALLOC(devices);
 #define VISIBLE XA_MARK_1
@@ -44,11 +48,8 @@ struct ib_device *_ib_alloc_device(size_t size)
 	INIT_LIST_HEAD(&core->pools);
 	init_rwsem(&core->resources_lock);
 	for (unsigned int i = 0; i < RDMA_RESTRACK_MAX; i++)
-		xa_init_flags(&core->resources[i].entries, XA_FLAGS_ALLOC);
-	spin_lock_init(&core->witnesses_lock);
-	INIT_LIST_HEAD(&core->witnesses);
-	ratelimit_state_init(&core->refusal_rate, 5 * HZ, 100);
-	ratelimit_state_init(&core->repeat_rate, 5 * HZ, 10);
+		xa_init_flags(&core->resources[i].entries, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
+	ib_log_init(&core->log);
 	mutex_init(&core->shared_cqs_lock);
 
 	device = &core->ib;
@@ -62,6 +63,8 @@ struct ib_device *_ib_alloc_device(size_t size)
 	for (unsigned int i = 0; i < ARRAY_SIZE(device->cq_pools); i++)
 		INIT_LIST_HEAD(&device->cq_pools[i]);
 
+	/* A driver whose provider has no doorbell of its own adds the data path's commands. */
+	device->uverbs_cmd_mask = ~DATA_PATH_COMMANDS;
 	device->coredev.owner = device;
 	device->dev.class = &ib_class;
 	device->dev.groups = device->groups;
@@ -107,6 +110,12 @@ void ib_set_driver_methods(struct ib_device *device, const struct ib_driver_meth
 }
 EXPORT_SYMBOL_GPL(ib_set_driver_methods);
 
+void ib_set_smp_handler(struct ib_device *device, ib_smp_handler *handler)
+{
+	ib_core_of(device)->smp_handler = handler;
+}
+EXPORT_SYMBOL_GPL(ib_set_smp_handler);
+
 /* Returns the first device at or after *@index, held, and leaves its index there. */
 struct ib_device *ib_device_get_next(unsigned long *index)
 {
@@ -150,7 +159,7 @@ bool ib_device_name_is_valid(const char *name)
 	if (!name[0] || !strcmp(name, ".") || !strcmp(name, ".."))
 		return false;
 	for (; *name; name++)
-		if (!isascii(*name) || !isgraph(*name) || *name == '/' || *name == '%')
+		if ((isascii(*name) && iscntrl(*name)) || *name == '/')
 			return false;
 	return true;
 }
@@ -205,8 +214,10 @@ static int claim_name(struct ib_device *device, const char *format)
 			 format, number++, hole + 2);
 	if (name_is_taken(device->name))
 		return -EEXIST;
-	err = dev_set_name(&device->dev, "%s", device->name) ?:
-	      xa_alloc_cyclic(&devices, &device->index, device, xa_limit_31b, &next_index,
+	err = dev_set_name(&device->dev, "%s", device->name);
+	if (err)
+		return err;
+	err = xa_alloc_cyclic(&devices, &device->index, device, xa_limit_31b, &next_index,
 			      GFP_KERNEL);
 	return min(err, 0);
 }
@@ -260,13 +271,22 @@ static int describe(struct ib_device *device)
 	core->provider_id = core->provider_id ?: device->ops.driver_id;
 	if (device->ops.query_device)
 		err = device->ops.query_device(device, &device->attrs, &no_user.driver_udata);
-	return err ?: check_complete(device) ?: ib_pools_setup(device) ?: ib_ports_setup(device);
+	if (err)
+		return err;
+	err = check_complete(device);
+	if (err)
+		return err;
+	err = ib_pools_setup(device);
+	if (err)
+		return err;
+	return ib_ports_setup(device);
 }
 
 static int publish(struct ib_device *device)
 {
 	int err;
 
+	lockdep_assert_held(&device->unregistration_lock);
 	/* Events count from here on, so none is missed after the caches are filled. */
 	refcount_set(&device->refcount, 1);
 	ib_cgroup_register(device);
@@ -290,6 +310,7 @@ static int publish(struct ib_device *device)
 /* Undoes publish(), however far that came. */
 static void withdraw(struct ib_device *device)
 {
+	lockdep_assert_held(&device->unregistration_lock);
 	scoped_guard(rwsem_read, &ib_clients_lock) {
 		xa_clear_mark(&devices, device->index, VISIBLE);
 		ib_clients_detach(device);
@@ -301,7 +322,7 @@ static void withdraw(struct ib_device *device)
 	ib_sysfs_remove(device);
 	ib_netdevs_release(device);
 	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port))
-		ib_gid_remove_all(port);
+		ib_port_drop_gids(port);
 	ib_cgroup_unregister(device);
 }
 
@@ -318,7 +339,10 @@ int ib_register_device(struct ib_device *device, const char *name, struct device
 
 	/* udev hears of the device once it can be used. */
 	dev_set_uevent_suppress(&device->dev, true);
-	err = describe(device) ?: device_add(&device->dev);
+	err = describe(device);
+	if (err)
+		goto release_name;
+	err = device_add(&device->dev);
 	if (err)
 		goto release_name;
 	err = publish(device);

@@ -54,17 +54,17 @@ static ssize_t node_desc_store(struct device *dev, struct device_attribute *attr
 			       size_t count)
 {
 	struct ib_device *device = rdma_device_to_ibdev(dev);
-	size_t length = strcspn(buf, "\n");
 	struct ib_device_modify modify = {};
 	int err;
 
 	if (!device->ops.modify_device)
 		return -EOPNOTSUPP;
-	err = ib_check_range(device, "node_desc", "length", length, 0, sizeof(modify.node_desc));
+	/* As on Linux, a line break is kept, and what does not fit is cut off. */
+	memcpy(modify.node_desc, buf, min(count, sizeof(modify.node_desc)));
+	err = device->ops.modify_device(device, IB_DEVICE_MODIFY_NODE_DESC, &modify);
 	if (err)
 		return err;
-	memcpy(modify.node_desc, buf, length);
-	return device->ops.modify_device(device, IB_DEVICE_MODIFY_NODE_DESC, &modify) ?: count;
+	return count;
 }
 
 static DEVICE_ATTR_RO(node_type);
@@ -104,6 +104,11 @@ struct dir {
 	struct entry entries[];
 };
 
+static u32 port_number(const struct dir *dir)
+{
+	return dir->port ? dir->port->number : 0;
+}
+
 static ssize_t dir_show(struct kobject *kobj, struct attribute *attr, char *buf)
 {
 	struct ib_port_attribute *file = container_of(attr, struct ib_port_attribute, attr);
@@ -111,7 +116,7 @@ static ssize_t dir_show(struct kobject *kobj, struct attribute *attr, char *buf)
 
 	if (!file->show)
 		return -EIO;
-	return file->show(dir->device, dir->port ? dir->port->number : 0, file, buf);
+	return file->show(dir->device, port_number(dir), file, buf);
 }
 
 static ssize_t dir_store(struct kobject *kobj, struct attribute *attr, const char *buf,
@@ -120,7 +125,7 @@ static ssize_t dir_store(struct kobject *kobj, struct attribute *attr, const cha
 	struct ib_port_attribute *file = container_of(attr, struct ib_port_attribute, attr);
 	const struct dir *dir = container_of(kobj, struct dir, kobj);
 
-	return file->store ? file->store(dir->device, dir->port->number, file, buf, count) : -EIO;
+	return file->store ? file->store(dir->device, port_number(dir), file, buf, count) : -EIO;
 }
 
 static void dir_release(struct kobject *kobj)
@@ -278,38 +283,49 @@ static ssize_t show_gid(const struct dir *dir, u32 index, char *buf)
 
 static ssize_t show_gid_type(const struct dir *dir, u32 index, char *buf)
 {
-	union ib_gid gid;
+	const struct ib_gid_attr *attr;
+	bool v2;
 
-	if (rdma_query_gid(dir->device, dir->port->number, index, &gid))
+	attr = rdma_get_gid_attr(dir->device, dir->port->number, index);
+	if (IS_ERR(attr))
 		return -EINVAL;
-	return sysfs_emit(buf, "%s\n", rdma_protocol_roce(dir->device, dir->port->number) ?
-				       "RoCE v2" : "IB/RoCE v1");
+	v2 = attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP;
+	rdma_put_gid_attr(attr);
+	return sysfs_emit(buf, "%s\n", v2 ? "RoCE v2" : "IB/RoCE v1");
 }
 
 static ssize_t show_gid_netdev(const struct dir *dir, u32 index, char *buf)
 {
 	const struct net_device *netdev;
-	union ib_gid gid;
+	const struct ib_gid_attr *attr;
 
-	guard(rcu)();
-	netdev = rcu_dereference(dir->port->netdev);
-	if (!netdev || rdma_query_gid(dir->device, dir->port->number, index, &gid))
+	attr = rdma_get_gid_attr(dir->device, dir->port->number, index);
+	if (IS_ERR(attr))
 		return -EINVAL;
-	return sysfs_emit(buf, "%s\n", netdev->name);
+	guard(rcu)();
+	netdev = rcu_dereference(attr->ndev);
+	rdma_put_gid_attr(attr);
+	return netdev ? sysfs_emit(buf, "%s\n", netdev->name) : -EINVAL;
 }
 
 static ssize_t show_counter(const struct dir *dir, u32 index, char *buf)
 {
-	struct rdma_hw_stats *stats = dir->port->stats;
+	struct rdma_hw_stats *stats = ib_stats_of(dir->device, port_number(dir));
 
 	guard(mutex)(&stats->lock);
-	return ib_port_update_stats(dir->port) ?: sysfs_emit(buf, "%llu\n", stats->value[index]);
+	if (jiffies - stats->timestamp >= stats->lifespan) {
+		int err = ib_stats_update(dir->device, port_number(dir));
+
+		if (err)
+			return err;
+	}
+	return sysfs_emit(buf, "%llu\n", stats->value[index]);
 }
 
 static ssize_t lifespan_show(struct ib_device *device, u32 number, struct ib_port_attribute *attr,
 			     char *buf)
 {
-	struct rdma_hw_stats *stats = ib_port_of(device, number)->stats;
+	struct rdma_hw_stats *stats = ib_stats_of(device, number);
 
 	guard(mutex)(&stats->lock);
 	return sysfs_emit(buf, "%u\n", jiffies_to_msecs(stats->lifespan));
@@ -318,11 +334,14 @@ static ssize_t lifespan_show(struct ib_device *device, u32 number, struct ib_por
 static ssize_t lifespan_store(struct ib_device *device, u32 number, struct ib_port_attribute *attr,
 			      const char *buf, size_t count)
 {
-	struct rdma_hw_stats *stats = ib_port_of(device, number)->stats;
-	u32 ms;
+	struct rdma_hw_stats *stats = ib_stats_of(device, number);
+	int ms, err;
 
-	if (kstrtou32(buf, 0, &ms) || ms > 10 * MSEC_PER_SEC)
-		return ib_refuse_setting(device, -EINVAL, "lifespan",
+	err = kstrtoint(buf, 10, &ms);
+	if (!err && (ms < 0 || ms > 10 * MSEC_PER_SEC))
+		err = -EINVAL;
+	if (err)
+		return ib_refuse_setting(device, err, "lifespan",
 					 "expected a plain number of milliseconds, 0 to 10000");
 	guard(mutex)(&stats->lock);
 	stats->lifespan = msecs_to_jiffies(ms);
@@ -331,44 +350,71 @@ static ssize_t lifespan_store(struct ib_device *device, u32 number, struct ib_po
 
 static IB_PORT_ATTR_RW(lifespan);
 
-static int add_counters(struct ib_port *port, struct kobject *parent)
+/* The device's own, without @port. */
+static int add_counters(struct ib_device *device, struct ib_port *port, struct kobject *parent)
 {
+	const struct rdma_hw_stats *stats = ib_stats_of(device, port ? port->number : 0);
 	struct kobject *dir;
 
-	if (!port->stats)
+	if (!stats)
 		return 0;
-	dir = add_dir(port->device, parent, .name = "hw_counters", .port = port,
-		      .show = show_counter, .count = port->stats->num_counters,
-		      .counters = port->stats->descs);
-	return PTR_ERR_OR_ZERO(dir) ?: sysfs_create_file(dir, &ib_port_attr_lifespan.attr);
+	dir = add_dir(device, parent, .name = "hw_counters", .port = port, .show = show_counter,
+		      .count = stats->num_counters, .counters = stats->descs);
+	if (IS_ERR(dir))
+		return PTR_ERR(dir);
+	return sysfs_create_file(dir, &ib_port_attr_lifespan.attr);
 }
 
-static int add_table(struct ib_port *port, struct kobject *parent, const char *name,
-		     show_entry *show, u32 count)
+static int add_tables(struct ib_port *port, struct kobject *dir)
 {
-	if (!count)
-		return 0;
-	return PTR_ERR_OR_ZERO(add_dir(port->device, parent, .name = name, .port = port,
-				       .show = show, .count = count));
+	struct kobject *gid_attrs = add_dir(port->device, dir, .name = "gid_attrs");
+	u32 gids = ib_port_fixed(port)->gid_tbl_len;
+	const struct {
+		struct kobject *parent;
+		const char *name;
+		show_entry *show;
+		u32 count;
+	} tables[] = {
+		{ dir, "pkeys", show_pkey, ib_port_fixed(port)->pkey_tbl_len },
+		{ dir, "gids", show_gid, gids },
+		{ gid_attrs, "types", show_gid_type, gids },
+		{ gid_attrs, "ndevs", show_gid_netdev, gids },
+	};
+
+	if (IS_ERR(gid_attrs))
+		return PTR_ERR(gid_attrs);
+	for (unsigned int i = 0; i < ARRAY_SIZE(tables); i++) {
+		struct kobject *table;
+
+		if (!tables[i].count)
+			continue;
+		table = add_dir(port->device, tables[i].parent, .name = tables[i].name,
+				.port = port, .show = tables[i].show, .count = tables[i].count);
+		if (IS_ERR(table))
+			return PTR_ERR(table);
+	}
+	return 0;
 }
 
 static int add_port(struct ib_port *port, struct kobject *ports)
 {
-	u32 gids = ib_port_fixed(port)->gid_tbl_len;
 	struct ib_device *device = port->device;
-	struct kobject *dir, *gid_attrs;
+	struct kobject *dir;
 	char name[12];
+	int err;
 
 	snprintf(name, sizeof(name), "%u", port->number);
 	dir = add_dir(device, ports, .name = name, .port = port, .show = show_port,
 		      .count = PORT_FILES, .names = port_files);
-	gid_attrs = add_dir(device, dir, .name = "gid_attrs");
-	return PTR_ERR_OR_ZERO(gid_attrs) ?:
-	       add_table(port, dir, "pkeys", show_pkey, ib_port_fixed(port)->pkey_tbl_len) ?:
-	       add_table(port, dir, "gids", show_gid, gids) ?:
-	       add_table(port, gid_attrs, "types", show_gid_type, gids) ?:
-	       add_table(port, gid_attrs, "ndevs", show_gid_netdev, gids) ?:
-	       add_counters(port, dir) ?: sysfs_create_groups(dir, device->ops.port_groups);
+	if (IS_ERR(dir))
+		return PTR_ERR(dir);
+	err = add_tables(port, dir);
+	if (err)
+		return err;
+	err = add_counters(device, port, dir);
+	if (err)
+		return err;
+	return sysfs_create_groups(dir, device->ops.port_groups);
 }
 
 static const char *const pool_files[] = { "limit", "used", "peak", "refused", "parameter" };
@@ -390,16 +436,22 @@ int ib_sysfs_add(struct ib_device *device)
 	struct kobject *resources = add_dir(device, &device->dev.kobj, .name = "resources");
 	struct kobject *ports = add_dir(device, &device->dev.kobj, .name = "ports");
 	struct ib_pool *pool;
-	int err = 0;
 
-	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port))
-		err = err ?: add_port(port, ports);
-	list_for_each_entry(pool, &ib_core_of(device)->pools, node)
-		err = err ?: PTR_ERR_OR_ZERO(add_dir(device, resources, .name = pool->name,
-						     .pool = pool, .show = show_pool,
-						     .count = ARRAY_SIZE(pool_files),
-						     .names = pool_files));
-	return err;
+	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port)) {
+		int err = add_port(port, ports);
+
+		if (err)
+			return err;
+	}
+	list_for_each_entry(pool, &ib_core_of(device)->pools, node) {
+		struct kobject *dir = add_dir(device, resources, .name = pool->name, .pool = pool,
+					      .show = show_pool, .count = ARRAY_SIZE(pool_files),
+					      .names = pool_files);
+
+		if (IS_ERR(dir))
+			return PTR_ERR(dir);
+	}
+	return add_counters(device, NULL, &device->dev.kobj);
 }
 
 /* The list has children ahead of their parents. */

@@ -20,42 +20,85 @@ int ib_nl_get_device(struct ib_nl_request *request)
 
 	ib_get_device_fw_str(device, firmware);
 	/* Here, the port attribute is their number. */
-	return nla_put_u32(msg, RDMA_NLDEV_ATTR_PORT_INDEX, device->phys_port_cnt) ?:
-	       ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_CAP_FLAGS, device->attrs.device_cap_flags) ?:
-	       ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_NODE_GUID, be64_to_cpu(device->node_guid)) ?:
-	       ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID,
-			     be64_to_cpu(device->attrs.sys_image_guid)) ?:
-	       nla_put_u8(msg, RDMA_NLDEV_ATTR_DEV_NODE_TYPE, device->node_type) ?:
-	       nla_put_string(msg, RDMA_NLDEV_ATTR_DEV_PROTOCOL, protocol_of(device)) ?:
-	       (firmware[0] ? nla_put_string(msg, RDMA_NLDEV_ATTR_FW_VERSION, firmware) : 0);
+	if (nla_put_u32(msg, RDMA_NLDEV_ATTR_PORT_INDEX, device->phys_port_cnt) ||
+	    ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_CAP_FLAGS, device->attrs.device_cap_flags) ||
+	    (firmware[0] && nla_put_string(msg, RDMA_NLDEV_ATTR_FW_VERSION, firmware)) ||
+	    ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_NODE_GUID, be64_to_cpu(device->node_guid)) ||
+	    ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID,
+			  be64_to_cpu(device->attrs.sys_image_guid)) ||
+	    nla_put_u8(msg, RDMA_NLDEV_ATTR_DEV_NODE_TYPE, device->node_type) ||
+	    nla_put_u8(msg, RDMA_NLDEV_ATTR_DEV_DIM, device->use_cq_dim) ||
+	    nla_put_u8(msg, RDMA_NLDEV_ATTR_NAME_ASSIGN_TYPE, device->name_assign_type) ||
+	    nla_put_string(msg, RDMA_NLDEV_ATTR_DEV_PROTOCOL, protocol_of(device)))
+		return -EMSGSIZE;
+	return 0;
 }
 
-static int check_name(struct ib_nl_request *request, const char *name)
+/* Linux takes a name that has no room for its NUL, and drops the last character. */
+static int read_name(struct ib_nl_request *request, char name[IB_DEVICE_NAME_MAX])
 {
-	if (strlen(name) >= IB_DEVICE_NAME_MAX)
+	const char *given = nla_data(request->attrs[RDMA_NLDEV_ATTR_DEV_NAME]);
+
+	if (strlen(given) > IB_DEVICE_NAME_MAX)
 		return ib_nl_refuse(request, -EINVAL, "A device name has at most %d characters",
 				    IB_DEVICE_NAME_MAX - 1);
+	strscpy(name, given, IB_DEVICE_NAME_MAX);
 	if (!ib_device_name_is_valid(name))
 		return ib_nl_refuse(request, -EINVAL,
-				    "A device name is a file name in printable ASCII, without space, / or %%");
-	if (request->device && !strcmp(name, request->device->name))
-		return 0;
-	if (ib_device_name_is_taken(name))
-		return ib_nl_refuse(request, -EEXIST, "Another device has this name");
+				    "A device name is a file name without control characters");
+	return 0;
+}
+
+static int rename_device(struct ib_nl_request *request)
+{
+	char name[IB_DEVICE_NAME_MAX];
+	int err;
+
+	err = read_name(request, name);
+	if (err)
+		return err;
+	err = ib_device_rename(request->device, name);
+	if (err == -EEXIST)
+		return ib_nl_refuse(request, err, "Another device has this name");
+	return err;
+}
+
+static int refuse_namespace(struct ib_nl_request *request, int fd)
+{
+	struct net *net = get_net_ns_by_fd(fd);
+
+	if (IS_ERR(net))
+		return ib_nl_refuse(request, PTR_ERR(net), "That is no network namespace");
+	put_net(net);
+	return ib_nl_refuse(request, -EOPNOTSUPP, "Every network namespace shares all devices");
+}
+
+static int read_switch(struct ib_nl_request *request, int type, bool *on)
+{
+	u8 value = nla_get_u8(request->attrs[type]);
+
+	if (value > 1)
+		return ib_nl_refuse(request, -EINVAL, "%u is neither on nor off", value);
+	*on = value;
 	return 0;
 }
 
 int ib_nl_set_device(struct ib_nl_request *request)
 {
-	const struct nlattr *name = request->attrs[RDMA_NLDEV_ATTR_DEV_NAME];
+	bool adaptive;
+	int err;
 
+	if (request->attrs[RDMA_NLDEV_ATTR_DEV_NAME])
+		return rename_device(request);
 	if (request->attrs[RDMA_NLDEV_NET_NS_FD])
-		return ib_nl_refuse(request, -EOPNOTSUPP,
-				    "Every network namespace shares all devices");
-	if (!name)
-		return ib_nl_refuse(request, -EOPNOTSUPP, "Only a device's name can be set");
-	return check_name(request, nla_data(name)) ?:
-	       ib_device_rename(request->device, nla_data(name));
+		return refuse_namespace(request, nla_get_u32(request->attrs[RDMA_NLDEV_NET_NS_FD]));
+	if (!request->attrs[RDMA_NLDEV_ATTR_DEV_DIM])
+		return 0;
+	/* As on Linux, this has no effect on a device without CQ moderation. */
+	err = read_switch(request, RDMA_NLDEV_ATTR_DEV_DIM, &adaptive);
+	if (!err)
+		request->device->use_cq_dim = adaptive;
+	return err;
 }
 
 static int put_netdev(struct ib_nl_request *request)
@@ -66,26 +109,34 @@ static int put_netdev(struct ib_nl_request *request)
 	netdev = rcu_dereference(ib_port_of(request->device, request->port)->netdev);
 	if (!netdev || !net_eq(dev_net(netdev), request->net))
 		return 0;
-	return nla_put_u32(request->reply, RDMA_NLDEV_ATTR_NDEV_INDEX, netdev->ifindex) ?:
-	       nla_put_string(request->reply, RDMA_NLDEV_ATTR_NDEV_NAME, netdev->name);
+	if (nla_put_u32(request->reply, RDMA_NLDEV_ATTR_NDEV_INDEX, netdev->ifindex) ||
+	    nla_put_string(request->reply, RDMA_NLDEV_ATTR_NDEV_NAME, netdev->name))
+		return -EMSGSIZE;
+	return 0;
 }
 
 int ib_nl_get_port(struct ib_nl_request *request)
 {
 	struct sk_buff *msg = request->reply;
 	struct ib_port_attr attr;
-	int err = ib_query_port(request->device, request->port, &attr) ?:
-		  nla_put_u8(msg, RDMA_NLDEV_ATTR_PORT_STATE, attr.state) ?:
-		  nla_put_u8(msg, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, attr.phys_state);
+	int err;
 
-	if (err || !rdma_protocol_ib(request->device, request->port))
-		return err ?: put_netdev(request);
-	return ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_CAP_FLAGS,
-			     (u64)attr.port_cap_flags2 << 32 | attr.port_cap_flags) ?:
-	       ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_SUBNET_PREFIX, attr.subnet_prefix) ?:
-	       nla_put_u32(msg, RDMA_NLDEV_ATTR_LID, attr.lid) ?:
-	       nla_put_u32(msg, RDMA_NLDEV_ATTR_SM_LID, attr.sm_lid) ?:
-	       nla_put_u8(msg, RDMA_NLDEV_ATTR_LMC, attr.lmc);
+	err = ib_query_port(request->device, request->port, &attr);
+	if (err)
+		return err;
+	if (nla_put_u8(msg, RDMA_NLDEV_ATTR_PORT_STATE, attr.state) ||
+	    nla_put_u8(msg, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, attr.phys_state))
+		return -EMSGSIZE;
+	if (!rdma_protocol_ib(request->device, request->port))
+		return put_netdev(request);
+	if (ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_CAP_FLAGS,
+			  (u64)attr.port_cap_flags2 << 32 | attr.port_cap_flags) ||
+	    ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_SUBNET_PREFIX, attr.subnet_prefix) ||
+	    nla_put_u32(msg, RDMA_NLDEV_ATTR_LID, attr.lid) ||
+	    nla_put_u32(msg, RDMA_NLDEV_ATTR_SM_LID, attr.sm_lid) ||
+	    nla_put_u8(msg, RDMA_NLDEV_ATTR_LMC, attr.lmc))
+		return -EMSGSIZE;
+	return 0;
 }
 
 void rdma_link_register(struct rdma_link_ops *ops)
@@ -124,20 +175,24 @@ int ib_nl_add_link(struct ib_nl_request *request)
 {
 	const struct nlattr *netdev_name = request->attrs[RDMA_NLDEV_ATTR_NDEV_NAME];
 	const struct nlattr *type = request->attrs[RDMA_NLDEV_ATTR_LINK_TYPE];
-	const struct nlattr *name = request->attrs[RDMA_NLDEV_ATTR_DEV_NAME];
+	char name[IB_DEVICE_NAME_MAX];
 	struct net_device *netdev;
 	int err;
 
-	if (!name || !type || !netdev_name)
+	if (!request->attrs[RDMA_NLDEV_ATTR_DEV_NAME] || !type || !netdev_name)
 		return ib_nl_refuse(request, -EINVAL, "A link needs a name, a type and a netdev");
-	err = check_name(request, nla_data(name));
+	err = read_name(request, name);
 	if (err)
 		return err;
+	if (strchr(name, '%'))
+		return ib_nl_refuse(request, -EINVAL, "A new link's name is no format");
 	netdev = dev_get_by_name(request->net, nla_data(netdev_name));
 	if (!netdev)
 		return ib_nl_refuse(request, -ENODEV, "There is no such netdev");
-	err = add_link(request, nla_data(type), nla_data(name), netdev);
+	err = add_link(request, nla_data(type), name, netdev);
 	dev_put(netdev);
+	if (err && ib_device_name_is_taken(name))
+		return ib_nl_refuse(request, err, "Another device has this name");
 	if (err == -EEXIST)
 		return ib_nl_refuse(request, err, "The netdev already carries an RDMA port");
 	if (err)
@@ -157,90 +212,130 @@ int ib_nl_delete_link(struct ib_nl_request *request)
 
 int ib_nl_get_system(struct ib_nl_request *request)
 {
+	struct sk_buff *msg = request->reply;
+
 	/* Devices are shared by all namespaces, and fork() copies pinned pages at once. */
-	return nla_put_u8(request->reply, RDMA_NLDEV_SYS_ATTR_NETNS_MODE, 1) ?:
-	       nla_put_u8(request->reply, RDMA_NLDEV_SYS_ATTR_COPY_ON_FORK, 1);
+	if (nla_put_u8(msg, RDMA_NLDEV_SYS_ATTR_NETNS_MODE, 1) ||
+	    nla_put_u8(msg, RDMA_NLDEV_SYS_ATTR_COPY_ON_FORK, 1) ||
+	    nla_put_u8(msg, RDMA_NLDEV_SYS_ATTR_PRIVILEGED_QKEY_MODE,
+		       READ_ONCE(ib_privileged_qkey)) ||
+	    nla_put_u8(msg, RDMA_NLDEV_SYS_ATTR_MONITOR_MODE, 0))
+		return -EMSGSIZE;
+	return 0;
 }
 
 int ib_nl_set_system(struct ib_nl_request *request)
 {
-	const struct nlattr *shared = request->attrs[RDMA_NLDEV_SYS_ATTR_NETNS_MODE];
+	bool on;
+	int err;
 
-	if (shared && nla_get_u8(shared))
-		return 0;
-	return ib_nl_refuse(request, -EOPNOTSUPP, "The only setting is \"netns shared\"");
+	if (request->attrs[RDMA_NLDEV_SYS_ATTR_NETNS_MODE]) {
+		err = read_switch(request, RDMA_NLDEV_SYS_ATTR_NETNS_MODE, &on);
+		if (err || on)
+			return err;
+		return ib_nl_refuse(request, -EOPNOTSUPP, "The only mode is \"netns shared\"");
+	}
+	if (!request->attrs[RDMA_NLDEV_SYS_ATTR_PRIVILEGED_QKEY_MODE])
+		return ib_nl_refuse(request, -EINVAL, "The request names no setting");
+	err = read_switch(request, RDMA_NLDEV_SYS_ATTR_PRIVILEGED_QKEY_MODE, &on);
+	if (!err)
+		WRITE_ONCE(ib_privileged_qkey, on);
+	return err;
 }
 
 int ib_nl_get_chardev(struct ib_nl_request *request)
 {
 	const struct nlattr *type = request->attrs[RDMA_NLDEV_ATTR_CHARDEV_TYPE];
-	struct ib_client_nl_info info = { .port = request->port ?: U32_MAX };
+	struct ib_client_nl_info info = { .port = request->port ? request->port : U32_MAX };
 	struct ib_device *device = request->device;
 	struct sk_buff *msg = request->reply;
-	int err = type ? ib_client_get_chardev(device, nla_data(type), &info) : -EINVAL;
+	int err;
 
+	if (!type)
+		return ib_nl_refuse(request, -EINVAL, "The request names no type of device");
+	err = ib_client_get_chardev(device, nla_data(type), &info);
 	if (err)
 		return ib_nl_refuse(request, err, "There is no such character device");
-	err = ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_CHARDEV, huge_encode_dev(info.cdev->devt)) ?:
-	      ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_CHARDEV_ABI, info.abi) ?:
-	      nla_put_string(msg, RDMA_NLDEV_ATTR_CHARDEV_NAME, dev_name(info.cdev));
+	if (ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_CHARDEV, huge_encode_dev(info.cdev->devt)) ||
+	    ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_CHARDEV_ABI, info.abi) ||
+	    nla_put_string(msg, RDMA_NLDEV_ATTR_CHARDEV_NAME, dev_name(info.cdev)) ||
+	    (info.driver_id && nla_put_u32(msg, RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID, info.driver_id)))
+		err = -EMSGSIZE;
 	put_device(info.cdev);
-	if (err || !device || device->ops.uverbs_no_driver_id_binding)
-		return err;
-	return nla_put_u32(msg, RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID, ib_core_of(device)->provider_id);
+	return err;
 }
 
-static int put_counter(struct sk_buff *msg, const struct rdma_hw_stats *stats, int index)
+static int put_counter(struct sk_buff *msg, struct rdma_hw_stats *stats, int index, bool value)
 {
-	struct nlattr *entry = nla_nest_start(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY);
+	struct nlattr *entry;
+	int err;
 
-	if (!entry ||
-	    nla_put_string(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME,
-			   stats->descs[index].name) ||
-	    nla_put_u32(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_INDEX, index) ||
-	    ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE, stats->value[index]))
+	lockdep_assert_held(&stats->lock);
+	entry = nla_nest_start(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY);
+	if (!entry || nla_put_string(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME,
+				     stats->descs[index].name))
 		return -EMSGSIZE;
+	if (value)
+		err = ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE,
+				    stats->value[index]);
+	else
+		err = nla_put_u32(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_INDEX, index);
 	nla_nest_end(msg, entry);
-	return 0;
+	return err;
 }
 
-/* The values come along, which lets both commands share this. */
-int ib_nl_get_counter_names(struct ib_nl_request *request)
+static int put_counters(struct ib_nl_request *request, bool values)
 {
 	struct ib_port *port = ib_port_of(request->device, request->port);
-	struct nlattr *table = nla_nest_start(request->reply, RDMA_NLDEV_ATTR_STAT_HWCOUNTERS);
+	struct nlattr *table;
 	int err = 0;
 
+	if (!port->stats)
+		return ib_nl_refuse(request, -EINVAL, "The port has no hardware counters");
+	table = nla_nest_start(request->reply, RDMA_NLDEV_ATTR_STAT_HWCOUNTERS);
 	if (!table)
 		return -EMSGSIZE;
-	if (port->stats) {
-		guard(mutex)(&port->stats->lock);
-		err = ib_port_update_stats(port);
-		for (int i = 0; i < port->stats->num_counters && !err; i++)
-			err = put_counter(request->reply, port->stats, i);
-	}
+	guard(mutex)(&port->stats->lock);
+	if (values)
+		err = ib_stats_update(request->device, request->port);
+	for (int i = 0; i < port->stats->num_counters && !err; i++)
+		err = put_counter(request->reply, port->stats, i, values);
 	nla_nest_end(request->reply, table);
 	return err;
 }
 
-/* Counters belong to ports, so the lists of those that are bound to QPs or MRs are empty. */
+int ib_nl_get_counter_names(struct ib_nl_request *request)
+{
+	return put_counters(request, false);
+}
+
+/* Counters belong to ports, so none is ever bound to a QP. */
+static int get_qp_counters(struct ib_nl_request *request)
+{
+	if (request->cursor)
+		return IB_NL_NOTHING;
+	if (request->port && request->attrs[RDMA_NLDEV_ATTR_STAT_COUNTER_ID])
+		return ib_nl_refuse(request, -ENOENT, "No counter is bound to a QP");
+	if (!request->port || !request->attrs[RDMA_NLDEV_ATTR_STAT_MODE])
+		return ib_nl_refuse(request, -EINVAL, "The request names no port or no mode");
+	if (ib_nl_put_port(request))
+		return -EMSGSIZE;
+	return nla_put_u32(request->reply, RDMA_NLDEV_ATTR_STAT_MODE, RDMA_COUNTER_MODE_NONE);
+}
+
 int ib_nl_get_counters(struct ib_nl_request *request)
 {
 	const struct nlattr *kind = request->attrs[RDMA_NLDEV_ATTR_STAT_RES];
-	struct sk_buff *msg = request->reply;
-	int err = request->port ? nla_put_u32(msg, RDMA_NLDEV_ATTR_PORT_INDEX, request->port) : 0;
 
-	if (err)
-		return err;
+	if (kind && nla_get_u32(kind) == RDMA_NLDEV_ATTR_RES_QP)
+		return get_qp_counters(request);
 	if (kind && nla_get_u32(kind) == RDMA_NLDEV_ATTR_RES_MR)
-		return nla_put_flag(msg, RDMA_NLDEV_ATTR_RES_MR);
-	if (kind && request->cursor)
-		return nla_put_flag(msg, RDMA_NLDEV_ATTR_STAT_COUNTER);
-	if (kind)
-		return nla_put_u32(msg, RDMA_NLDEV_ATTR_STAT_MODE, RDMA_COUNTER_MODE_NONE);
-	if (!request->port)
-		return ib_nl_refuse(request, -EINVAL, "The request names no port");
-	return ib_nl_get_counter_names(request);
+		return ib_nl_get_mr_counters(request);
+	if (kind || request->cursor || !request->port)
+		return ib_nl_refuse(request, -EINVAL, "Counters are of QPs, of MRs or of one port");
+	if (ib_nl_put_port(request))
+		return -EMSGSIZE;
+	return put_counters(request, true);
 }
 
 int ib_nl_set_counters(struct ib_nl_request *request)

@@ -14,6 +14,7 @@ struct ib_nl_request {
 	struct net *net;
 	struct ib_device *device;	/* held; a handler that drops it clears this */
 	u32 port;			/* valid, or 0 */
+	bool admin;			/* the sender has CAP_NET_ADMIN */
 	enum rdma_restrack_type resource;
 	/* The reply, which already names the device and any port that the command needs. */
 	struct sk_buff *reply;
@@ -21,10 +22,17 @@ struct ib_nl_request {
 	unsigned long *cursor;
 };
 
-#define IB_NL_MORE 1
+/* What a handler may return in a dump, besides 0 and errors. */
+#define IB_NL_MORE	1
+#define IB_NL_NOTHING	2		/* its message is taken back */
 
 #define ib_nl_refuse(request, err, ...) \
 	({ NL_SET_ERR_MSG_FMT((request)->extack, __VA_ARGS__); (err); })
+
+static inline int ib_nl_put_port(const struct ib_nl_request *request)
+{
+	return nla_put_u32(request->reply, RDMA_NLDEV_ATTR_PORT_INDEX, request->port);
+}
 
 static inline int ib_nl_put_u64(struct sk_buff *msg, int type, u64 value)
 {
@@ -44,5 +52,6 @@ int ib_nl_get_counter_names(struct ib_nl_request *request);
 int ib_nl_set_counters(struct ib_nl_request *request);
 int ib_nl_get_summary(struct ib_nl_request *request);
 int ib_nl_get_resources(struct ib_nl_request *request);
+int ib_nl_get_mr_counters(struct ib_nl_request *request);
 
 #endif /* IB_NETLINK_H */

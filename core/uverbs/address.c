@@ -2,7 +2,7 @@
 /* A user's address handles, and the two forms that an address vector has in the ABI. */
 #include "uverbs.h"
 
-/* Leaves the type to ib_ah_attr_resolve(), which checks the port first. */
+/* Leaves the type to ib_ah_attr_hold(), which checks the port first. */
 void ib_ah_attr_from_dest(struct rdma_ah_attr *to, const struct ib_uverbs_qp_dest *from)
 {
 	*to = (struct rdma_ah_attr){
@@ -76,16 +76,22 @@ static void ah_attr_from_user(struct rdma_ah_attr *to, const struct ib_uverbs_ah
 int ib_uverbs_create_ah(struct ib_call *call)
 {
 	const struct ib_uverbs_create_ah *request = call->in;
-	struct ib_pd *pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
 	struct ib_uverbs_create_ah_resp *reply = call->out;
 	struct rdma_ah_attr attr;
 	struct ib_handle *handle;
+	struct ib_pd *pd;
+	int err;
 
-	if (IS_ERR(pd))
-		return PTR_ERR(pd);
 	handle = ib_call_new_handle(call, &ib_ah_kind, request->user_handle);
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
+	err = ib_check_range(call->device, "create_ah", "ah_attr.port_num", request->attr.port_num,
+			     1, call->device->phys_port_cnt);
+	if (err)
+		return err;
+	pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
 	ah_attr_from_user(&attr, &request->attr);
 	return ib_handle_bind(handle, rdma_create_user_ah(pd, &attr, ib_call_udata(call)),
 			      &reply->ah_handle);

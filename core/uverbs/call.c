@@ -8,88 +8,107 @@
 
 void ib_call_init(struct ib_call *call, struct ib_uverbs_file *file, struct ib_device *device)
 {
-	memset(call, 0, sizeof(*call));
 	call->file = file;
 	call->device = device;
-	call->witness.call = "command";
 	call->in = call->request;
 	call->out = call->reply;
-	call->out_room = sizeof(call->reply);
 	call->async_fd = -1;
+	call->closing = false;
+	call->held_count = 0;
+	call->created = NULL;
+	call->new_file = NULL;
+	call->attr_count = 0;
+
+	call->context.device = device;
+	call->context.verb = "command";
+	call->context.probing = READ_ONCE(file->probing);
+	call->context.refusal.error = 0;
+
 	call->bundle.ufile = file;
 	/* Pairs with the store that publishes a new context. */
 	call->bundle.context = smp_load_acquire(&file->context);
 }
 
-int ib_call_run(struct ib_call *call, const struct ib_verb *verb)
+int ib_call_choose(struct ib_call *call, const struct ib_verb *verb)
 {
-	bool makes_context = verb->run == ib_uverbs_get_context ||
-			     verb->run == ib_uverbs_get_context_and_channel;
-
 	call->verb = verb;
-	call->witness.call = verb->name;
-	if (!call->bundle.context && !makes_context)
-		return ib_call_refuse(call, -EINVAL, "the descriptor has no context yet");
+	call->context.verb = verb->name;
 	if (verb->op && !*(void **)((char *)call->device + verb->op))
 		return ib_call_refuse(call, -EOPNOTSUPP, "the device does not have this verb");
-	return verb->run(call);
+	return 0;
+}
+
+int ib_call_run(struct ib_call *call)
+{
+	lockdep_assert(srcu_read_lock_held(&call->file->node->srcu));
+	if (!call->bundle.context && !call->verb->makes_context)
+		return ib_call_refuse(call, -EINVAL, "the descriptor has no context yet");
+	return call->verb->run(call);
+}
+
+static int try_take(struct ib_uverbs_file *file, struct ib_handle *handle,
+		    const struct ib_handle_kind *kind, bool claim)
+{
+	lockdep_assert_held(&file->handles.xa_lock);
+	if (!handle)
+		return -ENOENT;
+	if (handle->kind != kind)
+		return -EINVAL;
+	if (claim)
+		return atomic_cmpxchg(&handle->uobject.usecnt, 0, DESTROYING) ? -EBUSY : 0;
+	return atomic_inc_unless_negative(&handle->uobject.usecnt) ? 0 : -EBUSY;
 }
 
 /* Holds the handle, or with @claim shuts everyone else out of it. May give an ERR_PTR(). */
-struct ib_handle *ib_handle_take(struct ib_uverbs_file *file, const struct ib_handle_kind *kind,
-				 u32 id, bool claim)
-{
-	struct ib_handle *handle;
-	int err = 0;
-
-	xa_lock(&file->handles);
-	handle = xa_load(&file->handles, id);
-	if (!handle)
-		err = -ENOENT;
-	else if (handle->kind != kind)
-		err = -EINVAL;
-	else if (claim ? atomic_cmpxchg(&handle->uobject.usecnt, 0, DESTROYING) != 0 :
-			 !atomic_inc_unless_negative(&handle->uobject.usecnt))
-		err = -EBUSY;
-	xa_unlock(&file->handles);
-	return err ? ERR_PTR(err) : handle;
-}
-
-/* Likewise, and says why not. */
 static struct ib_handle *take(struct ib_call *call, const struct ib_handle_kind *kind, u32 id,
 			      bool claim)
 {
-	struct ib_handle *handle = ib_handle_take(call->file, kind, id, claim);
-	int err = PTR_ERR_OR_ZERO(handle);
+	struct ib_uverbs_file *file = call->file;
+	struct ib_handle *handle;
+	int err;
 
+	xa_lock(&file->handles);
+	handle = xa_load(&file->handles, id);
+	err = try_take(file, handle, kind, claim);
+	xa_unlock(&file->handles);
 	if (!err)
 		return handle;
-	return ERR_PTR(ib_call_refuse(call, err, err == -EBUSY ? "%s %u is in use" :
-				      "this context has no %s with handle %u", kind->name, id));
+	if (err == -EBUSY)
+		ib_call_refuse(call, err, "%s %u is in use", kind->name, id);
+	else
+		ib_call_refuse(call, err, "this context has no %s with handle %u", kind->name, id);
+	return ERR_PTR(err);
 }
 
-void ib_handle_put(struct ib_handle *handle)
+static void handle_put(struct ib_handle *handle)
 {
 	/* Orders this holder's accesses before a destroyer's claim. */
 	atomic_dec_return_release(&handle->uobject.usecnt);
+}
+
+/* Whether @id names an object of this kind now. Nothing keeps it so. */
+int ib_call_check_handle(struct ib_call *call, const struct ib_handle_kind *kind, u32 id)
+{
+	struct ib_handle *handle = take(call, kind, id, false);
+
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
+	handle_put(handle);
+	return 0;
 }
 
 /* Holds it until the call ends. */
 struct ib_handle *ib_call_get_handle(struct ib_call *call, const struct ib_handle_kind *kind,
 				     u32 id)
 {
-	for (unsigned int i = 0; i < ARRAY_SIZE(call->held); i++) {
-		struct ib_handle *handle;
+	struct ib_handle *handle;
 
-		if (call->held[i])
-			continue;
-		handle = take(call, kind, id, false);
-		if (!IS_ERR(handle))
-			call->held[i] = handle;
-		return handle;
-	}
-	WARN_ON_ONCE(1);
-	return ERR_PTR(-EINVAL);
+	if (WARN_ON_ONCE(call->held_count == ARRAY_SIZE(call->held)))
+		return ERR_PTR(-EINVAL);
+	handle = take(call, kind, id, false);
+	if (!IS_ERR(handle))
+		call->held[call->held_count++] = handle;
+	return handle;
 }
 
 /* Likewise, but returns the object. */
@@ -110,10 +129,8 @@ void *ib_call_new_handle(struct ib_call *call, const struct ib_handle_kind *kind
 
 	if (!handle)
 		return ERR_PTR(-ENOMEM);
-	/* Numbers go round, so that a stale handle does not name a newer object. */
-	err = xa_alloc_cyclic(&file->handles, &id, NULL, XA_LIMIT(1, INT_MAX), &file->next_handle,
-			      GFP_KERNEL_ACCOUNT);
-	if (err < 0)
+	err = xa_alloc(&file->handles, &id, NULL, xa_limit_31b, GFP_KERNEL_ACCOUNT);
+	if (err)
 		return ERR_PTR(err);
 	err = ib_cgroup_charge(call->device, &handle->uobject.cg_obj, RDMACG_RESOURCE_HCA_OBJECT,
 			       call->verb->name);
@@ -141,11 +158,20 @@ int ib_handle_bind(struct ib_handle *handle, void *object, u32 *id)
 	return 0;
 }
 
-/* A domain is shared, so it is the user's own handle that its QPs and SRQs keep open. */
-void ib_handle_keep_xrcd(struct ib_handle *handle, struct ib_handle *xrcd)
+/*
+ * Looks up the XRCD of the QP or SRQ that the call makes. An XRCD is shared, so it is the user's
+ * own handle that the new object keeps open. Linux has EINVAL here for every bad handle.
+ */
+struct ib_xrcd *ib_call_keep_xrcd(struct ib_call *call, u32 id)
 {
-	atomic_inc(&xrcd->uobject.usecnt);
-	handle->xrcd = xrcd;
+	struct ib_handle *xrcd = take(call, &ib_xrcd_kind, id, false);
+
+	if (IS_ERR(xrcd)) {
+		call->context.refusal.error = EINVAL;
+		return ERR_PTR(-EINVAL);
+	}
+	call->created->xrcd = xrcd;
+	return xrcd->uobject.object;
 }
 
 static void handle_free(struct ib_call *call, struct ib_handle *handle)
@@ -154,7 +180,7 @@ static void handle_free(struct ib_call *call, struct ib_handle *handle)
 	if (handle->kind->disconnect)
 		handle->kind->disconnect(call, handle);
 	if (handle->xrcd)
-		ib_handle_put(handle->xrcd);
+		handle_put(handle->xrcd);
 	ib_cgroup_uncharge(call->device, &handle->uobject.cg_obj, RDMACG_RESOURCE_HCA_OBJECT);
 	kfree(handle);
 }
@@ -184,8 +210,8 @@ static void discard(struct ib_call *call, struct ib_handle *handle)
 		handle_free(call, handle);
 }
 
-/* Publishes what the call made, or undoes it if @err says that it failed. Returns @err. */
-int ib_call_finish(struct ib_call *call, int err)
+/* Publishes what the call made, or undoes it if @err says that it failed. */
+void ib_call_finish(struct ib_call *call, int err)
 {
 	struct ib_handle *created = call->created;
 
@@ -201,9 +227,8 @@ int ib_call_finish(struct ib_call *call, int err)
 		ib_channel_publish(call);
 	}
 
-	for (unsigned int i = 0; i < ARRAY_SIZE(call->held) && call->held[i]; i++)
-		ib_handle_put(call->held[i]);
-	return err;
+	for (unsigned int i = 0; i < call->held_count; i++)
+		handle_put(call->held[i]);
 }
 
 /* No call is in flight on the file. */

@@ -2,21 +2,24 @@
 /*
  * Completion and async channels: the descriptors from which a user reads events.
  *
- * A user who never reads must not use up kernel memory. So an event that repeats its source's
- * last unread one is only counted, and a source keeps a bounded number of records. Each source
- * has one record built in, which is all that completions ever need: none is lost.
+ * A channel is a queue of records, each a run of equal events from one source. A user who never
+ * reads must not use up kernel memory, so records are charged to the channel's creator, and a
+ * source keeps a bounded number. Past that, an event that repeats its source's last one is
+ * counted there, out of turn. Each source has one record built in, so no completion is lost.
  */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
+#include <linux/memcontrol.h>
 #include <linux/poll.h>
 
 #include "uverbs.h"
 
-#define MAX_UNREAD 256	/* records for each source; then the oldest goes */
+#define MAX_UNREAD 256	/* records for each source */
 
 struct ib_channel {
 	struct kref ref;		/* its descriptor, and each source */
 	bool async;
+	struct mem_cgroup *memcg;
 	struct ib_uverbs_file *file;	/* NULL once no more events will come */
 	struct list_head link;
 	spinlock_t lock;		/* guards @records, and the sources */
@@ -31,6 +34,7 @@ static DEFINE_MUTEX(channels_lock);
 
 static void record_drop(struct ib_event_record *record)
 {
+	lockdep_assert_held(&record->source->channel->lock);
 	list_del(&record->in_channel);
 	list_del(&record->in_source);
 	record->source->records--;
@@ -39,22 +43,62 @@ static void record_drop(struct ib_event_record *record)
 		kfree(record);
 }
 
-static void source_add_record(struct ib_event_source *source, u64 element, u32 type)
+static struct ib_event_record *record_alloc(struct ib_event_source *source)
 {
 	struct ib_event_record *record;
+	struct mem_cgroup *previous;
 
+	lockdep_assert_held(&source->channel->lock);
+	if (!source->spare.repeats)
+		return &source->spare;
 	if (source->records == MAX_UNREAD)
-		record_drop(list_first_entry(&source->unread, typeof(*record), in_source));
-	record = source->spare.repeats ? kmalloc(sizeof(*record), GFP_ATOMIC) : &source->spare;
-	if (!record)
+		return NULL;
+	previous = set_active_memcg(source->channel->memcg);
+	record = kmalloc(sizeof(*record), GFP_ATOMIC | __GFP_ACCOUNT | __GFP_NOWARN);
+	set_active_memcg(previous);
+	return record;
+}
+
+/* Returns the source's last unread record, if that is of the same event. */
+static struct ib_event_record *source_last_run(struct ib_event_source *source, u64 element,
+					       u32 type)
+{
+	struct ib_event_record *last;
+
+	lockdep_assert_held(&source->channel->lock);
+	if (!source->records)
+		return NULL;
+	last = list_last_entry(&source->unread, typeof(*last), in_source);
+	return last->element == element && last->type == type ? last : NULL;
+}
+
+static void source_queue(struct ib_event_source *source, u64 element, u32 type)
+{
+	struct ib_event_record *run = source_last_run(source, element, type);
+	struct ib_channel *channel = source->channel;
+	struct ib_event_record *record = NULL;
+
+	lockdep_assert_held(&channel->lock);
+	if (!run || !list_is_last(&run->in_channel, &channel->records))
+		record = record_alloc(source);
+	if (!record && run) {
+		run->repeats++;
 		return;
+	}
+	if (!record) {
+		/* The newest event says more about the object's state than the oldest. */
+		record = list_first_entry(&source->unread, typeof(*record), in_source);
+		list_del(&record->in_source);
+		list_del(&record->in_channel);
+		source->records--;
+	}
 	record->source = source;
 	record->element = element;
 	record->type = type;
 	record->repeats = 1;
 	source->records++;
 	list_add_tail(&record->in_source, &source->unread);
-	list_add_tail(&record->in_channel, &source->channel->records);
+	list_add_tail(&record->in_channel, &channel->records);
 }
 
 static void channel_wake(struct ib_channel *channel)
@@ -67,17 +111,11 @@ static void channel_wake(struct ib_channel *channel)
 void ib_source_post(struct ib_event_source *source, u64 element, enum ib_event_type type)
 {
 	struct ib_channel *channel = source->channel;
-	struct ib_event_record *last;
 
 	if (!channel)
 		return;
-	scoped_guard(spinlock_irqsave, &channel->lock) {
-		last = list_last_entry(&source->unread, typeof(*last), in_source);
-		if (source->records && last->element == element && last->type == type)
-			last->repeats += last->repeats < U32_MAX;
-		else
-			source_add_record(source, element, type);
-	}
+	scoped_guard(spinlock_irqsave, &channel->lock)
+		source_queue(source, element, type);
 	channel_wake(channel);
 }
 
@@ -95,6 +133,7 @@ static void channel_free(struct kref *ref)
 	struct ib_channel *channel = container_of(ref, struct ib_channel, ref);
 
 	source_flush(&channel->device_events);
+	mem_cgroup_put(channel->memcg);
 	kfree(channel);
 }
 
@@ -122,8 +161,6 @@ static bool channel_take(struct ib_channel *channel, struct ib_uverbs_async_even
 	record->source->reported++;
 	if (!--record->repeats)
 		record_drop(record);
-	else if (!channel->async)
-		list_move_tail(&record->in_channel, &channel->records);
 	return true;
 }
 
@@ -145,12 +182,12 @@ static ssize_t channel_read(struct file *filp, char __user *buffer, size_t room,
 	/* A completion event is the first member alone. */
 	size_t size = channel->async ? sizeof(event) : sizeof(struct ib_uverbs_comp_event_desc);
 
-	if (room < size)
-		return -EINVAL;
 	for (;;) {
 		bool closed = channel_is_closed(channel);
 
-		if (channel_take(channel, &event))
+		if (room < size && !list_empty(&channel->records))
+			return -EINVAL;
+		if (room >= size && channel_take(channel, &event))
 			return copy_to_user(buffer, &event, size) ? -EFAULT : size;
 		if (closed)
 			return -EIO;
@@ -232,6 +269,7 @@ int ib_channel_create(struct ib_call *call, bool async, u32 *fd)
 		put_unused_fd(call->new_fd);
 		return PTR_ERR(filp);
 	}
+	channel->memcg = get_mem_cgroup_from_mm(current->mm);
 	filp->private_data = no_free_ptr(channel);
 	call->new_file = filp;
 	*fd = call->new_fd;
@@ -261,22 +299,39 @@ int ib_uverbs_create_comp_channel(struct ib_call *call)
 	return ib_channel_create(call, false, call->out);
 }
 
-/* With @fd -1, completions go nowhere, and async events to the file's first channel. */
-int ib_source_connect(struct ib_event_source *source, struct ib_call *call, bool async, int fd)
+static struct ib_channel *channel_find(struct ib_call *call, bool async, struct file *filp, int fd)
 {
-	struct file *filp __free(fput) = fd == -1 ? NULL : fget(fd);
-	struct ib_channel *channel;
+	struct ib_channel *channel = filp && filp->f_op == &channel_ops ? filp->private_data : NULL;
+
+	lockdep_assert_held(&channels_lock);
+	if (channel && channel->async == async && channel->file == call->file)
+		return channel;
+	return ERR_PTR(ib_call_refuse(call, -EBADF,
+				      "descriptor %d is no %s channel of this context", fd,
+				      async ? "async" : "completion"));
+}
+
+int ib_channel_check(struct ib_call *call, bool async, int fd)
+{
+	struct file *filp __free(fput) = fget(fd);
 
 	guard(mutex)(&channels_lock);
-	if (fd == -1) {
-		channel = async ? call->file->first_async : NULL;
-	} else {
-		channel = filp && filp->f_op == &channel_ops ? filp->private_data : NULL;
-		if (!channel || channel->async != async || channel->file != call->file)
-			return ib_call_refuse(call, -EBADF,
-					      "descriptor %d is no %s channel of this context", fd,
-					      async ? "async" : "completion");
-	}
+	return PTR_ERR_OR_ZERO(channel_find(call, async, filp, fd));
+}
+
+/* With a negative @fd, completions go nowhere, and async events to the file's first channel. */
+int ib_source_connect(struct ib_event_source *source, struct ib_call *call, bool async, int fd)
+{
+	struct file *filp __free(fput) = fd < 0 ? NULL : fget(fd);
+	struct ib_channel *channel = NULL;
+
+	guard(mutex)(&channels_lock);
+	if (fd >= 0)
+		channel = channel_find(call, async, filp, fd);
+	else if (async)
+		channel = call->file->first_async;
+	if (IS_ERR(channel))
+		return PTR_ERR(channel);
 	if (channel)
 		kref_get(&channel->ref);
 	source->channel = channel;

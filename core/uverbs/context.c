@@ -82,9 +82,13 @@ int ib_uverbs_get_context(struct ib_call *call)
 int ib_uverbs_get_context_and_channel(struct ib_call *call)
 {
 	struct ib_uverbs_get_context_resp *reply = call->out;
+	int err;
 
 	reply->num_comp_vectors = call->device->num_comp_vectors;
-	return ib_channel_create(call, true, &reply->async_fd) ?: context_create(call);
+	err = ib_channel_create(call, true, &reply->async_fd);
+	if (err)
+		return err;
+	return context_create(call);
 }
 
 int ib_uverbs_query_context(struct ib_call *call)

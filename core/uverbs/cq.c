@@ -26,15 +26,20 @@ int ib_uverbs_create_cq(struct ib_call *call)
 	struct ib_cq *cq;
 	int err;
 
-	if (request->comp_mask || request->reserved || (request->flags & ~KNOWN_FLAGS))
-		return ib_call_refuse(call, -EINVAL, "an unknown flag or a reserved field is set");
+	err = ib_check_range(call->device, "create_cq", "comp_vector", attr.comp_vector, 0,
+			     call->device->num_comp_vectors - 1);
+	if (err)
+		return err;
 	ucq = ib_call_new_handle(call, &ib_cq_kind, request->user_handle);
 	if (IS_ERR(ucq))
 		return PTR_ERR(ucq);
-	err = ib_source_connect(&ucq->completions, call, false, request->comp_channel) ?:
-	      ib_source_connect(&ucq->events, call, true, call->async_fd);
+	err = ib_source_connect(&ucq->completions, call, false, request->comp_channel);
 	if (err)
 		return err;
+	err = ib_source_connect(&ucq->events, call, true, call->async_fd);
+	if (err)
+		return err;
+
 	consumer.uobject = ucq;
 	cq = ib_cq_create(call->device, &consumer, &attr, &call->bundle, NULL);
 	if (IS_ERR(cq))
@@ -44,20 +49,36 @@ int ib_uverbs_create_cq(struct ib_call *call)
 	return ib_handle_bind(&ucq->handle, cq, &reply->base.cq_handle);
 }
 
+int ib_uverbs_ex_create_cq(struct ib_call *call)
+{
+	const struct ib_uverbs_ex_create_cq *request = call->in;
+
+	if (request->comp_mask || request->reserved)
+		return ib_call_refuse(call, -EINVAL, "comp_mask and the reserved field must be 0");
+	return ib_uverbs_create_cq(call);
+}
+
+int ib_uverbs_create_cq_method(struct ib_call *call)
+{
+	const struct ib_uverbs_ex_create_cq *request = call->in;
+
+	if (request->flags & ~KNOWN_FLAGS)
+		return ib_call_refuse(call, -EINVAL, "flags %#x has unknown bits", request->flags);
+	return ib_uverbs_create_cq(call);
+}
+
 int ib_uverbs_resize_cq(struct ib_call *call)
 {
 	const struct ib_uverbs_resize_cq *request = call->in;
-	struct ib_cq *cq = ib_call_get(call, &ib_cq_kind, request->cq_handle);
 	struct ib_uverbs_resize_cq_resp *reply = call->out;
-	struct ib_device *device = call->device;
-	int err = PTR_ERR_OR_ZERO(cq) ?: ib_check_cap(device, "resize_cq", request, cqe, max_cqe) ?:
-		  ib_check_range(device, "resize_cq", "cqe", request->cqe, 1,
-				 device->attrs.max_cqe);
+	struct ib_cq *cq;
+	int err;
 
-	if (err)
-		return err;
+	cq = ib_call_get(call, &ib_cq_kind, request->cq_handle);
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
 	guard(mutex)(&cq->uobject->handle.lock);
-	err = device->ops.resize_cq(cq, request->cqe, ib_call_udata(call));
+	err = call->device->ops.resize_cq(cq, request->cqe, ib_call_udata(call));
 	reply->cqe = cq->cqe;
 	return err;
 }
@@ -65,14 +86,13 @@ int ib_uverbs_resize_cq(struct ib_call *call)
 int ib_uverbs_req_notify_cq(struct ib_call *call)
 {
 	const struct ib_uverbs_req_notify_cq *request = call->in;
-	struct ib_cq *cq = ib_call_get(call, &ib_cq_kind, request->cq_handle);
+	struct ib_cq *cq;
 
+	cq = ib_call_get(call, &ib_cq_kind, request->cq_handle);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
-	if (!(call->device->uverbs_cmd_mask & BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ)))
-		return ib_call_refuse(call, -EOPNOTSUPP, "this device is armed by its doorbell");
-	return min(ib_req_notify_cq(cq, request->solicited_only ? IB_CQ_SOLICITED :
-								  IB_CQ_NEXT_COMP), 0);
+	ib_req_notify_cq(cq, request->solicited_only ? IB_CQ_SOLICITED : IB_CQ_NEXT_COMP);
+	return 0;
 }
 
 static int destroy_cq(struct ib_call *call, struct ib_handle *handle)

@@ -12,46 +12,55 @@
 static DEFINE_IDA(node_numbers);
 static struct ib_client client;
 
-typedef long file_op(struct ib_call *call, void *argument, size_t size);
-
-static long call_device(struct file *filp, file_op *op, void *argument, size_t size)
+static int call_begin(struct ib_call *call, struct ib_uverbs_file *file)
 {
-	struct ib_uverbs_file *file = filp->private_data;
-	struct ib_device *device;
-	struct ib_call call;
-	long result;
+	struct ib_device *device = srcu_dereference(file->node->device, &file->node->srcu);
 
-	guard(srcu)(&file->node->srcu);
-	device = srcu_dereference(file->node->device, &file->node->srcu);
 	if (!device)
 		return -EIO;
-	ib_call_init(&call, file, device);
-	ib_witness_begin(device, &call.witness, READ_ONCE(file->probing));
-	result = ib_call_finish(&call, op(&call, argument, size));
-	ib_witness_end(device, &call.witness);
-	if (result && call.witness.refusal.error)
-		ib_refusal_keep(file, &call.witness.refusal);
-	return result;
+	ib_call_init(call, file, device);
+	ib_call_context_enter(&call->context);
+	return 0;
 }
 
-static long do_write(struct ib_call *call, void *buffer, size_t size)
+static int call_end(struct ib_call *call, int err)
 {
-	return ib_command_write(call, (const char __force __user *)buffer, size);
+	ib_call_finish(call, err);
+	ib_call_context_leave(&call->context);
+	if (err && call->context.refusal.error)
+		ib_refusal_keep(call->file, &call->context.refusal);
+	return err;
 }
 
 static ssize_t file_write(struct file *filp, const char __user *buffer, size_t size, loff_t *pos)
 {
+	struct ib_uverbs_file *file = filp->private_data;
+	struct ib_call call;
+	int err;
+
 	/* A command holds pointers, so a setuid program must not be tricked into writing one. */
 	if (!ib_safe_file_access(filp))
 		return -EACCES;
-	if (ib_doorbell_write(filp->private_data, buffer, size))
-		return size;
-	return call_device(filp, do_write, (void __force *)buffer, size) ?: size;
+	guard(srcu)(&file->node->srcu);
+	err = call_begin(&call, file);
+	if (err)
+		return err;
+	err = call_end(&call, ib_command_write(&call, buffer, size));
+	if (err)
+		return err;
+	return size;
 }
 
-static long do_method(struct ib_call *call, void *header, size_t size)
+static int run_method(struct ib_uverbs_file *file, struct ib_uverbs_ioctl_hdr __user *header)
 {
-	return ib_method_ioctl(call, (void __force __user *)header);
+	struct ib_call call;
+	int err;
+
+	guard(srcu)(&file->node->srcu);
+	err = call_begin(&call, file);
+	if (err)
+		return err;
+	return call_end(&call, ib_method_ioctl(&call, header));
 }
 
 static long file_ioctl(struct file *filp, unsigned int command, unsigned long argument)
@@ -60,7 +69,7 @@ static long file_ioctl(struct file *filp, unsigned int command, unsigned long ar
 
 	switch (command) {
 	case RDMA_VERBS_IOCTL:
-		return call_device(filp, do_method, (void *)argument, 0);
+		return run_method(file, (void __user *)argument);
 	case SOFTHCA_IOCTL_TAKE_REFUSAL:
 		return ib_refusal_take(file, (void __user *)argument);
 	case SOFTHCA_IOCTL_SET_PROBING:
@@ -71,7 +80,7 @@ static long file_ioctl(struct file *filp, unsigned int command, unsigned long ar
 	}
 }
 
-static long do_map(struct ib_call *call, void *vma, size_t size)
+static int map(struct ib_call *call, struct vm_area_struct *vma)
 {
 	if (!call->bundle.context)
 		return -EINVAL;
@@ -83,7 +92,15 @@ static long do_map(struct ib_call *call, void *vma, size_t size)
 /* A driver's mappings must look after themselves: they outlive the context and the device. */
 static int file_mmap(struct file *filp, struct vm_area_struct *vma)
 {
-	return call_device(filp, do_map, vma, 0);
+	struct ib_uverbs_file *file = filp->private_data;
+	struct ib_call call;
+	int err;
+
+	guard(srcu)(&file->node->srcu);
+	err = call_begin(&call, file);
+	if (err)
+		return err;
+	return call_end(&call, map(&call, vma));
 }
 
 static int file_open(struct inode *inode, struct file *filp)
@@ -95,7 +112,7 @@ static int file_open(struct inode *inode, struct file *filp)
 		return -ENOMEM;
 	file->node = node;
 	mutex_init(&file->context_lock);
-	xa_init_flags(&file->handles, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
+	xa_init_flags(&file->handles, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
 	INIT_LIST_HEAD(&file->channels);
 	spin_lock_init(&file->refusals_lock);
 	INIT_LIST_HEAD(&file->refusals);
@@ -191,8 +208,9 @@ static int node_register(struct ib_uverbs_node *node)
 	node->dev.devt = FIRST_DEVT + number;
 	cdev_init(&node->cdev, &file_ops);
 	node->cdev.owner = THIS_MODULE;
-	err = dev_set_name(&node->dev, "uverbs%d", number) ?:
-	      cdev_device_add(&node->cdev, &node->dev);
+	err = dev_set_name(&node->dev, "uverbs%d", number);
+	if (!err)
+		err = cdev_device_add(&node->cdev, &node->dev);
 	if (err)
 		ida_free(&node_numbers, number);
 	return err;
@@ -214,7 +232,7 @@ static int node_add(struct ib_device *device)
 	mutex_init(&node->files_lock);
 	INIT_LIST_HEAD(&node->files);
 	mutex_init(&node->xrc_lock);
-	xa_init(&node->xrcds);
+	xa_init_flags(&node->xrcds, XA_FLAGS_ACCOUNT);
 	node->dev.class = &node_class;
 	node->dev.parent = device->dev.parent;
 	device_initialize(&node->dev);
@@ -249,8 +267,12 @@ static void node_remove(struct ib_device *device, void *data)
 
 static int node_describe(struct ib_device *device, void *data, struct ib_client_nl_info *info)
 {
+	if (info->port != U32_MAX)
+		return -EINVAL;
 	info->cdev = get_device(&((struct ib_uverbs_node *)data)->dev);
 	info->abi = device->ops.uverbs_abi_ver;
+	if (!device->ops.uverbs_no_driver_id_binding)
+		info->driver_id = ib_core_of(device)->provider_id;
 	return 0;
 }
 
@@ -270,8 +292,9 @@ int ib_uverbs_init(void)
 	err = class_register(&node_class);
 	if (err)
 		goto unregister_region;
-	err = class_create_file(&node_class, &class_attr_abi_version.attr) ?:
-	      ib_register_client(&client);
+	err = class_create_file(&node_class, &class_attr_abi_version.attr);
+	if (!err)
+		err = ib_register_client(&client);
 	if (!err)
 		return 0;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A user's protection domains, regions and windows. */
+/* A user's PDs, MRs and memory windows. */
 #include "uverbs.h"
 
 int ib_uverbs_alloc_pd(struct ib_call *call)
@@ -32,12 +32,17 @@ static int check_access(struct ib_call *call, u32 access)
 			      "has remote write or atomic without local write");
 }
 
-static int check_extent(struct ib_call *call, u64 start, u64 length, u64 iova)
+static int check_iova(struct ib_call *call, u64 start, u64 iova)
 {
-	if (offset_in_page(start) != offset_in_page(iova))
-		return ib_call_refuse(call, -EINVAL,
-				      "address %#llx and iova %#llx differ within the page", start,
-				      iova);
+	if (offset_in_page(start) == offset_in_page(iova))
+		return 0;
+	return ib_call_refuse(call, -EINVAL, "address %#llx and iova %#llx differ within the page",
+			      start, iova);
+}
+
+/* Linux leaves these to the drivers, none of which can map such an MR. */
+static int check_length(struct ib_call *call, u64 length, u64 iova)
+{
 	if (length && length - 1 > U64_MAX - iova)
 		return ib_call_refuse(call, -EINVAL, "%llu bytes from iova %#llx wrap around",
 				      length, iova);
@@ -48,15 +53,25 @@ static int check_extent(struct ib_call *call, u64 start, u64 length, u64 iova)
 int ib_uverbs_reg_mr(struct ib_call *call)
 {
 	const struct ib_uverbs_reg_mr *request = call->in;
-	struct ib_pd *pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
-	int err = PTR_ERR_OR_ZERO(pd) ?: check_access(call, request->access_flags) ?:
-		  check_extent(call, request->start, request->length, request->hca_va);
 	struct ib_uverbs_reg_mr_resp *reply = call->out;
 	struct ib_handle *handle;
+	struct ib_pd *pd;
 	struct ib_mr *mr;
+	int err;
 
+	err = check_iova(call, request->start, request->hca_va);
 	if (err)
 		return err;
+	err = check_access(call, request->access_flags);
+	if (err)
+		return err;
+	pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	err = check_length(call, request->length, request->hca_va);
+	if (err)
+		return err;
+
 	handle = ib_call_new_handle(call, &ib_mr_kind, 0);
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
@@ -75,47 +90,59 @@ int ib_uverbs_reg_mr(struct ib_call *call)
 
 static int check_rereg(struct ib_call *call, const struct ib_uverbs_rereg_mr *request)
 {
-	int err = 0;
-
 	if (!request->flags || (request->flags & ~IB_MR_REREG_SUPPORTED))
 		return ib_call_refuse(call, request->flags ? -EOPNOTSUPP : -EINVAL,
 				      "flags %#x name no change, or an unknown one",
 				      request->flags);
-	if (request->flags & IB_MR_REREG_ACCESS)
-		err = check_access(call, request->access_flags);
-	if (!err && (request->flags & IB_MR_REREG_TRANS))
-		err = check_extent(call, request->start, request->length, request->hca_va);
-	return err;
+	if (request->flags & IB_MR_REREG_TRANS)
+		return check_iova(call, request->start, request->hca_va);
+	return 0;
 }
 
-/* The driver changes the region in place. */
+/* The driver changes the MR in place. */
 int ib_uverbs_rereg_mr(struct ib_call *call)
 {
 	const struct ib_uverbs_rereg_mr *request = call->in;
-	struct ib_handle *handle = ib_call_get_handle(call, &ib_mr_kind, request->mr_handle);
-	int err = PTR_ERR_OR_ZERO(handle) ?: check_rereg(call, request);
 	struct ib_uverbs_rereg_mr_resp *reply = call->out;
 	struct ib_mr *mr, *replacement;
+	u32 flags = request->flags;
+	struct ib_handle *handle;
 	struct ib_pd *pd;
+	int err;
 
+	err = check_rereg(call, request);
 	if (err)
 		return err;
+	handle = ib_call_get_handle(call, &ib_mr_kind, request->mr_handle);
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
+	if (flags & IB_MR_REREG_ACCESS) {
+		err = check_access(call, request->access_flags);
+		if (err)
+			return err;
+	}
+
 	guard(mutex)(&handle->lock);
 	mr = handle->uobject.object;
-	pd = request->flags & IB_MR_REREG_PD ? ib_call_get(call, &ib_pd_kind, request->pd_handle) :
-					       mr->pd;
+	pd = flags & IB_MR_REREG_PD ? ib_call_get(call, &ib_pd_kind, request->pd_handle) : mr->pd;
 	if (IS_ERR(pd))
 		return PTR_ERR(pd);
-	replacement = call->device->ops.rereg_user_mr(mr, request->flags, request->start,
-						      request->length, request->hca_va,
-						      request->access_flags, pd,
+	if (pd == mr->pd)
+		flags &= ~IB_MR_REREG_PD;
+	if (flags & IB_MR_REREG_TRANS) {
+		err = check_length(call, request->length, request->hca_va);
+		if (err)
+			return err;
+	}
+	replacement = call->device->ops.rereg_user_mr(mr, flags, request->start, request->length,
+						      request->hca_va, request->access_flags, pd,
 						      ib_call_udata(call));
 	if (replacement)
 		return WARN_ON(!IS_ERR(replacement)) ? -EINVAL : PTR_ERR(replacement);
 
 	atomic_inc(&pd->usecnt);
 	atomic_dec(&xchg(&mr->pd, pd)->usecnt);
-	if (request->flags & IB_MR_REREG_TRANS) {
+	if (flags & IB_MR_REREG_TRANS) {
 		mr->iova = request->hca_va;
 		mr->length = request->length;
 	}
@@ -148,15 +175,18 @@ const struct ib_handle_kind ib_mr_kind = { "MR", sizeof(struct ib_handle), destr
 int ib_uverbs_alloc_mw(struct ib_call *call)
 {
 	const struct ib_uverbs_alloc_mw *request = call->in;
-	struct ib_pd *pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
 	struct ib_uverbs_alloc_mw_resp *reply = call->out;
 	struct ib_device *device = call->device;
 	struct ib_mw *mw __free(kfree) = NULL;
 	struct ib_handle *handle;
-	int err = PTR_ERR_OR_ZERO(pd) ?:
-		  ib_check_range(device, "alloc_mw", "type", request->mw_type, IB_MW_TYPE_1,
-				 IB_MW_TYPE_2);
+	struct ib_pd *pd;
+	int err;
 
+	pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	err = ib_check_range(device, "alloc_mw", "type", request->mw_type, IB_MW_TYPE_1,
+			     IB_MW_TYPE_2);
 	if (err)
 		return err;
 	handle = ib_call_new_handle(call, &ib_mw_kind, 0);

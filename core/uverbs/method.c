@@ -8,13 +8,17 @@
 #define MAX_ATTRS 32
 
 enum field_kind {
-	NUMBER = 1,	/* a handle, a constant, or an integer of up to 8 bytes */
-	DESCRIPTOR,	/* -1 if absent */
+	HANDLE = 1,	/* has no length */
+	CHANNEL,	/* a completion channel's descriptor; -1 if absent */
 	ASYNC_FD,	/* goes to call->async_fd */
-	BYTES,
-	OWN,		/* the handler sees to it */
-	OUTPUT,
 	NEW,		/* a handle or descriptor, returned in the attribute itself */
+	INTEGER,	/* exactly as wide as its member */
+	CONSTANT,	/* 8 bytes, whose value fits its member */
+	FLAGS,		/* likewise, or 4 bytes */
+	STRUCT_IN,	/* may have grown, by zeros */
+	OUTPUT,		/* exactly as wide as its member */
+	STRUCT_OUT,	/* may have grown */
+	BUFFER,		/* the handler sees to it */
 };
 
 struct field {
@@ -22,6 +26,8 @@ struct field {
 	u8 kind;
 	bool optional;
 	u16 offset, size;
+	u16 min_size;				/* of a STRUCT_OUT or a BUFFER */
+	const struct ib_handle_kind *object;	/* of a HANDLE */
 };
 
 struct method {
@@ -31,52 +37,63 @@ struct method {
 };
 
 /* The last two arguments are a structure and its member. */
-#define FIELD(id, kind, optional, ...) \
-	{ UVERBS_ATTR_##id, kind, optional, .offset = offsetof(struct __VA_ARGS__), \
-	  .size = sizeof_field(struct __VA_ARGS__), }
-#define NEEDS(id, kind, ...)	FIELD(id, kind, false, __VA_ARGS__)
-#define TAKES(id, kind, ...)	FIELD(id, kind, true, __VA_ARGS__)
+#define PLACE(...)	.offset = offsetof(struct __VA_ARGS__), \
+			.size = sizeof_field(struct __VA_ARGS__)
+#define NEEDS(id, kind, ...)	{ UVERBS_ATTR_##id, kind, false, PLACE(__VA_ARGS__) }
+#define TAKES(id, kind, ...)	{ UVERBS_ATTR_##id, kind, true, PLACE(__VA_ARGS__) }
+#define NAMES(id, what, ...) \
+	{ UVERBS_ATTR_##id, HANDLE, true, PLACE(__VA_ARGS__), .object = &ib_##what##_kind }
 /* An attribute that is the whole request or reply. */
 #define WHOLE(id, kind, type)	{ UVERBS_ATTR_##id, kind, false, 0, sizeof(type) }
+#define SUBJECT(id, what) \
+	{ UVERBS_ATTR_##id, HANDLE, false, 0, sizeof(u32), .object = &ib_##what##_kind }
+#define GROWN(id, type, last) \
+	{ UVERBS_ATTR_##id, STRUCT_OUT, false, 0, sizeof(struct type), \
+	  offsetofend(struct type, last) }
 #define BARE(id, kind)		{ UVERBS_ATTR_##id, kind, true }
 
 static const struct field invoke_write[] = {
-	WHOLE(WRITE_CMD, NUMBER, u32), BARE(CORE_IN, OWN), BARE(CORE_OUT, OWN), {}
+	WHOLE(WRITE_CMD, CONSTANT, u32),
+	{ UVERBS_ATTR_CORE_IN, BUFFER, true, .min_size = sizeof(u32) },
+	BARE(CORE_OUT, BUFFER),
+	BARE(UHW_IN, BUFFER), BARE(UHW_OUT, BUFFER),
+	{}
 };
 
-/* GET_CONTEXT and QUERY_CONTEXT number theirs alike. */
+/* GET_CONTEXT and QUERY_CONTEXT number theirs alike, and so do the drivers. */
 static const struct field context[] = {
 	TAKES(GET_CONTEXT_NUM_COMP_VECTORS, OUTPUT, ib_context_reply, num_comp_vectors),
 	TAKES(GET_CONTEXT_CORE_SUPPORT, OUTPUT, ib_context_reply, core_support),
+	BARE(UHW_IN, BUFFER), BARE(UHW_OUT, BUFFER),
 	{}
 };
 
 static const struct field async_channel[] = { WHOLE(ASYNC_EVENT_ALLOC_FD_HANDLE, NEW, u32), {} };
 
 static const struct field query_port[] = {
-	NEEDS(QUERY_PORT_PORT_NUM, NUMBER, ib_uverbs_query_port, port_num),
-	WHOLE(QUERY_PORT_RESP, OUTPUT, struct ib_uverbs_query_port_resp_ex),
+	NEEDS(QUERY_PORT_PORT_NUM, CONSTANT, ib_uverbs_query_port, port_num),
+	GROWN(QUERY_PORT_RESP, ib_uverbs_query_port_resp_ex, active_speed_ex),
 	{}
 };
 
 static const struct field query_gid[] = {
-	NEEDS(QUERY_GID_ENTRY_PORT, NUMBER, ib_gid_request, port),
-	NEEDS(QUERY_GID_ENTRY_GID_INDEX, NUMBER, ib_gid_request, index),
-	TAKES(QUERY_GID_ENTRY_FLAGS, NUMBER, ib_gid_request, flags),
-	WHOLE(QUERY_GID_ENTRY_RESP_ENTRY, OUTPUT, struct ib_uverbs_gid_entry),
+	NEEDS(QUERY_GID_ENTRY_PORT, CONSTANT, ib_gid_request, port),
+	NEEDS(QUERY_GID_ENTRY_GID_INDEX, CONSTANT, ib_gid_request, index),
+	NEEDS(QUERY_GID_ENTRY_FLAGS, FLAGS, ib_gid_request, flags),
+	GROWN(QUERY_GID_ENTRY_RESP_ENTRY, ib_uverbs_gid_entry, netdev_ifindex),
 	{}
 };
 
 static const struct field query_gid_table[] = {
-	NEEDS(QUERY_GID_TABLE_ENTRY_SIZE, NUMBER, ib_gid_request, entry_size),
-	TAKES(QUERY_GID_TABLE_FLAGS, NUMBER, ib_gid_request, flags),
-	WHOLE(QUERY_GID_TABLE_RESP_ENTRIES, OWN, u8),
+	NEEDS(QUERY_GID_TABLE_ENTRY_SIZE, CONSTANT, ib_gid_request, entry_size),
+	TAKES(QUERY_GID_TABLE_FLAGS, FLAGS, ib_gid_request, flags),
+	{ UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES, BUFFER },
 	WHOLE(QUERY_GID_TABLE_RESP_NUM_ENTRIES, OUTPUT, u64),
 	{}
 };
 
 static const struct field query_mr[] = {
-	WHOLE(QUERY_MR_HANDLE, NUMBER, u32),
+	SUBJECT(QUERY_MR_HANDLE, mr),
 	NEEDS(QUERY_MR_RESP_LKEY, OUTPUT, ib_mr_reply, lkey),
 	NEEDS(QUERY_MR_RESP_RKEY, OUTPUT, ib_mr_reply, rkey),
 	NEEDS(QUERY_MR_RESP_LENGTH, OUTPUT, ib_mr_reply, length),
@@ -85,96 +102,92 @@ static const struct field query_mr[] = {
 };
 
 static const struct field create_cq[] = {
-	NEEDS(CREATE_CQ_USER_HANDLE, NUMBER, ib_uverbs_ex_create_cq, user_handle),
-	NEEDS(CREATE_CQ_CQE, NUMBER, ib_uverbs_ex_create_cq, cqe),
-	NEEDS(CREATE_CQ_COMP_VECTOR, NUMBER, ib_uverbs_ex_create_cq, comp_vector),
-	TAKES(CREATE_CQ_COMP_CHANNEL, DESCRIPTOR, ib_uverbs_ex_create_cq, comp_channel),
-	TAKES(CREATE_CQ_FLAGS, NUMBER, ib_uverbs_ex_create_cq, flags),
+	NEEDS(CREATE_CQ_USER_HANDLE, INTEGER, ib_uverbs_ex_create_cq, user_handle),
+	NEEDS(CREATE_CQ_CQE, INTEGER, ib_uverbs_ex_create_cq, cqe),
+	NEEDS(CREATE_CQ_COMP_VECTOR, INTEGER, ib_uverbs_ex_create_cq, comp_vector),
+	TAKES(CREATE_CQ_COMP_CHANNEL, CHANNEL, ib_uverbs_ex_create_cq, comp_channel),
+	TAKES(CREATE_CQ_FLAGS, FLAGS, ib_uverbs_ex_create_cq, flags),
 	BARE(CREATE_CQ_EVENT_FD, ASYNC_FD),
 	NEEDS(CREATE_CQ_HANDLE, NEW, ib_uverbs_create_cq_resp, cq_handle),
 	NEEDS(CREATE_CQ_RESP_CQE, OUTPUT, ib_uverbs_create_cq_resp, cqe),
+	BARE(UHW_IN, BUFFER), BARE(UHW_OUT, BUFFER),
 	{}
 };
 
 static const struct field create_srq[] = {
-	NEEDS(CREATE_SRQ_USER_HANDLE, NUMBER, ib_uverbs_create_xsrq, user_handle),
-	NEEDS(CREATE_SRQ_TYPE, NUMBER, ib_uverbs_create_xsrq, srq_type),
-	NEEDS(CREATE_SRQ_PD_HANDLE, NUMBER, ib_uverbs_create_xsrq, pd_handle),
-	NEEDS(CREATE_SRQ_MAX_WR, NUMBER, ib_uverbs_create_xsrq, max_wr),
-	NEEDS(CREATE_SRQ_MAX_SGE, NUMBER, ib_uverbs_create_xsrq, max_sge),
-	NEEDS(CREATE_SRQ_LIMIT, NUMBER, ib_uverbs_create_xsrq, srq_limit),
-	TAKES(CREATE_SRQ_MAX_NUM_TAGS, NUMBER, ib_uverbs_create_xsrq, max_num_tags),
-	TAKES(CREATE_SRQ_XRCD_HANDLE, NUMBER, ib_uverbs_create_xsrq, xrcd_handle),
-	TAKES(CREATE_SRQ_CQ_HANDLE, NUMBER, ib_uverbs_create_xsrq, cq_handle),
+	NEEDS(CREATE_SRQ_USER_HANDLE, INTEGER, ib_uverbs_create_xsrq, user_handle),
+	NEEDS(CREATE_SRQ_TYPE, CONSTANT, ib_uverbs_create_xsrq, srq_type),
+	NAMES(CREATE_SRQ_PD_HANDLE, pd, ib_uverbs_create_xsrq, pd_handle),
+	NEEDS(CREATE_SRQ_MAX_WR, INTEGER, ib_uverbs_create_xsrq, max_wr),
+	NEEDS(CREATE_SRQ_MAX_SGE, INTEGER, ib_uverbs_create_xsrq, max_sge),
+	NEEDS(CREATE_SRQ_LIMIT, INTEGER, ib_uverbs_create_xsrq, srq_limit),
+	TAKES(CREATE_SRQ_MAX_NUM_TAGS, INTEGER, ib_uverbs_create_xsrq, max_num_tags),
+	NAMES(CREATE_SRQ_XRCD_HANDLE, xrcd, ib_uverbs_create_xsrq, xrcd_handle),
+	NAMES(CREATE_SRQ_CQ_HANDLE, cq, ib_uverbs_create_xsrq, cq_handle),
 	BARE(CREATE_SRQ_EVENT_FD, ASYNC_FD),
 	NEEDS(CREATE_SRQ_HANDLE, NEW, ib_uverbs_create_srq_resp, srq_handle),
 	NEEDS(CREATE_SRQ_RESP_MAX_WR, OUTPUT, ib_uverbs_create_srq_resp, max_wr),
 	NEEDS(CREATE_SRQ_RESP_MAX_SGE, OUTPUT, ib_uverbs_create_srq_resp, max_sge),
 	TAKES(CREATE_SRQ_RESP_SRQ_NUM, OUTPUT, ib_uverbs_create_srq_resp, srqn),
+	BARE(UHW_IN, BUFFER), BARE(UHW_OUT, BUFFER),
 	{}
 };
 
 /* The five sizes lie in the commands as they do in struct ib_uverbs_qp_cap. */
 #define QP_CAP(id, kind, type) \
 	{ UVERBS_ATTR_##id, kind, false, offsetof(struct type, max_send_wr), \
-	  sizeof(struct ib_uverbs_qp_cap) }
+	  sizeof(struct ib_uverbs_qp_cap), sizeof(struct ib_uverbs_qp_cap) }
 
 static const struct field create_qp[] = {
-	NEEDS(CREATE_QP_USER_HANDLE, NUMBER, ib_uverbs_ex_create_qp, user_handle),
-	NEEDS(CREATE_QP_TYPE, NUMBER, ib_uverbs_ex_create_qp, qp_type),
-	QP_CAP(CREATE_QP_CAP, BYTES, ib_uverbs_ex_create_qp),
-	TAKES(CREATE_QP_PD_HANDLE, NUMBER, ib_uverbs_ex_create_qp, pd_handle),
-	TAKES(CREATE_QP_XRCD_HANDLE, NUMBER, ib_uverbs_ex_create_qp, pd_handle),
-	TAKES(CREATE_QP_SEND_CQ_HANDLE, NUMBER, ib_uverbs_ex_create_qp, send_cq_handle),
-	TAKES(CREATE_QP_RECV_CQ_HANDLE, NUMBER, ib_uverbs_ex_create_qp, recv_cq_handle),
-	TAKES(CREATE_QP_SRQ_HANDLE, NUMBER, ib_uverbs_ex_create_qp, srq_handle),
-	TAKES(CREATE_QP_FLAGS, NUMBER, ib_uverbs_ex_create_qp, create_flags),
-	TAKES(CREATE_QP_SOURCE_QPN, NUMBER, ib_uverbs_ex_create_qp, source_qpn),
+	NEEDS(CREATE_QP_USER_HANDLE, INTEGER, ib_uverbs_ex_create_qp, user_handle),
+	NEEDS(CREATE_QP_TYPE, CONSTANT, ib_uverbs_ex_create_qp, qp_type),
+	QP_CAP(CREATE_QP_CAP, STRUCT_IN, ib_uverbs_ex_create_qp),
+	NAMES(CREATE_QP_PD_HANDLE, pd, ib_uverbs_ex_create_qp, pd_handle),
+	NAMES(CREATE_QP_XRCD_HANDLE, xrcd, ib_uverbs_ex_create_qp, pd_handle),
+	NAMES(CREATE_QP_SEND_CQ_HANDLE, cq, ib_uverbs_ex_create_qp, send_cq_handle),
+	NAMES(CREATE_QP_RECV_CQ_HANDLE, cq, ib_uverbs_ex_create_qp, recv_cq_handle),
+	NAMES(CREATE_QP_SRQ_HANDLE, srq, ib_uverbs_ex_create_qp, srq_handle),
+	TAKES(CREATE_QP_FLAGS, FLAGS, ib_uverbs_ex_create_qp, create_flags),
+	TAKES(CREATE_QP_SOURCE_QPN, INTEGER, ib_uverbs_ex_create_qp, source_qpn),
 	BARE(CREATE_QP_EVENT_FD, ASYNC_FD),
 	NEEDS(CREATE_QP_HANDLE, NEW, ib_uverbs_create_qp_resp, qp_handle),
 	NEEDS(CREATE_QP_RESP_QP_NUM, OUTPUT, ib_uverbs_create_qp_resp, qpn),
-	QP_CAP(CREATE_QP_RESP_CAP, OUTPUT, ib_uverbs_create_qp_resp),
+	QP_CAP(CREATE_QP_RESP_CAP, STRUCT_OUT, ib_uverbs_create_qp_resp),
+	BARE(UHW_IN, BUFFER), BARE(UHW_OUT, BUFFER),
 	{}
 };
 
 /* Each destroy method has the handle first, and then any reply. */
-static const struct field destroy[] = { WHOLE(DESTROY_PD_HANDLE, NUMBER, u32), {} };
-
-static const struct field destroy_queue[] = {
-	WHOLE(DESTROY_QP_HANDLE, NUMBER, u32),
-	WHOLE(DESTROY_QP_RESP, OUTPUT, struct ib_uverbs_destroy_qp_resp),
-	{}
-};
-
-static const struct field destroy_cq[] = {
-	WHOLE(DESTROY_CQ_HANDLE, NUMBER, u32),
-	WHOLE(DESTROY_CQ_RESP, OUTPUT, struct ib_uverbs_destroy_cq_resp),
-	{}
-};
+#define DESTROY(what)	((const struct field []){ SUBJECT(DESTROY_PD_HANDLE, what), {} })
+#define DESTROY_QUEUE(what) ((const struct field []){ \
+	SUBJECT(DESTROY_QP_HANDLE, what), \
+	WHOLE(DESTROY_QP_RESP, OUTPUT, struct ib_uverbs_destroy_##what##_resp), {} })
 
 #define METHOD(object, method) \
 	.object_id = UVERBS_OBJECT_##object, .method_id = UVERBS_METHOD_##method
 
 static const struct method methods[] = {
 	{ METHOD(DEVICE, INVOKE_WRITE), { "command" }, invoke_write },
-	{ METHOD(DEVICE, GET_CONTEXT), IB_VERB(get_context), context },
+	{ METHOD(DEVICE, GET_CONTEXT),
+	  { "get_context", ib_uverbs_get_context, .makes_context = true }, context },
 	{ METHOD(DEVICE, QUERY_CONTEXT), IB_VERB_IF(query_context, query_ucontext), context },
 	{ METHOD(DEVICE, QUERY_PORT), IB_VERB(query_port), query_port },
 	{ METHOD(DEVICE, QUERY_GID_ENTRY), IB_VERB(query_gid), query_gid },
 	{ METHOD(DEVICE, QUERY_GID_TABLE), IB_VERB(query_gid_table), query_gid_table },
 	{ METHOD(ASYNC_EVENT, ASYNC_EVENT_ALLOC), IB_VERB(create_async_channel), async_channel },
 	{ METHOD(MR, QUERY_MR), IB_VERB(query_mr), query_mr },
-	{ METHOD(CQ, CQ_CREATE), IB_VERB(create_cq), create_cq },
-	{ METHOD(SRQ, SRQ_CREATE), IB_VERB_IF(create_srq, create_srq), create_srq },
-	{ METHOD(QP, QP_CREATE), IB_VERB(create_qp), create_qp },
-	{ METHOD(PD, PD_DESTROY), IB_DESTROY(dealloc_pd, pd), destroy },
-	{ METHOD(AH, AH_DESTROY), IB_DESTROY(destroy_ah, ah), destroy },
-	{ METHOD(MR, MR_DESTROY), IB_DESTROY(dereg_mr, mr), destroy },
-	{ METHOD(MW, MW_DESTROY), IB_DESTROY(dealloc_mw, mw), destroy },
-	{ METHOD(XRCD, XRCD_DESTROY), IB_DESTROY(close_xrcd, xrcd), destroy },
-	{ METHOD(CQ, CQ_DESTROY), IB_DESTROY(destroy_cq, cq), destroy_cq },
-	{ METHOD(SRQ, SRQ_DESTROY), IB_DESTROY(destroy_srq, srq), destroy_queue },
-	{ METHOD(QP, QP_DESTROY), IB_DESTROY(destroy_qp, qp), destroy_queue },
+	{ METHOD(CQ, CQ_CREATE), { "create_cq", ib_uverbs_create_cq_method }, create_cq },
+	{ METHOD(SRQ, SRQ_CREATE),
+	  { "create_srq", ib_uverbs_create_srq_method, IB_OP(create_srq) }, create_srq },
+	{ METHOD(QP, QP_CREATE), { "create_qp", ib_uverbs_create_qp_method }, create_qp },
+	{ METHOD(PD, PD_DESTROY), IB_DESTROY(dealloc_pd, pd), DESTROY(pd) },
+	{ METHOD(AH, AH_DESTROY), IB_DESTROY(destroy_ah, ah), DESTROY(ah) },
+	{ METHOD(MR, MR_DESTROY), IB_DESTROY(dereg_mr, mr), DESTROY(mr) },
+	{ METHOD(MW, MW_DESTROY), IB_DESTROY(dealloc_mw, mw), DESTROY(mw) },
+	{ METHOD(XRCD, XRCD_DESTROY), IB_DESTROY(close_xrcd, xrcd), DESTROY(xrcd) },
+	{ METHOD(CQ, CQ_DESTROY), IB_DESTROY(destroy_cq, cq), DESTROY_QUEUE(cq) },
+	{ METHOD(SRQ, SRQ_DESTROY), IB_DESTROY(destroy_srq, srq), DESTROY_QUEUE(srq) },
+	{ METHOD(QP, QP_DESTROY), IB_DESTROY(destroy_qp, qp), DESTROY_QUEUE(qp) },
 };
 
 const struct ib_uverbs_attr *ib_method_attr(const struct ib_call *call, u16 id)
@@ -209,7 +222,7 @@ static int number_of(const struct ib_uverbs_attr *attr, u64 *value)
 	if (attr->len > sizeof(*value))
 		return -EINVAL;
 	/* A handle has no length. */
-	*value = attr->data & largest_of(attr->len ?: sizeof(*value));
+	*value = attr->data & largest_of(attr->len ? attr->len : sizeof(*value));
 	return 0;
 }
 
@@ -232,47 +245,119 @@ static int write_output(const struct ib_call *call, const struct ib_uverbs_attr 
 	return mark_written(call, attr);
 }
 
+static bool has_right_length(const struct field *field, u16 length)
+{
+	switch (field->kind) {
+	case INTEGER:
+	case OUTPUT:
+		return length == field->size;
+	case CONSTANT:
+		return length == sizeof(u64);
+	case FLAGS:
+		return length == sizeof(u32) || length == sizeof(u64);
+	case STRUCT_IN:
+	case STRUCT_OUT:
+	case BUFFER:
+		return length >= field->min_size;
+	default:
+		return !length;
+	}
+}
+
+static int refuse_attr(struct ib_call *call, int err, u16 id, const char *fault)
+{
+	return ib_call_refuse(call, err, "attribute %#x %s", id, fault);
+}
+
+static int read_descriptor(struct ib_call *call, const struct ib_uverbs_attr *attr, bool async,
+			   int *fd)
+{
+	*fd = attr->data_s64;
+	if (*fd != attr->data_s64)
+		return refuse_attr(call, -EINVAL, attr->attr_id, "is no descriptor");
+	return ib_channel_check(call, async, *fd);
+}
+
 static int read_field(struct ib_call *call, const struct field *field,
 		      const struct ib_uverbs_attr *attr)
 {
-	void *to = field->kind == ASYNC_FD ? &call->async_fd :
-					     (void *)call->request + field->offset;
+	void *to = (void *)call->request + field->offset;
 	u64 value;
+	int err;
 
+	if (!has_right_length(field, attr->len) || attr->attr_data.reserved)
+		return refuse_attr(call, -EINVAL, field->id, "has a wrong length or reserved bits");
 	switch (field->kind) {
-	case NUMBER:
+	case HANDLE:
+		if (attr->data > U32_MAX)
+			return refuse_attr(call, attr->data_s64 < 0 ? -EINVAL : -ENOENT, field->id,
+					   "is no handle");
+		*(u32 *)to = attr->data;
+		return ib_call_check_handle(call, field->object, attr->data);
+	case CHANNEL:
+		return read_descriptor(call, attr, false, to);
+	case ASYNC_FD:
+		return read_descriptor(call, attr, true, &call->async_fd);
+	case INTEGER:
+	case CONSTANT:
+	case FLAGS:
 		if (number_of(attr, &value) || value > largest_of(field->size))
-			return -EINVAL;
+			return refuse_attr(call, -EINVAL, field->id, "is too large");
 		/* The low bytes come first on x86-64. */
 		memcpy(to, &value, min_t(size_t, field->size, sizeof(value)));
 		return 0;
-	case DESCRIPTOR:
-	case ASYNC_FD:
-		*(int *)to = attr->data_s64;
-		return attr->len || attr->data > INT_MAX ? -EBADF : 0;
-	case BYTES:
-		return copy_struct_from_user(to, field->size, input_of(call, attr), attr->len);
-	case OUTPUT:
-		/* Structures have grown, but a number must fit. */
-		return attr->len < min_t(size_t, field->size, sizeof(u64)) ? -EINVAL : 0;
+	case STRUCT_IN:
+		err = copy_struct_from_user(to, field->size, input_of(call, attr), attr->len);
+		if (err == -E2BIG)
+			return refuse_attr(call, -EOPNOTSUPP, field->id, "has unknown fields set");
+		return err;
 	default:
 		return 0;
 	}
 }
 
+static const struct field *find_field(const struct field *field, u16 id)
+{
+	for (; field->kind; field++)
+		if (field->id == id)
+			return field;
+	return NULL;
+}
+
+/* Of several faults, the one in the user's first attribute decides the errno, as on Linux. */
 static int read_fields(struct ib_call *call, const struct field *fields)
 {
-	for (const struct field *field = fields; field->kind; field++) {
-		const struct ib_uverbs_attr *attr = ib_method_attr(call, field->id);
-		int err = attr ? read_field(call, field, attr) : field->optional ? 0 : -EINVAL;
+	for (unsigned int i = 0; i < call->attr_count; i++) {
+		const struct ib_uverbs_attr *attr = &call->attrs[i];
+		const struct field *field = find_field(fields, attr->attr_id);
+		int err;
 
+		/* Libraries try what is newest and fall back on this error, so it is not logged. */
+		if (!field && (attr->flags & UVERBS_ATTR_F_MANDATORY))
+			return -EPROTONOSUPPORT;
+		if (!field)
+			continue;
+		if (ib_method_attr(call, field->id) != attr)
+			return refuse_attr(call, -EINVAL, field->id, "is given twice");
+		err = read_field(call, field, attr);
 		if (err)
-			return ib_call_refuse(call, err, "attribute %#x is %s", field->id,
-					      attr ? "malformed" : "missing");
-		if (!attr && field->kind == DESCRIPTOR)
+			return err;
+	}
+
+	for (const struct field *field = fields; field->kind; field++) {
+		if (ib_method_attr(call, field->id))
+			continue;
+		if (!field->optional)
+			return refuse_attr(call, -EINVAL, field->id, "is missing");
+		if (field->kind == CHANNEL)
 			*(int *)((void *)call->request + field->offset) = -1;
 	}
 	return 0;
+}
+
+static bool is_output(const struct field *field)
+{
+	return field->kind == OUTPUT || field->kind == STRUCT_OUT;
 }
 
 static int write_fields(struct ib_call *call, const struct field *fields)
@@ -283,7 +368,7 @@ static int write_fields(struct ib_call *call, const struct field *fields)
 		const struct ib_uverbs_attr *attr = ib_method_attr(call, field->id);
 		const void *from = (void *)call->reply + field->offset;
 
-		if (attr && field->kind == OUTPUT)
+		if (attr && is_output(field))
 			err = write_output(call, attr, from, field->size);
 		else if (attr && field->kind == NEW)
 			err = put_user(*(const u32 *)from, &user_attr(call, attr)->data);
@@ -311,22 +396,12 @@ static int probe_outputs(struct ib_call *call, const struct field *fields)
 	for (const struct field *field = fields; field->kind; field++) {
 		const struct ib_uverbs_attr *attr = ib_method_attr(call, field->id);
 
-		if (attr && field->kind == OUTPUT &&
+		if (attr && is_output(field) &&
 		    (!is_writable(u64_to_user_ptr(attr->data), attr->len) ||
 		     put_user(attr->flags, &user_attr(call, attr)->flags)))
 			return -EFAULT;
 	}
 	return 0;
-}
-
-static bool is_known(const struct method *method, u16 id)
-{
-	if (id == UVERBS_ATTR_UHW_IN || id == UVERBS_ATTR_UHW_OUT)
-		return true;
-	for (const struct field *field = method->fields; field->kind; field++)
-		if (field->id == id)
-			return true;
-	return false;
 }
 
 static struct ib_udata udata_of(const struct ib_call *call, u16 in_id, u16 out_id)
@@ -342,36 +417,60 @@ static struct ib_udata udata_of(const struct ib_call *call, u16 in_id, u16 out_i
 	};
 }
 
+/* INVOKE_WRITE's request is a command's number; the command's own replaces it. */
+static int invoke_command(struct ib_call *call)
+{
+	int err;
+
+	call->bundle.ucore = udata_of(call, UVERBS_ATTR_CORE_IN, UVERBS_ATTR_CORE_OUT);
+	err = ib_command_invoke(call, call->request[0]);
+	if (err)
+		return err;
+	return mark_written(call, ib_method_attr(call, UVERBS_ATTR_CORE_OUT));
+}
+
+static int run_verb(struct ib_call *call, const struct method *method)
+{
+	int err;
+
+	err = ib_call_choose(call, &method->verb);
+	if (err)
+		return err;
+	memset(call->reply, 0, sizeof(call->reply));
+	call->out_room = sizeof(call->reply);
+	err = ib_call_run(call);
+	if (err)
+		return err;
+	return write_fields(call, method->fields);
+}
+
 static int run_method(struct ib_call *call, const struct method *method)
 {
 	int err;
 
-	call->witness.call = method->verb.name;
-	/* Libraries try what is newest and fall back on this error, so it is not logged. */
-	for (unsigned int i = 0; i < call->attr_count; i++)
-		if ((call->attrs[i].flags & UVERBS_ATTR_F_MANDATORY) &&
-		    !is_known(method, call->attrs[i].attr_id))
-			return -EPROTONOSUPPORT;
-	err = read_fields(call, method->fields) ?: probe_outputs(call, method->fields);
+	call->context.verb = method->verb.name;
+	memset(call->request, 0, sizeof(call->request));
+	err = read_fields(call, method->fields);
+	if (err)
+		return err;
+	err = probe_outputs(call, method->fields);
 	if (err)
 		return err;
 
 	call->bundle.driver_udata = udata_of(call, UVERBS_ATTR_UHW_IN, UVERBS_ATTR_UHW_OUT);
-	if (method->verb.run) {
-		err = ib_call_run(call, &method->verb) ?: write_fields(call, method->fields);
-	} else {
-		/* INVOKE_WRITE's request is a command's number; the command's own replaces it. */
-		call->bundle.ucore = udata_of(call, UVERBS_ATTR_CORE_IN, UVERBS_ATTR_CORE_OUT);
-		err = ib_command_invoke(call, call->request[0]) ?:
-		      mark_written(call, ib_method_attr(call, UVERBS_ATTR_CORE_OUT));
-	}
-	return err ?: mark_written(call, ib_method_attr(call, UVERBS_ATTR_UHW_OUT));
+	err = method->verb.run ? run_verb(call, method) : invoke_command(call);
+	if (err || !find_field(method->fields, UVERBS_ATTR_UHW_OUT))
+		return err;
+	return mark_written(call, ib_method_attr(call, UVERBS_ATTR_UHW_OUT));
 }
 
 static int dispatch(struct ib_call *call, const struct ib_uverbs_ioctl_hdr *header)
 {
 	const struct ib_core *core = ib_core_of(call->device);
 
+	if (header->driver_id != core->provider_id)
+		return ib_call_refuse(call, -EINVAL, "driver_id is %u, and the device's is %u",
+				      header->driver_id, core->provider_id);
 	for (unsigned int i = 0; i < ARRAY_SIZE(methods); i++)
 		if (methods[i].object_id == header->object_id &&
 		    methods[i].method_id == header->method_id)
@@ -382,8 +481,9 @@ static int dispatch(struct ib_call *call, const struct ib_uverbs_ioctl_hdr *head
 		if (method->object_id != header->object_id ||
 		    method->method_id != header->method_id)
 			continue;
-		if (!call->bundle.context || header->driver_id != core->provider_id)
-			return -EINVAL;
+		if (!call->bundle.context)
+			return ib_call_refuse(call, -EINVAL, "the descriptor has no context yet");
+		call->bundle.driver_udata = (struct ib_udata){};
 		return method->handler(&call->bundle);
 	}
 	return -EPROTONOSUPPORT;
@@ -409,11 +509,6 @@ int ib_method_ioctl(struct ib_call *call, struct ib_uverbs_ioctl_hdr __user *use
 	call->attrs = attrs;
 	call->attr_count = header.num_attrs;
 	call->user_attrs = user_header->attrs;
-
-	for (unsigned int i = 0; i < header.num_attrs; i++)
-		if (ib_method_attr(call, attrs[i].attr_id) != &attrs[i])
-			return ib_call_refuse(call, -EINVAL, "attribute %#x is given twice",
-					      attrs[i].attr_id);
 	err = dispatch(call, &header);
 	call->attr_count = 0;
 	return err;
@@ -445,10 +540,13 @@ EXPORT_SYMBOL_GPL(ib_method_get_u64);
 struct ib_pd *ib_method_get_pd(struct uverbs_attr_bundle *bundle, u16 id)
 {
 	u64 handle;
-	int err = ib_method_get_u64(bundle, id, &handle);
+	int err;
 
-	if (err || handle > U32_MAX)
-		return ERR_PTR(err ?: -EINVAL);
+	err = ib_method_get_u64(bundle, id, &handle);
+	if (err)
+		return ERR_PTR(err);
+	if (handle > U32_MAX)
+		return ERR_PTR(-EINVAL);
 	return ib_call_get(call_of(bundle), &ib_pd_kind, handle);
 }
 EXPORT_SYMBOL_GPL(ib_method_get_pd);

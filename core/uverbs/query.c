@@ -79,8 +79,12 @@ int ib_uverbs_query_port(struct ib_call *call)
 	u32 port = ((const struct ib_uverbs_query_port *)call->in)->port_num;
 	struct ib_uverbs_query_port_resp_ex *reply = call->out;
 	struct ib_port_attr answer, *attr = &answer;
-	int err = check_port(call, port) ?: ib_query_port(call->device, port, attr);
+	int err;
 
+	err = check_port(call, port);
+	if (err)
+		return err;
+	err = ib_query_port(call->device, port, attr);
 	if (err)
 		return err;
 	reply->legacy_resp = (struct ib_uverbs_query_port_resp){
@@ -133,11 +137,14 @@ static int read_gid(struct ib_device *device, u32 port, u32 index,
 int ib_uverbs_query_gid(struct ib_call *call)
 {
 	const struct ib_gid_request *request = call->in;
+	int err;
 
 	if (request->flags)
 		return ib_call_refuse(call, -EINVAL, "flags must be 0");
-	return check_port(call, request->port) ?:
-	       read_gid(call->device, request->port, request->index, call->out);
+	err = check_port(call, request->port);
+	if (err)
+		return err;
+	return read_gid(call->device, request->port, request->index, call->out);
 }
 
 int ib_uverbs_query_gid_table(struct ib_call *call)
@@ -148,8 +155,11 @@ int ib_uverbs_query_gid_table(struct ib_call *call)
 	char __user *to = u64_to_user_ptr(table->data);
 	u64 *count = call->out;
 
-	if (request->flags || !request->entry_size)
-		return ib_call_refuse(call, -EINVAL, "flags must be 0, and the entry size not");
+	if (request->flags)
+		return ib_call_refuse(call, -EINVAL, "flags must be 0");
+	if (!request->entry_size || !table->len || table->len % request->entry_size)
+		return ib_call_refuse(call, -EINVAL, "%u bytes are no table of entries of %u bytes",
+				      table->len, request->entry_size);
 	if (clear_user(to, table->len))
 		return -EFAULT;
 	for (struct ib_port *port = ib_first_port(call->device); port; port = ib_next_port(port)) {

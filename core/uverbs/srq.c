@@ -14,22 +14,8 @@ static void srq_event(struct ib_event *event, void *context)
 	ib_source_post(&usrq->events, usrq->handle.uobject.user_handle, event->event);
 }
 
-static int find_xrc_parts(struct ib_call *call, const struct ib_uverbs_create_xsrq *request,
-			  struct ib_srq_init_attr *init)
-{
-	struct ib_handle *xrcd = ib_call_get_handle(call, &ib_xrcd_kind, request->xrcd_handle);
-
-	if (IS_ERR(xrcd))
-		return PTR_ERR(xrcd);
-	ib_handle_keep_xrcd(call->created, xrcd);
-	init->ext.xrc.xrcd = xrcd->uobject.object;
-	init->ext.cq = ib_call_get(call, &ib_cq_kind, request->cq_handle);
-	return PTR_ERR_OR_ZERO(init->ext.cq);
-}
-
 static int create(struct ib_call *call, const struct ib_uverbs_create_xsrq *request)
 {
-	struct ib_pd *pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
 	struct ib_uverbs_create_srq_resp *reply = call->out;
 	struct ib_srq_init_attr init = {
 		.event_handler = srq_event,
@@ -38,16 +24,29 @@ static int create(struct ib_call *call, const struct ib_uverbs_create_xsrq *requ
 	};
 	struct ib_usrq_object *usrq;
 	struct ib_srq *srq;
+	struct ib_pd *pd;
 	int err;
 
-	if (IS_ERR(pd))
-		return PTR_ERR(pd);
 	usrq = ib_call_new_handle(call, &ib_srq_kind, request->user_handle);
-	err = PTR_ERR_OR_ZERO(usrq) ?: ib_source_connect(&usrq->events, call, true, call->async_fd);
-	if (!err && init.srq_type == IB_SRQT_XRC)
-		err = find_xrc_parts(call, request, &init);
+	if (IS_ERR(usrq))
+		return PTR_ERR(usrq);
+	err = ib_source_connect(&usrq->events, call, true, call->async_fd);
 	if (err)
 		return err;
+	if (init.srq_type == IB_SRQT_XRC) {
+		init.ext.xrc.xrcd = ib_call_keep_xrcd(call, request->xrcd_handle);
+		if (IS_ERR(init.ext.xrc.xrcd))
+			return PTR_ERR(init.ext.xrc.xrcd);
+	}
+	if (ib_srq_has_cq(init.srq_type)) {
+		init.ext.cq = ib_call_get(call, &ib_cq_kind, request->cq_handle);
+		if (IS_ERR(init.ext.cq))
+			return PTR_ERR(init.ext.cq);
+	}
+	pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+
 	srq = ib_create_srq_user(pd, &init, usrq, ib_call_udata(call));
 	if (IS_ERR(srq))
 		return PTR_ERR(srq);
@@ -60,6 +59,24 @@ static int create(struct ib_call *call, const struct ib_uverbs_create_xsrq *requ
 int ib_uverbs_create_srq(struct ib_call *call)
 {
 	return create(call, call->in);
+}
+
+#define GIVEN(name) ib_method_attr(call, UVERBS_ATTR_CREATE_SRQ_##name)
+
+int ib_uverbs_create_srq_method(struct ib_call *call)
+{
+	const struct ib_uverbs_create_xsrq *request = call->in;
+	u32 type = request->srq_type;
+
+	if (!GIVEN(PD_HANDLE) || type > IB_SRQT_TM)
+		return ib_call_refuse(call, -EINVAL, "there is no PD, or type %u is unknown", type);
+	if ((ib_srq_has_cq(type) && !GIVEN(CQ_HANDLE)) ||
+	    (type == IB_SRQT_XRC && !GIVEN(XRCD_HANDLE)) ||
+	    (type == IB_SRQT_TM && !GIVEN(MAX_NUM_TAGS)))
+		return ib_call_refuse(call, -ENOENT,
+				      "an SRQ of type %u lacks its CQ, XRCD or number of tags",
+				      type);
+	return create(call, request);
 }
 
 int ib_uverbs_create_basic_srq(struct ib_call *call)
@@ -81,22 +98,30 @@ int ib_uverbs_modify_srq(struct ib_call *call)
 {
 	const struct ib_uverbs_modify_srq *request = call->in;
 	struct ib_srq_attr attr = { .max_wr = request->max_wr, .srq_limit = request->srq_limit };
-	struct ib_srq *srq = ib_call_get(call, &ib_srq_kind, request->srq_handle);
+	struct ib_srq *srq;
 
-	return PTR_ERR_OR_ZERO(srq) ?:
-	       ib_srq_modify(srq, &attr, request->attr_mask, ib_call_udata(call));
+	srq = ib_call_get(call, &ib_srq_kind, request->srq_handle);
+	if (IS_ERR(srq))
+		return PTR_ERR(srq);
+	return call->device->ops.modify_srq(srq, &attr, request->attr_mask, ib_call_udata(call));
 }
 
 int ib_uverbs_query_srq(struct ib_call *call)
 {
 	const struct ib_uverbs_query_srq *request = call->in;
-	struct ib_srq *srq = ib_call_get(call, &ib_srq_kind, request->srq_handle);
 	struct ib_uverbs_query_srq_resp *reply = call->out;
 	struct ib_srq_attr attr = {};
-	int err = PTR_ERR_OR_ZERO(srq) ?: ib_query_srq(srq, &attr);
+	struct ib_srq *srq;
+	int err;
 
+	srq = ib_call_get(call, &ib_srq_kind, request->srq_handle);
+	if (IS_ERR(srq))
+		return PTR_ERR(srq);
+	err = ib_query_srq(srq, &attr);
+	if (err)
+		return err;
 	*reply = (struct ib_uverbs_query_srq_resp){ attr.max_wr, attr.max_sge, attr.srq_limit };
-	return err;
+	return 0;
 }
 
 static int destroy_srq(struct ib_call *call, struct ib_handle *handle)

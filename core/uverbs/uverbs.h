@@ -36,7 +36,6 @@ struct ib_uverbs_file {
 	struct mutex context_lock;	/* keeps two threads from creating @context */
 	struct ib_ucontext *context;
 	struct xarray handles;		/* its lock also guards the taking of a handle */
-	u32 next_handle;
 	struct ib_event_handler port_events;
 	struct list_head channels;
 	struct ib_channel *first_async;	/* for objects that name none */
@@ -52,7 +51,7 @@ struct ib_event_record {
 	struct ib_event_source *source;
 	u64 element;
 	u32 type;
-	u32 repeats;			/* 0 while the record is unused */
+	u64 repeats;			/* 0 while the record is unused */
 };
 
 struct ib_event_source {
@@ -94,6 +93,7 @@ struct ib_verb {
 	int (*run)(struct ib_call *call);
 	size_t op;				/* IB_OP() of a call that it needs, or 0 */
 	const struct ib_handle_kind *destroys;	/* for ib_uverbs_destroy() */
+	bool makes_context;
 };
 
 #define IB_OP(op)		offsetof(struct ib_device, ops.op)
@@ -105,17 +105,15 @@ struct ib_call {
 	struct ib_uverbs_file *file;
 	struct ib_device *device;
 	const struct ib_verb *verb;
-	struct ib_witness witness;
-	bool closing;			/* no user asked: the file's objects are being torn down */
 
 	/* The request, zero past what the user gave, and the reply, all zero at first. */
 	const void *in;
 	void *out;
 	size_t out_room;		/* how much of a reply the user takes */
 	int async_fd;			/* for a new object's events, or -1 */
-	u64 request[16];
-	u64 reply[40];
+	bool closing;			/* no user asked: the file's objects are being torn down */
 
+	unsigned int held_count;
 	struct ib_handle *held[4];
 	struct ib_handle *created;
 	struct file *new_file;
@@ -126,6 +124,10 @@ struct ib_call {
 	const struct ib_uverbs_attr *attrs;
 	struct ib_uverbs_attr __user *user_attrs;
 
+	/* Some providers make a call for each message, so an entrance clears only what it uses. */
+	u64 request[16];
+	u64 reply[40];
+	struct ib_call_context context;
 	struct uverbs_attr_bundle bundle;
 };
 
@@ -133,7 +135,7 @@ struct ib_call {
 ({										\
 	const struct ib_call *call_ = (refused);				\
 										\
-	ib_refuse(call_->device, err, call_->witness.call, __VA_ARGS__);	\
+	ib_refuse(call_->device, err, call_->context.verb, __VA_ARGS__);	\
 })
 
 static inline struct ib_udata *ib_call_udata(struct ib_call *call)
@@ -143,17 +145,16 @@ static inline struct ib_udata *ib_call_udata(struct ib_call *call)
 
 /* call.c */
 void ib_call_init(struct ib_call *call, struct ib_uverbs_file *file, struct ib_device *device);
-int ib_call_run(struct ib_call *call, const struct ib_verb *verb);
-int ib_call_finish(struct ib_call *call, int err);
+int ib_call_choose(struct ib_call *call, const struct ib_verb *verb);
+int ib_call_run(struct ib_call *call);
+void ib_call_finish(struct ib_call *call, int err);
 struct ib_handle *ib_call_get_handle(struct ib_call *call, const struct ib_handle_kind *kind,
 				     u32 id);
 void *ib_call_get(struct ib_call *call, const struct ib_handle_kind *kind, u32 id);
 void *ib_call_new_handle(struct ib_call *call, const struct ib_handle_kind *kind, u64 user_handle);
-struct ib_handle *ib_handle_take(struct ib_uverbs_file *file, const struct ib_handle_kind *kind,
-				 u32 id, bool claim);
-void ib_handle_put(struct ib_handle *handle);
+int ib_call_check_handle(struct ib_call *call, const struct ib_handle_kind *kind, u32 id);
 int ib_handle_bind(struct ib_handle *handle, void *object, u32 *id);
-void ib_handle_keep_xrcd(struct ib_handle *handle, struct ib_handle *xrcd);
+struct ib_xrcd *ib_call_keep_xrcd(struct ib_call *call, u32 id);
 void ib_handles_destroy(struct ib_call *call);
 
 /* command.c and method.c */
@@ -162,14 +163,12 @@ int ib_command_invoke(struct ib_call *call, u32 number);
 int ib_method_ioctl(struct ib_call *call, struct ib_uverbs_ioctl_hdr __user *user_header);
 const struct ib_uverbs_attr *ib_method_attr(const struct ib_call *call, u16 id);
 
-/* doorbell.c */
-bool ib_doorbell_write(struct ib_uverbs_file *file, const char __user *buffer, size_t size);
-
 /* channel.c */
 int ib_channel_create(struct ib_call *call, bool async, u32 *fd);
 void ib_channel_publish(struct ib_call *call);
 void ib_channels_broadcast(struct ib_uverbs_file *file, u64 element, enum ib_event_type type);
 void ib_channels_close(struct ib_uverbs_file *file);
+int ib_channel_check(struct ib_call *call, bool async, int fd);
 int ib_source_connect(struct ib_event_source *source, struct ib_call *call, bool async, int fd);
 void ib_source_post(struct ib_event_source *source, u64 element, enum ib_event_type type);
 u32 ib_source_disconnect(struct ib_event_source *source);
@@ -218,5 +217,10 @@ ib_verb_handler ib_uverbs_modify_srq, ib_uverbs_query_srq;
 ib_verb_handler ib_uverbs_create_qp, ib_uverbs_open_qp, ib_uverbs_modify_qp, ib_uverbs_query_qp;
 ib_verb_handler ib_uverbs_post_send, ib_uverbs_attach_mcast, ib_uverbs_detach_mcast;
 ib_verb_handler ib_uverbs_open_xrcd;
+
+/* Linux checks these entrances differently. Each then joins the plain command's handler. */
+ib_verb_handler ib_uverbs_ex_create_cq, ib_uverbs_ex_create_qp, ib_uverbs_ex_modify_qp;
+ib_verb_handler ib_uverbs_create_cq_method, ib_uverbs_create_srq_method;
+ib_verb_handler ib_uverbs_create_qp_method;
 
 #endif /* IB_UVERBS_H */

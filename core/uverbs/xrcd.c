@@ -16,11 +16,12 @@ static struct ib_xrcd *xrcd_create(struct ib_call *call, struct inode *inode)
 	struct ib_xrcd *xrcd __free(kfree) = kzalloc(device->ops.size_ib_xrcd, GFP_KERNEL_ACCOUNT);
 	int err;
 
+	lockdep_assert_held(&call->file->node->xrc_lock);
 	if (!xrcd)
 		return ERR_PTR(-ENOMEM);
 	xrcd->device = device;
 	xrcd->inode = inode;
-	xa_init(&xrcd->tgt_qps);
+	xa_init_flags(&xrcd->tgt_qps, XA_FLAGS_ACCOUNT);
 	err = device->ops.alloc_xrcd(xrcd, ib_call_udata(call));
 	if (err)
 		return ERR_PTR(err);
@@ -44,7 +45,8 @@ static struct ib_xrcd *xrcd_open(struct ib_call *call, struct inode *inode, u32 
 	if (!xrcd && inode && !(flags & O_CREAT))
 		return ERR_PTR(ib_call_refuse(call, -EAGAIN,
 					      "the file has no domain, and O_CREAT is not set"));
-	xrcd = xrcd ?: xrcd_create(call, inode);
+	if (!xrcd)
+		xrcd = xrcd_create(call, inode);
 	if (!IS_ERR(xrcd))
 		atomic_inc(&xrcd->usecnt);
 	return xrcd;
@@ -56,20 +58,21 @@ int ib_uverbs_open_xrcd(struct ib_call *call)
 	struct file *filp __free(fput) = fget(request->fd);
 	struct ib_uverbs_open_xrcd_resp *reply = call->out;
 	struct xrcd_handle *opened;
-	int err;
+	struct ib_xrcd *xrcd;
 
 	if (!filp && request->fd != U32_MAX)
 		return ib_call_refuse(call, -EBADF, "descriptor %d is not open", request->fd);
 	opened = ib_call_new_handle(call, &ib_xrcd_kind, 0);
-	err = PTR_ERR_OR_ZERO(opened) ?:
-	      ib_handle_bind(&opened->handle,
-			     xrcd_open(call, filp ? file_inode(filp) : NULL, request->oflags),
-			     &reply->xrcd_handle);
-	if (!err && filp) {
+	if (IS_ERR(opened))
+		return PTR_ERR(opened);
+	xrcd = xrcd_open(call, filp ? file_inode(filp) : NULL, request->oflags);
+	if (IS_ERR(xrcd))
+		return PTR_ERR(xrcd);
+	if (filp) {
 		opened->path = filp->f_path;
 		path_get(&opened->path);
 	}
-	return err;
+	return ib_handle_bind(&opened->handle, xrcd, &reply->xrcd_handle);
 }
 
 static int destroy_xrcd(struct ib_call *call, struct ib_handle *handle)

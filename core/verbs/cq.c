@@ -7,12 +7,11 @@ struct ib_cq *ib_cq_create(struct ib_device *device, const struct ib_cq *consume
 			   const struct ib_cq_init_attr *attr, struct uverbs_attr_bundle *attrs,
 			   const char *caller)
 {
-	int err = ib_check_cap(device, "create_cq", attr, cqe, max_cqe) ?:
-		  ib_check_range(device, "create_cq", "cqe", attr->cqe, 1, device->attrs.max_cqe) ?:
-		  ib_check_range(device, "create_cq", "comp_vector", attr->comp_vector, 0,
-				 device->num_comp_vectors - 1);
 	struct ib_cq *cq;
+	int err;
 
+	err = ib_check_limit(device, "create_cq", "cqe", attr->cqe, "max_cqe",
+			     device->attrs.max_cqe);
 	if (err)
 		return ERR_PTR(err);
 	cq = ib_object_alloc(device, IB_POOL_CQ, device->ops.size_ib_cq, GFP_KERNEL, "create_cq");

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* CQs that the core polls for kernel consumers, calling each request's done(). */
+/* CQs that the core polls for kernel consumers, calling each WR's done(). */
 #include "core.h"
 
 #define POLL_BATCH	16
@@ -151,6 +151,7 @@ struct ib_cq *ib_cq_pool_get(struct ib_device *device, unsigned int cqe, int vec
 	cq = ib_alloc_cq(device, NULL, max(cqe, usual), vector, poll_ctx);
 	if (IS_ERR(cq))
 		return cq;
+	cq->shared = true;
 	cq->cqe_used = cqe;
 	list_add(&cq->pool_entry, &device->cq_pools[poll_ctx]);
 	return cq;

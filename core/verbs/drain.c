@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A QP in error flushes its requests in order, so a queue is empty once a last one is back. */
+/* A QP in error flushes its WRs in order, so a queue is empty once a last one is back. */
 #include "core.h"
 
 #define LAST_WQE_TIMEOUT	(60 * HZ)

@@ -4,7 +4,7 @@
 
 #include "core.h"
 
-/* Completes a region that the driver has made. */
+/* Completes an MR that the driver has made. */
 void ib_mr_adopt(struct ib_mr *mr, struct ib_pd *pd, enum ib_mr_type type)
 {
 	mr->device = pd->device;

@@ -22,7 +22,7 @@ struct ib_pd *ib_pd_create(struct ib_device *device, struct ib_uobject *uobject,
 	return pd;
 }
 
-/* A kernel consumer's domain comes with a local key for all memory. */
+/* A kernel consumer's PD comes with a local key for all memory. */
 struct ib_pd *__ib_alloc_pd(struct ib_device *device, unsigned int flags, const char *caller)
 {
 	struct ib_pd *pd;

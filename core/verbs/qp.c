@@ -2,7 +2,6 @@
 /* Queue pairs: their creation and destruction, and their multicast groups. */
 #include <rdma/ib_addr.h>
 #include <rdma/rw.h>
-#include <softhca/qp_rules.h>
 
 #include "core.h"
 
@@ -12,34 +11,11 @@ static enum ib_core_pool pool_of(enum ib_qp_type type)
 	return type <= IB_QPT_GSI ? IB_CORE_POOLS : IB_POOL_QP;
 }
 
-static int check_type(struct ib_device *device, enum ib_qp_type type)
+static bool lacks_a_cq(const struct ib_qp_init_attr *init)
 {
-	bool xrc = type == IB_QPT_XRC_INI || type == IB_QPT_XRC_TGT;
-
-	if (xrc ? device->attrs.device_cap_flags & IB_DEVICE_XRC : type <= IB_QPT_UD)
-		return 0;
-	return ib_refuse(device, -EOPNOTSUPP, "create_qp", "the device has no QP of type %u (%s)",
-			 type, softhca_qp_type_name(type));
-}
-
-/* The sizes of a queue that the QP does not have are ignored. */
-static int check_queues(struct ib_device *device, const struct ib_qp_init_attr *init)
-{
-	const struct ib_qp_cap *cap = &init->cap;
-	int err;
-
 	if (init->qp_type == IB_QPT_XRC_TGT)
-		return 0;
-	if (!init->send_cq || (!init->recv_cq && init->qp_type != IB_QPT_XRC_INI))
-		return ib_refuse(device, -EINVAL, "create_qp", "a work queue has no CQ");
-	if (init->srq && init->srq->srq_type != IB_SRQT_BASIC)
-		return ib_refuse(device, -EINVAL, "create_qp", "an XRC SRQ attaches to no QP");
-	err = ib_check_cap(device, "create_qp", cap, max_send_wr, max_qp_wr) ?:
-	      ib_check_cap(device, "create_qp", cap, max_send_sge, max_send_sge);
-	if (err || init->srq || init->qp_type == IB_QPT_XRC_INI)
-		return err;
-	return ib_check_cap(device, "create_qp", cap, max_recv_wr, max_qp_wr) ?:
-	       ib_check_cap(device, "create_qp", cap, max_recv_sge, max_recv_sge);
+		return false;
+	return !init->send_cq || (!init->recv_cq && init->qp_type != IB_QPT_XRC_INI);
 }
 
 static void count_as_user(struct ib_qp *qp, int change)
@@ -83,16 +59,16 @@ static void qp_init(struct ib_qp *qp, const struct ib_qp_init_attr *init)
 	INIT_LIST_HEAD(&qp->open_list);
 }
 
-/* An XRC target has no @pd. */
+/* An XRC target has no @pd. Which types and sizes there are is up to the driver. */
 struct ib_qp *ib_qp_create(struct ib_device *device, struct ib_pd *pd, struct ib_qp_init_attr *init,
 			   struct ib_uqp_object *uobject, struct ib_udata *udata,
 			   const char *caller)
 {
-	int err = check_type(device, init->qp_type) ?: check_queues(device, init);
 	struct ib_qp *qp;
+	int err;
 
-	if (err)
-		return ERR_PTR(err);
+	if (lacks_a_cq(init))
+		return ERR_PTR(ib_refuse(device, -EINVAL, "create_qp", "a work queue has no CQ"));
 	qp = ib_object_alloc(device, pool_of(init->qp_type), device->ops.size_ib_qp, GFP_KERNEL,
 			     "create_qp");
 	if (IS_ERR(qp))
@@ -154,6 +130,8 @@ int ib_destroy_qp_user(struct ib_qp *qp, struct ib_udata *udata)
 	rdma_rw_cleanup_mrs(qp);
 	if (qp->av_sgid_attr)
 		rdma_put_gid_attr(qp->av_sgid_attr);
+	if (qp->alt_path_sgid_attr)
+		rdma_put_gid_attr(qp->alt_path_sgid_attr);
 	count_as_user(qp, -1);
 	ib_object_free(device, pool_of(qp->qp_type), qp);
 	return 0;
@@ -170,7 +148,7 @@ static int check_group(struct ib_qp *qp, const char *call, union ib_gid *gid, u1
 		return ib_refuse(device, -EINVAL, call, "only a UD QP can join a group");
 	if (!rdma_is_multicast_addr((struct in6_addr *)gid->raw))
 		return ib_refuse(device, -EINVAL, call, "%pI6c is no multicast GID", gid);
-	if (rdma_protocol_ib(device, qp->port ?: 1) &&
+	if (rdma_protocol_ib(device, qp->port ? qp->port : 1) &&
 	    (lid < be16_to_cpu(IB_MULTICAST_LID_BASE) || lid == be16_to_cpu(IB_LID_PERMISSIVE)))
 		return ib_refuse(device, -EINVAL, call,
 				 "LID %#x is no multicast LID (0xc000 to 0xfffe)", lid);
@@ -179,9 +157,12 @@ static int check_group(struct ib_qp *qp, const char *call, union ib_gid *gid, u1
 
 int ib_attach_mcast(struct ib_qp *qp, union ib_gid *gid, u16 lid)
 {
-	int err = check_group(qp, "attach_mcast", gid, lid) ?:
-		  qp->device->ops.attach_mcast(qp, gid, lid);
+	int err;
 
+	err = check_group(qp, "attach_mcast", gid, lid);
+	if (err)
+		return err;
+	err = qp->device->ops.attach_mcast(qp, gid, lid);
 	if (!err)
 		atomic_inc(&qp->usecnt);
 	return err;
@@ -190,9 +171,12 @@ EXPORT_SYMBOL_GPL(ib_attach_mcast);
 
 int ib_detach_mcast(struct ib_qp *qp, union ib_gid *gid, u16 lid)
 {
-	int err = check_group(qp, "detach_mcast", gid, lid) ?:
-		  qp->device->ops.detach_mcast(qp, gid, lid);
+	int err;
 
+	err = check_group(qp, "detach_mcast", gid, lid);
+	if (err)
+		return err;
+	err = qp->device->ops.detach_mcast(qp, gid, lid);
 	if (!err)
 		atomic_dec(&qp->usecnt);
 	return err;

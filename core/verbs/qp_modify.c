@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A modify passes the state table in <softhca/qp_rules.h> and the ranges, or changes nothing. */
+/*
+ * The core checks a modify's ports and paths, and cuts its numbers to their fields. The driver
+ * then checks the card's limits, and the state table of <softhca/qp_rules.h> under its own lock.
+ * A refused modify changes nothing.
+ */
 #include <linux/module.h>
 #include <linux/seq_buf.h>
 #include <softhca/qp_rules.h>
@@ -12,6 +16,8 @@ bool ib_xrc_tgt_strict;
 module_param_named(xrc_tgt_strict, ib_xrc_tgt_strict, bool, 0644);
 MODULE_PARM_DESC(xrc_tgt_strict,
 		 "An XRC target needs a timeout and a send PSN to reach RTS, as on stock Linux (default: N)");
+
+bool ib_privileged_qkey;	/* "rdma system set privileged-qkey on" lets anybody use one */
 
 static bool passes(struct softhca_qp_verdict verdict)
 {
@@ -66,96 +72,166 @@ int ib_check_qp_transition(struct ib_qp *qp, enum ib_qp_state from, enum ib_qp_s
 }
 EXPORT_SYMBOL_GPL(ib_check_qp_transition);
 
-/*
- * The driver checks again under its lock. Doing so here first keeps a forbidden attribute
- * from being reported for its value.
- */
-static int check_transition(struct ib_qp *qp, const struct ib_qp_attr *attr, int mask)
+/* An iWARP QP follows its TCP connection, and neither the state table nor a path. */
+static bool is_iwarp(const struct ib_qp *qp)
+{
+	return rdma_protocol_iwarp(qp->device, 1);
+}
+
+/* Returns whether the state table refuses the call too, and has said why. */
+static bool explain_transition(struct ib_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
 	struct ib_qp_init_attr init;
 	struct ib_qp_attr now;
-	int err = ib_query_qp(qp, &now, IB_QP_STATE, &init);
 
-	return err ?: ib_check_qp_transition(qp, now.qp_state,
-					     mask & IB_QP_STATE ? attr->qp_state : now.qp_state,
-					     mask);
+	if (is_iwarp(qp) || ib_query_qp(qp, &now, IB_QP_STATE, &init))
+		return false;
+	return ib_check_qp_transition(qp, now.qp_state,
+				      mask & IB_QP_STATE ? attr->qp_state : now.qp_state, mask);
 }
 
-#define RANGE(bit, field, min, max) \
-	(mask & IB_QP_##bit ? ib_check_range(device, CALL, #field, (*attr).field, min, max) : 0)
-#define CAP(bit, field, limit) \
-	(mask & IB_QP_##bit ? ib_check_cap(device, CALL, attr, field, limit) : 0)
+/* An attribute that is forbidden is explained as that, and not for its value. */
+#define refuse_value(...) \
+	(explain_transition(qp, attr, mask) ? -EINVAL : \
+					      ib_refuse(qp->device, -EINVAL, CALL, __VA_ARGS__))
 
-static int check_ranges(struct ib_qp *qp, const struct ib_qp_attr *attr, int mask, u32 number)
+int ib_qp_check_ports_and_states(struct ib_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	bool to_rtr = (mask & IB_QP_STATE) && attr->qp_state == IB_QPS_RTR;
+	u32 port = (mask & IB_QP_PORT) && !to_rtr ? attr->port_num : READ_ONCE(qp->port);
+	struct ib_device *device = qp->device;
+
+	if ((mask & IB_QP_PORT) && !rdma_is_port_valid(device, attr->port_num))
+		return refuse_value("port_num %u is out of range (1 to %u)", attr->port_num,
+				    device->phys_port_cnt);
+	if ((mask & IB_QP_AV) && (!port || attr->ah_attr.port_num != port))
+		return refuse_value("ah_attr.port_num is %u, but the QP is on port %u",
+				    attr->ah_attr.port_num, port);
+	if ((mask & IB_QP_ALT_PATH) && (!rdma_is_port_valid(device, attr->alt_port_num) ||
+					attr->alt_ah_attr.port_num != attr->alt_port_num))
+		return refuse_value("alt_port_num %u and alt_ah_attr.port_num %u name no one port",
+				    attr->alt_port_num, attr->alt_ah_attr.port_num);
+	if ((mask & IB_QP_STATE) && attr->qp_state > IB_QPS_ERR)
+		return ib_check_range(device, CALL, "qp_state", attr->qp_state, 0, IB_QPS_ERR);
+	if (mask & IB_QP_CUR_STATE)
+		return ib_check_range(device, CALL, "cur_qp_state", attr->cur_qp_state, 0,
+				      IB_QPS_ERR);
+	return 0;
+}
+
+static int check_limits(struct ib_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
 	struct ib_device *device = qp->device;
-	int err = RANGE(PORT, port_num, 1, device->phys_port_cnt);
-	const struct ib_port *port;
+	int pkeys = device->port_data[1].immutable.pkey_tbl_len;
+	int err = 0;
 
-	if (err)
-		return err;
-	port = ib_port_of(device, number);
-	if (qp->qp_type == IB_QPT_XRC_TGT)
-		mask &= ~IB_QP_TIMEOUT;
-	if ((mask & IB_QP_ACCESS_FLAGS) && (attr->qp_access_flags & ~IB_ACCESS_SUPPORTED))
-		return ib_refuse(device, -EINVAL, CALL, "qp_access_flags %#x has unknown bits",
-				 attr->qp_access_flags);
-	return RANGE(STATE, qp_state, IB_QPS_RESET, IB_QPS_ERR) ?:
-	       RANGE(CUR_STATE, cur_qp_state, IB_QPS_RESET, IB_QPS_ERR) ?:
-	       RANGE(PKEY_INDEX, pkey_index, 0, max(ib_port_fixed(port)->pkey_tbl_len - 1, 0)) ?:
-	       RANGE(PATH_MTU, path_mtu, IB_MTU_256, READ_ONCE(port->max_mtu)) ?:
-	       RANGE(DEST_QPN, dest_qp_num, 0, IB_QPN_MASK) ?:
-	       RANGE(TIMEOUT, timeout, 0, 31) ?:
-	       RANGE(RETRY_CNT, retry_cnt, 0, 7) ?:
-	       RANGE(RNR_RETRY, rnr_retry, 0, 7) ?:
-	       RANGE(MIN_RNR_TIMER, min_rnr_timer, 0, 31) ?:
-	       RANGE(PATH_MIG_STATE, path_mig_state, IB_MIG_MIGRATED, IB_MIG_ARMED) ?:
-	       RANGE(ALT_PATH, alt_port_num, 1, device->phys_port_cnt) ?:
-	       RANGE(ALT_PATH, alt_timeout, 0, 31) ?:
-	       CAP(MAX_QP_RD_ATOMIC, max_rd_atomic, max_qp_init_rd_atom) ?:
-	       CAP(MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, max_qp_rd_atom);
+	if (mask & IB_QP_PKEY_INDEX)
+		err = ib_check_range(device, CALL, "pkey_index", attr->pkey_index, 0,
+				     max(pkeys - 1, 0));
+	if (!err && (mask & IB_QP_MAX_QP_RD_ATOMIC))
+		err = ib_check_limit(device, CALL, "max_rd_atomic", attr->max_rd_atomic,
+				     "max_qp_init_rd_atom", device->attrs.max_qp_init_rd_atom);
+	if (!err && (mask & IB_QP_MAX_DEST_RD_ATOMIC))
+		err = ib_check_limit(device, CALL, "max_dest_rd_atomic", attr->max_dest_rd_atomic,
+				     "max_qp_rd_atom", device->attrs.max_qp_rd_atom);
+	return err;
 }
 
-static int resolve_path(struct ib_qp *qp, struct rdma_ah_attr *path, u32 port)
+static void cut_to_fields(struct ib_qp *qp, struct ib_qp_attr *attr, int mask)
 {
-	if (path->port_num != port)
-		return ib_refuse(qp->device, -EINVAL, CALL,
-				 "ah_attr.port_num is %u, but the QP is on port %u", path->port_num,
-				 port);
-	return ib_ah_attr_resolve(qp->device, CALL, path);
+	struct ib_device *device = qp->device;
+
+	/* Programs pass a random 32-bit number here, which is not worth a line in the log. */
+	attr->rq_psn &= GENMASK(23, 0);
+	attr->sq_psn &= GENMASK(23, 0);
+	if (mask & IB_QP_DEST_QPN)
+		attr->dest_qp_num = ib_cut_to_field(device, CALL, "dest_qp_num", attr->dest_qp_num,
+						    24);
+	if (mask & IB_QP_TIMEOUT)
+		attr->timeout = ib_cut_to_field(device, CALL, "timeout", attr->timeout, 5);
+	if (mask & IB_QP_RETRY_CNT)
+		attr->retry_cnt = ib_cut_to_field(device, CALL, "retry_cnt", attr->retry_cnt, 3);
+	if (mask & IB_QP_RNR_RETRY)
+		attr->rnr_retry = ib_cut_to_field(device, CALL, "rnr_retry", attr->rnr_retry, 3);
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		attr->min_rnr_timer = ib_cut_to_field(device, CALL, "min_rnr_timer",
+						      attr->min_rnr_timer, 5);
+}
+
+/* Leaves references to the source GIDs in @attr, also when it fails. */
+static int hold_paths(struct ib_qp *qp, struct ib_qp_attr *attr, const struct ib_qp_attr *given,
+		      int mask, bool by_user)
+{
+	bool datagram = qp->qp_type == IB_QPT_UD || qp->qp_type <= IB_QPT_GSI;
+	struct ib_device *device = qp->device;
+	int err;
+
+	attr->ah_attr.grh.sgid_attr = NULL;
+	attr->alt_ah_attr.grh.sgid_attr = NULL;
+	if (mask & IB_QP_AV) {
+		err = ib_ah_attr_hold(device, CALL, &attr->ah_attr, &given->ah_attr);
+		if (err)
+			return err;
+		if (by_user && !datagram) {
+			err = ib_resolve_dmac(&attr->ah_attr, CALL);
+			if (err)
+				return err;
+		}
+	}
+	if (!(mask & IB_QP_ALT_PATH))
+		return 0;
+	err = ib_ah_attr_hold(device, CALL, &attr->alt_ah_attr, &given->alt_ah_attr);
+	if (err)
+		return err;
+	if (!rdma_protocol_ib(device, attr->alt_ah_attr.port_num))
+		return ib_refuse(device, -EINVAL, CALL, "only InfiniBand has alternate paths");
+	return 0;
+}
+
+/* Gives the QP the path's reference, and the path the QP's previous one. */
+static void swap_sgid(const struct ib_gid_attr **held, struct rdma_ah_attr *path)
+{
+	path->grh.sgid_attr = xchg(held, path->grh.sgid_attr);
 }
 
 int ib_modify_qp_with_udata(struct ib_qp *qp, struct ib_qp_attr *given, int mask,
 			    struct ib_udata *udata)
 {
-	/* An iWARP QP follows its TCP connection, and neither this table nor a path. */
-	bool iwarp = rdma_protocol_iwarp(qp->device, 1);
-	bool has_path = !iwarp && (mask & IB_QP_AV);
-	u32 port = mask & IB_QP_PORT ? given->port_num : READ_ONCE(qp->port) ?: 1;
+	int paths = is_iwarp(qp) ? 0 : mask & (IB_QP_AV | IB_QP_ALT_PATH);
 	struct ib_qp_attr attr = *given;
-	int err = iwarp ? 0 : check_transition(qp, &attr, mask);
+	int err;
 
-	err = err ?: check_ranges(qp, &attr, mask, port);
-	if (!err && has_path)
-		err = resolve_path(qp, &attr.ah_attr, port);
+	err = hold_paths(qp, &attr, given, paths, udata);
 	if (err)
-		return err;
-
-	/* Programs pass a random 32-bit number, which Linux has always cut to size. */
-	attr.rq_psn &= GENMASK(23, 0);
-	attr.sq_psn &= GENMASK(23, 0);
+		goto put_paths;
+	err = check_limits(qp, &attr, mask);
+	if (err)
+		goto put_paths;
+	cut_to_fields(qp, &attr, mask);
 	err = qp->device->ops.modify_qp(qp, &attr, mask, udata);
-	if (!err && (mask & IB_QP_PORT))
-		WRITE_ONCE(qp->port, port);
-	if (!err && has_path)
-		attr.ah_attr.grh.sgid_attr = xchg(&qp->av_sgid_attr, attr.ah_attr.grh.sgid_attr);
-	if (has_path)
-		rdma_destroy_ah_attr(&attr.ah_attr);
+	if (err)
+		goto put_paths;
+
+	if (mask & IB_QP_PORT)
+		WRITE_ONCE(qp->port, attr.port_num);
+	if (paths & IB_QP_AV)
+		swap_sgid(&qp->av_sgid_attr, &attr.ah_attr);
+	if (paths & IB_QP_ALT_PATH)
+		swap_sgid(&qp->alt_path_sgid_attr, &attr.alt_ah_attr);
+put_paths:
+	rdma_destroy_ah_attr(&attr.ah_attr);
+	rdma_destroy_ah_attr(&attr.alt_ah_attr);
 	return err;
 }
 
 int ib_modify_qp(struct ib_qp *qp, struct ib_qp_attr *attr, int mask)
 {
+	int err;
+
+	/* The drivers index their ports by these. */
+	err = ib_qp_check_ports_and_states(qp, attr, is_iwarp(qp) ? mask & ~IB_QP_AV : mask);
+	if (err)
+		return err;
 	return ib_modify_qp_with_udata(qp, attr, mask, NULL);
 }
 EXPORT_SYMBOL_GPL(ib_modify_qp);

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * One RDMA READ or WRITE between a scatterlist and a remote buffer, as a chain of requests.
- * Usually they name the local memory by the domain's DMA key. But iWARP answers a READ with a
- * remote write, so its sink must be registered for the occasion, from the QP's pool of regions.
+ * One RDMA READ or WRITE between a scatterlist and a remote buffer, as a chain of WRs.
+ * Usually they name the local memory by the PD's DMA key. But iWARP answers a READ with a
+ * remote write, so its buffer must be registered for the occasion, from the QP's pool of MRs.
  */
 #include <rdma/rw.h>
 
 #include "core.h"
 
-enum { BY_SGES, BY_REGIONS };
+enum { BY_SGES, BY_MRS };
 
-#define MAX_REGION_PAGES 256U
+#define MAX_MR_PAGES 256U
 
 /* A place in the scatterlist, and the matching one in the remote buffer. */
 struct cursor {
@@ -27,8 +27,8 @@ static void cursor_advance(struct cursor *at, u32 elements)
 		at->sg = sg_next(at->sg);
 }
 
-static void request_init(struct ib_rdma_wr *wr, enum ib_wr_opcode opcode, struct ib_sge *sges,
-			 int count, struct cursor *at)
+static void wr_init(struct ib_rdma_wr *wr, enum ib_wr_opcode opcode, struct ib_sge *sges,
+		    int count, struct cursor *at)
 {
 	*wr = (struct ib_rdma_wr){
 		.wr = { .opcode = opcode, .sg_list = sges, .num_sge = count },
@@ -41,12 +41,12 @@ static void request_init(struct ib_rdma_wr *wr, enum ib_wr_opcode opcode, struct
 
 static int build_sges(struct rdma_rw_ctx *ctx, struct ib_qp *qp, struct cursor *at, bool write)
 {
-	u32 per_request = write ? qp->max_write_sge : qp->max_read_sge, count = at->left;
+	u32 per_wr = write ? qp->max_write_sge : qp->max_read_sge, count = at->left;
 
-	if (!per_request)
+	if (!per_wr)
 		return -EINVAL;
 	ctx->type = BY_SGES;
-	ctx->nr_ops = DIV_ROUND_UP(count, per_request);
+	ctx->nr_ops = DIV_ROUND_UP(count, per_wr);
 	ctx->map.wrs = kmalloc(size_add(array_size(ctx->nr_ops, sizeof(struct ib_rdma_wr)),
 					array_size(count, sizeof(struct ib_sge))), GFP_KERNEL);
 	if (!ctx->map.wrs)
@@ -60,29 +60,28 @@ static int build_sges(struct rdma_rw_ctx *ctx, struct ib_qp *qp, struct cursor *
 		at->offset = 0;
 	}
 	for (u32 i = 0; i < ctx->nr_ops; i++) {
-		request_init(&ctx->map.wrs[i], write ? IB_WR_RDMA_WRITE : IB_WR_RDMA_READ,
-			     &ctx->map.sges[i * per_request],
-			     min(per_request, count - i * per_request), at);
+		wr_init(&ctx->map.wrs[i], write ? IB_WR_RDMA_WRITE : IB_WR_RDMA_READ,
+			&ctx->map.sges[i * per_wr], min(per_wr, count - i * per_wr), at);
 		if (i)
 			ctx->map.wrs[i - 1].wr.next = &ctx->map.wrs[i].wr;
 	}
 	return ctx->nr_ops;
 }
 
-static u32 pages_per_region(const struct ib_device *device)
+static u32 pages_per_mr(const struct ib_device *device)
 {
-	return clamp(device->attrs.max_fast_reg_page_list_len, 1U, MAX_REGION_PAGES);
+	return clamp(device->attrs.max_fast_reg_page_list_len, 1U, MAX_MR_PAGES);
 }
 
-static void release_regions(struct rdma_rw_ctx *ctx, struct ib_qp *qp)
+static void release_mrs(struct rdma_rw_ctx *ctx, struct ib_qp *qp)
 {
 	for (u32 i = 0; i < ctx->nr_ops; i++)
 		ib_mr_pool_put(qp, &qp->rdma_mrs, ctx->reg[i].mr);
 	kfree(ctx->reg);
 }
 
-/* Registers as much as one region takes, and reads into it. The READ invalidates it again. */
-static int add_region(struct rdma_rw_ctx *ctx, struct ib_qp *qp, struct cursor *at)
+/* Registers as much as one MR takes, and reads into it. The READ invalidates it again. */
+static int add_mr(struct rdma_rw_ctx *ctx, struct ib_qp *qp, struct cursor *at)
 {
 	struct ib_mr *mr = ib_mr_pool_get(qp, &qp->rdma_mrs);
 	struct rdma_rw_reg_ctx *reg = &ctx->reg[ctx->nr_ops];
@@ -106,32 +105,33 @@ static int add_region(struct rdma_rw_ctx *ctx, struct ib_qp *qp, struct cursor *
 		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE,
 	};
 	reg->sge = (struct ib_sge){ mr->iova, mr->length, mr->lkey };
-	request_init(&reg->wr, IB_WR_RDMA_READ_WITH_INV, &reg->sge, 1, at);
+	wr_init(&reg->wr, IB_WR_RDMA_READ_WITH_INV, &reg->sge, 1, at);
 	reg->wr.wr.ex.invalidate_rkey = mr->lkey;
 	return 0;
 }
 
-static int build_regions(struct rdma_rw_ctx *ctx, struct ib_qp *qp, struct cursor *at)
+static int build_mrs(struct rdma_rw_ctx *ctx, struct ib_qp *qp, struct cursor *at)
 {
-	u32 pages = 0, regions, i;
+	u32 pages = 0, mrs, i;
 	struct scatterlist *sg;
 	int err = 0;
 
 	for_each_sg(at->sg, sg, at->left, i)
 		pages += PFN_UP(offset_in_page(sg_dma_address(sg)) + sg_dma_len(sg));
-	regions = DIV_ROUND_UP(pages, pages_per_region(qp->device));
-	ctx->type = BY_REGIONS;
+	mrs = DIV_ROUND_UP(pages, pages_per_mr(qp->device));
+	ctx->type = BY_MRS;
 	ctx->nr_ops = 0;
-	ctx->reg = kcalloc(regions, sizeof(*ctx->reg), GFP_KERNEL);
+	ctx->reg = kcalloc(mrs, sizeof(*ctx->reg), GFP_KERNEL);
 	if (!ctx->reg)
 		return -ENOMEM;
 
-	/* A list with holes would need more requests than the consumer has made room for. */
+	/* A list with holes would need more WRs than the consumer has made room for. */
 	while (at->left && !err)
-		err = ctx->nr_ops < regions ? add_region(ctx, qp, at) : -EINVAL;
-	if (err)
-		release_regions(ctx, qp);
-	return err ?: 2 * ctx->nr_ops;
+		err = ctx->nr_ops < mrs ? add_mr(ctx, qp, at) : -EINVAL;
+	if (!err)
+		return 2 * ctx->nr_ops;
+	release_mrs(ctx, qp);
+	return err;
 }
 
 /* Returns how many entries of the send queue the chain takes. */
@@ -140,47 +140,47 @@ int rdma_rw_ctx_init(struct rdma_rw_ctx *ctx, struct ib_qp *qp, u32 port, struct
 {
 	struct cursor at = { sg, ib_dma_map_sg(qp->device, sg, count, dir), offset, remote_addr,
 			     rkey };
-	int requests;
+	int wrs;
 
 	if (!at.left)
 		return -EIO;
 	for (; at.left && at.offset >= sg_dma_len(at.sg); cursor_advance(&at, 1))
 		at.offset -= sg_dma_len(at.sg);
 	if (!at.left)
-		requests = -EINVAL;
+		wrs = -EINVAL;
 	else if (dir == DMA_FROM_DEVICE && rdma_protocol_iwarp(qp->device, port))
-		requests = build_regions(ctx, qp, &at);
+		wrs = build_mrs(ctx, qp, &at);
 	else
-		requests = build_sges(ctx, qp, &at, dir == DMA_TO_DEVICE);
-	if (requests < 0)
+		wrs = build_sges(ctx, qp, &at, dir == DMA_TO_DEVICE);
+	if (wrs < 0)
 		ib_dma_unmap_sg(qp->device, sg, count, dir);
-	return requests;
+	return wrs;
 }
 EXPORT_SYMBOL_GPL(rdma_rw_ctx_init);
 
 void rdma_rw_ctx_destroy(struct rdma_rw_ctx *ctx, struct ib_qp *qp, u32 port,
 			 struct scatterlist *sg, u32 count, enum dma_data_direction dir)
 {
-	if (ctx->type == BY_REGIONS)
-		release_regions(ctx, qp);
+	if (ctx->type == BY_MRS)
+		release_mrs(ctx, qp);
 	else
 		kfree(ctx->map.wrs);
 	ib_dma_unmap_sg(qp->device, sg, count, dir);
 }
 EXPORT_SYMBOL_GPL(rdma_rw_ctx_destroy);
 
-/* Returns the chain. It goes on to @next, or else its last request completes to @cqe. */
+/* Returns the chain. It goes on to @next, or else its last WR completes to @cqe. */
 struct ib_send_wr *rdma_rw_ctx_wrs(struct rdma_rw_ctx *ctx, struct ib_qp *qp, u32 port,
 				   struct ib_cqe *cqe, struct ib_send_wr *next)
 {
-	bool regions = ctx->type == BY_REGIONS;
-	struct ib_rdma_wr *last = regions ? &ctx->reg[ctx->nr_ops - 1].wr :
-					    &ctx->map.wrs[ctx->nr_ops - 1];
+	bool mrs = ctx->type == BY_MRS;
+	struct ib_rdma_wr *last = mrs ? &ctx->reg[ctx->nr_ops - 1].wr :
+					&ctx->map.wrs[ctx->nr_ops - 1];
 
 	last->wr.next = next;
 	last->wr.wr_cqe = next ? NULL : cqe;
 	last->wr.send_flags = next ? 0 : IB_SEND_SIGNALED;
-	return regions ? &ctx->reg->reg_wr.wr : &ctx->map.wrs->wr;
+	return mrs ? &ctx->reg->reg_wr.wr : &ctx->map.wrs->wr;
 }
 EXPORT_SYMBOL_GPL(rdma_rw_ctx_wrs);
 
@@ -213,7 +213,7 @@ EXPORT_SYMBOL_GPL(rdma_rw_ctx_destroy_signature);
 unsigned int rdma_rw_mr_factor(struct ib_device *device, u32 port, unsigned int pages)
 {
 	if (rdma_protocol_iwarp(device, port))
-		return DIV_ROUND_UP(pages, pages_per_region(device));
+		return DIV_ROUND_UP(pages, pages_per_mr(device));
 	return DIV_ROUND_UP(pages, device->attrs.max_sge_rd ?: device->attrs.max_send_sge);
 }
 EXPORT_SYMBOL_GPL(rdma_rw_mr_factor);
@@ -228,10 +228,10 @@ EXPORT_SYMBOL_GPL(rdma_rw_max_send_wr);
 /* Consumers ask for their worst case, and count on being cut down to the device's limit. */
 void rdma_rw_init_qp(struct ib_device *device, struct ib_qp_init_attr *init)
 {
-	u64 requests = (u64)init->cap.max_send_wr +
+	u64 wrs = (u64)init->cap.max_send_wr +
 		       rdma_rw_max_send_wr(device, init->port_num, init->cap.max_rdma_ctxs, 0);
 
-	init->cap.max_send_wr = min_t(u64, requests, device->attrs.max_qp_wr);
+	init->cap.max_send_wr = min_t(u64, wrs, device->attrs.max_qp_wr);
 }
 
 int rdma_rw_init_mrs(struct ib_qp *qp, struct ib_qp_init_attr *init)
@@ -239,7 +239,7 @@ int rdma_rw_init_mrs(struct ib_qp *qp, struct ib_qp_init_attr *init)
 	if (!rdma_protocol_iwarp(qp->device, init->port_num))
 		return 0;
 	return ib_mr_pool_init(qp, &qp->rdma_mrs, init->cap.max_rdma_ctxs, IB_MR_TYPE_MEM_REG,
-			       pages_per_region(qp->device), 0);
+			       pages_per_mr(qp->device), 0);
 }
 
 void rdma_rw_cleanup_mrs(struct ib_qp *qp)

@@ -2,17 +2,6 @@
 /* Shared receive queues. */
 #include "core.h"
 
-static int check_init(struct ib_device *device, const struct ib_srq_init_attr *init)
-{
-	bool has_xrc = device->attrs.device_cap_flags & IB_DEVICE_XRC;
-
-	if (init->srq_type != IB_SRQT_BASIC && !(init->srq_type == IB_SRQT_XRC && has_xrc))
-		return ib_refuse(device, -EOPNOTSUPP, "create_srq",
-				 "the device has no SRQ of type %u", init->srq_type);
-	return ib_check_cap(device, "create_srq", &init->attr, max_wr, max_srq_wr) ?:
-	       ib_check_cap(device, "create_srq", &init->attr, max_sge, max_srq_sge);
-}
-
 static void count_as_user(struct ib_srq *srq, int change)
 {
 	atomic_add(change, &srq->pd->usecnt);
@@ -24,11 +13,12 @@ struct ib_srq *ib_create_srq_user(struct ib_pd *pd, struct ib_srq_init_attr *ini
 				  struct ib_usrq_object *uobject, struct ib_udata *udata)
 {
 	struct ib_device *device = pd->device;
-	int err = check_init(device, init);
 	struct ib_srq *srq;
+	int err;
 
-	if (err)
-		return ERR_PTR(err);
+	if (!device->ops.create_srq)
+		return ERR_PTR(ib_refuse(device, -EOPNOTSUPP, "create_srq",
+					 "the device has no SRQs"));
 	srq = ib_object_alloc(device, IB_POOL_SRQ, device->ops.size_ib_srq, GFP_KERNEL,
 			      "create_srq");
 	if (IS_ERR(srq))
@@ -39,10 +29,10 @@ struct ib_srq *ib_create_srq_user(struct ib_pd *pd, struct ib_srq_init_attr *ini
 	srq->event_handler = init->event_handler;
 	srq->srq_context = init->srq_context;
 	srq->srq_type = init->srq_type;
-	if (init->srq_type == IB_SRQT_XRC) {
+	if (ib_srq_has_cq(init->srq_type))
 		srq->ext.cq = init->ext.cq;
+	if (init->srq_type == IB_SRQT_XRC)
 		srq->ext.xrc.xrcd = init->ext.xrc.xrcd;
-	}
 	err = device->ops.create_srq(srq, init, udata);
 	if (err) {
 		ib_object_free(device, IB_POOL_SRQ, srq);
@@ -54,23 +44,11 @@ struct ib_srq *ib_create_srq_user(struct ib_pd *pd, struct ib_srq_init_attr *ini
 }
 EXPORT_SYMBOL_GPL(ib_create_srq_user);
 
-int ib_srq_modify(struct ib_srq *srq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
-		  struct ib_udata *udata)
-{
-	struct ib_device *device = srq->device;
-
-	if (!device->ops.modify_srq)
-		return -EOPNOTSUPP;
-	if (mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT))
-		return ib_refuse(device, -EINVAL, "modify_srq", "mask %#x has unknown bits", mask);
-	if ((mask & IB_SRQ_MAX_WR) && ib_check_cap(device, "modify_srq", attr, max_wr, max_srq_wr))
-		return -EINVAL;
-	return device->ops.modify_srq(srq, attr, mask, udata);
-}
-
 int ib_modify_srq(struct ib_srq *srq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask)
 {
-	return ib_srq_modify(srq, attr, mask, NULL);
+	if (!srq->device->ops.modify_srq)
+		return -EOPNOTSUPP;
+	return srq->device->ops.modify_srq(srq, attr, mask, NULL);
 }
 EXPORT_SYMBOL_GPL(ib_modify_srq);
 

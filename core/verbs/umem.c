@@ -23,7 +23,7 @@ static int charge(struct ib_umem *umem)
 
 	if (pinned <= PFN_DOWN(limit) || capable(CAP_IPC_LOCK))
 		return 0;
-	return ib_refuse(umem->ibdev, limit ? -ENOMEM : -EPERM, ib_current_call(umem->ibdev),
+	return ib_refuse(umem->ibdev, -ENOMEM, ib_current_call(umem->ibdev),
 			 "%lu KiB on top of the %llu KiB already pinned exceed RLIMIT_MEMLOCK (ulimit -l) %lu KiB",
 			 pages * PAGE_SIZE / SZ_1K, (pinned - pages) * PAGE_SIZE / SZ_1K,
 			 limit / SZ_1K);
@@ -60,7 +60,7 @@ static int pin(struct ib_umem *umem)
 	unsigned int flags = FOLL_LONGTERM | (umem->writable ? FOLL_WRITE : 0);
 	unsigned long address = umem->address & PAGE_MASK, left = pages_spanned(umem);
 	struct page **pages __free(kfree) = kmalloc_array(min(left, BATCH), sizeof(*pages),
-							  GFP_KERNEL);
+							  GFP_KERNEL_ACCOUNT);
 
 	if (!pages)
 		return -ENOMEM;
@@ -69,7 +69,7 @@ static int pin(struct ib_umem *umem)
 		int err;
 
 		if (count <= 0)
-			return refuse_page(umem, count ?: -EFAULT, address);
+			return refuse_page(umem, count ? count : -EFAULT, address);
 		address += count * PAGE_SIZE;
 		left -= count;
 		/* The table allocates ahead for the pages to come; promise it one batch at most. */
@@ -100,18 +100,49 @@ static void umem_free(struct ib_umem *umem, bool dirty)
 	kfree(umem);
 }
 
+/* An empty range that starts within a page spans that page, as on Linux. */
+static int check_request(struct ib_device *device, unsigned long address, size_t length)
+{
+	unsigned long end = address + length;
+	unsigned long pages = PFN_UP(end) - PFN_DOWN(address);
+	bool wraps = end < address || PAGE_ALIGN(end) < end;
+
+	if (!wraps && !can_do_mlock())
+		return ib_refuse(device, -EPERM, ib_current_call(device),
+				 "RLIMIT_MEMLOCK (ulimit -l) 0 KiB allows no pinned memory");
+	if (wraps || !pages || pages > UINT_MAX)
+		return ib_refuse(device, -EINVAL, ib_current_call(device),
+				 "%zu bytes at %#lx is no range of user memory", length, address);
+	return 0;
+}
+
+static int charge_and_pin(struct ib_umem *umem)
+{
+	int err;
+
+	err = charge(umem);
+	if (err)
+		return err;
+	err = check_mapped(umem);
+	if (err)
+		return err;
+	err = pin(umem);
+	if (err)
+		return err;
+	return ib_dma_map_sgtable_attrs(umem->ibdev, &umem->sgt_append.sgt, DMA_BIDIRECTIONAL, 0);
+}
+
 struct ib_umem *ib_umem_get(struct ib_device *device, unsigned long address, size_t length,
 			    int access)
 {
 	struct ib_umem *umem;
 	int err;
 
+	err = check_request(device, address, length);
+	if (err)
+		return ERR_PTR(err);
 	if (access & IB_ACCESS_ON_DEMAND)
 		return ERR_PTR(-EOPNOTSUPP);
-	if (!length || length > TASK_SIZE_MAX || address > TASK_SIZE_MAX - length)
-		return ERR_PTR(ib_refuse(device, -EINVAL, ib_current_call(device),
-					 "%zu bytes at %#lx is no range of user memory", length,
-					 address));
 	umem = kzalloc(sizeof(*umem), GFP_KERNEL_ACCOUNT);
 	if (!umem)
 		return ERR_PTR(-ENOMEM);
@@ -123,8 +154,7 @@ struct ib_umem *ib_umem_get(struct ib_device *device, unsigned long address, siz
 	umem->owning_mm = current->mm;
 	mmgrab(umem->owning_mm);
 
-	err = charge(umem) ?: check_mapped(umem) ?: pin(umem) ?:
-	      ib_dma_map_sgtable_attrs(device, &umem->sgt_append.sgt, DMA_BIDIRECTIONAL, 0);
+	err = charge_and_pin(umem);
 	if (!err)
 		return umem;
 	umem_free(umem, false);

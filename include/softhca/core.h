@@ -19,6 +19,15 @@ struct ib_driver_method {
 	int (*handler)(struct uverbs_attr_bundle *attrs);
 };
 
+struct ib_smp;
+
+/*
+ * There is no QP0. This gets each subnet management packet that a program sends to @dlid through
+ * @port. It replies for whichever node that reaches, and returns whether one does.
+ */
+typedef bool ib_smp_handler(struct ib_device *device, u32 port, u16 dlid, const struct ib_smp *in,
+			    struct ib_smp *out);
+
 /* For a file that only root can write. No rate limit, so no program's refusals can hide this. */
 #define ib_refuse_setting(device, err, file, fmt, ...)				\
 ({										\
@@ -30,17 +39,28 @@ struct ib_driver_method {
 
 /**
  * ib_refuse() - say why a call is refused
- * @device: the device that refuses
+ * @device: the device that refuses, or NULL for an unbound RDMA CM ID
  * @err: the negative errno that the caller will see
  * @call: the verb, as in "create_qp"
  * @fmt: the value asked for and the limit it met, without a newline
  *
- * Logs one rate-limited line that also names the process. Any context.
+ * Logs one line that also names the process, as ib_report() does. Any context.
  *
  * Return: @err.
  */
 __printf(4, 5) __cold
 int ib_refuse(struct ib_device *device, int err, const char *call, const char *fmt, ...);
+
+/**
+ * ib_report() - log what a program did or met
+ * @device: where it happened, or NULL likewise
+ * @owner: the process that it concerns, by its global ID, or 0
+ * @fmt: one line, without a newline
+ *
+ * The rate is limited for each @owner and each line apart. Any context.
+ */
+__printf(3, 4) __cold
+void ib_report(struct ib_device *device, pid_t owner, const char *fmt, ...);
 
 /**
  * ib_check_qp_transition() - ib_modify_qp_is_ok(), with the reason logged
@@ -76,10 +96,8 @@ void ib_pool_count_refusal(struct ib_pool *pool);
 /* Lowers the limit of the pool called @name; U64_MAX restores it. What is in use stays. */
 int ib_pool_shrink(struct ib_device *device, const char *name, u64 limit);
 
-/*
- * There is no QP0. ops.process_mad gets each subnet management packet that a program sends,
- * with its destination LID in in_wc->slid, and replies for whichever node that reaches.
- */
+/* Before the device is registered. */
+void ib_set_smp_handler(struct ib_device *device, ib_smp_handler *handler);
 
 /* Shows userspace @id in place of ops.driver_id, to pick another driver's provider. */
 void ib_set_provider_id(struct ib_device *device, enum rdma_driver_id id);
@@ -104,6 +122,12 @@ int ib_method_put_handle(struct uverbs_attr_bundle *attrs, u16 attr_id, u32 hand
 				 task_tgid_nr(current), call, ##__VA_ARGS__);		\
 	(err);										\
 })
+
+#define ib_report(device, owner, fmt, ...)						\
+do {											\
+	(void)(owner);									\
+	ibdev_notice_ratelimited(device, fmt "\n", ##__VA_ARGS__);			\
+} while (0)
 
 static inline int ib_check_qp_transition(struct ib_qp *qp, enum ib_qp_state from,
 					 enum ib_qp_state to, int mask)
@@ -130,6 +154,7 @@ static inline int ib_pool_shrink(struct ib_device *device, const char *name, u64
 
 static inline void ib_pool_uncharge(struct ib_pool *pool, u64 units) {}
 static inline void ib_pool_count_refusal(struct ib_pool *pool) {}
+static inline void ib_set_smp_handler(struct ib_device *device, ib_smp_handler *handler) {}
 static inline void ib_set_provider_id(struct ib_device *device, enum rdma_driver_id id) {}
 static inline void ib_set_driver_methods(struct ib_device *device,
 					 const struct ib_driver_method *methods) {}

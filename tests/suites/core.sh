@@ -18,7 +18,7 @@ check_commands() {
 	echo +rdma >$cgroup/cgroup.subtree_control
 	mkdir $cgroup/uverbs
 	echo "mlx5_0 hca_handle=1 hca_object=2" >$cgroup/uverbs/rdma.max
-	relay "" "$programs/uverbs" -d mlx5_0 -x 'pool/*'
+	relay "" "$programs/uverbs" -d mlx5_0 -x 'pool/*' -x 'neighbour/*'
 	relay mthca "$programs/uverbs" -d mthca0 'pool/*'
 	check_output "the cgroup gets everything back" "^mlx5_0 hca_handle=0 hca_object=0" \
 		cat $cgroup/uverbs/rdma.current
@@ -52,7 +52,7 @@ check_sysfs() {
 	check "sysfs: the rest" holds mlx5_0/sys_image_guid '(....:){3}....' mlx5_0/hw_rev '[0-9a-fx]+' \
 		mlx5_0/hca_type 'MT[0-9]+' mlx5_0/polled_mode 1 ../infiniband_mad/abi_version 5 \
 		../infiniband_mad/umad0/ibdev mlx5_0 ../infiniband_mad/umad0/port 1
-	echo 0x3e8 >$class/$port/hw_counters/lifespan
+	echo 1000 >$class/$port/hw_counters/lifespan
 	check_fails "sysfs: a lifespan is bounded" "Invalid" tee $class/$port/hw_counters/lifespan <<<10001
 	check "sysfs: and can be set" holds $port/hw_counters/lifespan 1000
 	echo 0 >$class/$port/hw_counters/lifespan
@@ -73,8 +73,8 @@ check_rdma_tool() {
 	check_output "libibverbs sees the new name" '^ +old\s' ibv_devices
 
 	check_fails "a name in use" 'Another device' rdma dev set old name mlx5_0
-	check_fails "a name with a space" 'printable ASCII' rdma dev set old name 'a b'
-	check_fails "a name with a format" 'printable ASCII' rdma link add 'a%d' type mlx5 netdev lo
+	check_fails "a name with a slash" 'a file name' rdma dev set old name a/b
+	check_fails "a name with a format" 'no format' rdma link add 'a%d' type mlx5 netdev lo
 	check_fails "an unknown link type" 'offer: mlx5' rdma link add a type rxe netdev lo
 	check_fails "an unknown netdev" 'no such netdev' rdma link add a type mlx5 netdev d9
 	check_fails "deleting an InfiniBand card" 'only with its driver' rdma link delete old

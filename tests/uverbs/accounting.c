@@ -123,6 +123,111 @@ CASE(refusal, is_the_threads_own_and_read_once)
 	CHECK(!has_refusal(context));
 }
 
+static void flood_the_log(void *unused)
+{
+	struct ibv_context *context = site_open(&options.near);
+	struct ibv_port_attr port;
+
+	for (int number = 10; number < 200; number++)
+		EQUAL(ibv_query_port(context, number, &port), EINVAL);
+}
+
+static int count_lines(int log, const char *start)
+{
+	int count = 0;
+
+	while (log_find(log, start, (const char *const []){ NULL }))
+		count++;
+	OK(close(log));
+	return count;
+}
+
+CASE_APART(refusal, is_logged_whatever_others_spend)
+{
+	struct ibv_context *context = site_open(&options.near);
+	int own = log_open(), repeats = log_open(), flood = log_open();
+	struct ibv_port_attr port;
+
+	join(spawn(flood_the_log, NULL));
+	for (int i = 0; i < 200; i++)
+		EQUAL(ibv_query_port(context, 200, &port), EINVAL);
+	EQUAL(ibv_query_port(context, 201, &port), EINVAL);
+
+	EQUAL(count_lines(own, "port 201 is out of range"), 1);
+	CHECK(count_lines(repeats, "port 200 is out of range") < 200);
+	CHECK(count_lines(flood, "lines about that process are left out") > 0);
+}
+
+#define ASKERS 128
+
+struct asker {
+	pthread_t thread;
+	struct ibv_pd *pd;
+	unsigned int host;
+};
+
+static struct ibv_ah_attr path_to_host(unsigned int host)
+{
+	return (struct ibv_ah_attr){
+		.port_num = 1,
+		.is_global = 1,
+		.grh.sgid_index = options.near.gid_index,
+		.grh.dgid.raw = { [10] = 0xff, 0xff, 192, 0, 2, host },
+		.grh.hop_limit = 1,
+	};
+}
+
+static void *ask_silent_host(void *argument)
+{
+	const struct asker *asker = argument;
+	struct ibv_ah_attr path = path_to_host(asker->host);
+	char words[64];
+
+	snprintf(words, sizeof(words), "192.0.2.%u on d0 answers no ARP", asker->host);
+	CHECK(!ibv_create_ah(asker->pd, &path));
+	check_refusal(asker->pd->context, ETIMEDOUT, "create_ah", words);
+	return NULL;
+}
+
+/*
+ * The suite gives the card 192.0.2.1/24 on d0, where only 192.0.2.2 has a neighbour entry. So many
+ * threads wait at once that some share the slot of their call context.
+ */
+CASE(neighbour, each_silent_one_is_named_to_its_thread)
+{
+	struct ibv_pd *pd = new_pd();
+	struct asker askers[ASKERS];
+
+	for (unsigned int i = 0; i < ASKERS; i++) {
+		askers[i] = (struct asker){ .pd = pd, .host = 100 + i };
+		OK(pthread_create(&askers[i].thread, NULL, ask_silent_host, &askers[i]));
+	}
+	for (unsigned int i = 0; i < ASKERS; i++)
+		OK(pthread_join(askers[i].thread, NULL));
+}
+
+CASE(neighbour, is_needed_for_rtr)
+{
+	struct end *a = pair_in_reset(SHAPE());
+	int mask = required_mask(RC, IBV_QPS_RTR);
+
+	bring_up(a, IBV_QPS_INIT);
+	a->attr.ah_attr = path_to_host(77);
+	EQUAL(try_move(a, IBV_QPS_RTR, mask), ETIMEDOUT);
+	EQUAL(query(a).qp_state, IBV_QPS_INIT);
+
+	a->attr.ah_attr = path_to_host(2);
+	a->attr.ah_attr.grh.sgid_index = 1;
+	errno = try_move(a, IBV_QPS_RTR, mask);
+	check_refusal(a->context, EINVAL, "modify_qp", "one is IPv4, the other IPv6");
+
+	a->attr.ah_attr = path_to_host(2);
+	OWN(AH, ibv_create_ah(a->pd, &a->attr.ah_attr));
+	a->attr.ah_attr = path_to_host(1);
+	OK(try_move(a, IBV_QPS_RTR, mask));
+	EQUAL(query(a).ah_attr.grh.hop_limit, read_number("/proc/sys/net/ipv4/ip_default_ttl"));
+}
+
 static uint64_t pool(const char *name, const char *file)
 {
 	return read_number(DEVICE_DIR "resources/%s/%s", options.near.device, name, file);

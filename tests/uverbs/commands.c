@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
@@ -70,14 +71,17 @@ static const struct written {
 	{ "short_request", ENOSPC, 16, { CMD(QUERY_PORT), 4, 10 }, { REPLY } },
 	{ "short_reply", ENOSPC, 24, { CMD(QUERY_PORT), 6, 9 }, { REPLY, 1 } },
 	{ "unknown_command", EOPNOTSUPP, 16, { 200, 4, 0 }, { 0 } },
-	{ "unknown_flag", EOPNOTSUPP, 24, { 0x100 | CMD(QUERY_PORT), 6, 10 }, { REPLY, 1 } },
+	{ "unknown_flag", EINVAL, 24, { 0x100 | CMD(QUERY_PORT), 6, 10 }, { REPLY, 1 } },
 	{ "unknown_field", EOPNOTSUPP, 40, { EXTENDED | CMD(QUERY_DEVICE), 2, 38 },
 	  { REPLY, 0, 0, 1 } },
+	{ "trailing_zeros", 0, 32, { CMD(QUERY_PORT), 8, 10 }, { REPLY, 1, 0 } },
+	{ "trailing_bits", EOPNOTSUPP, 32, { CMD(QUERY_PORT), 8, 10 }, { REPLY, 1, 1 } },
+	{ "no_reply_wanted", 0, 32, { EXTENDED | CMD(QUERY_DEVICE), 1, 0 }, { 0 } },
 	{ "port_0", EINVAL, 24, { CMD(QUERY_PORT), 6, 10 }, { REPLY, 0 } },
 	{ "port_255", EINVAL, 24, { CMD(QUERY_PORT), 6, 10 }, { REPLY, 255 } },
 	{ "unwritable_reply", EFAULT, 16, { CMD(ALLOC_PD), 4, 2 }, { NOWHERE } },
 	{ "second_context", EINVAL, 16, { CMD(GET_CONTEXT), 4, 2 }, { REPLY } },
-	{ "handle_0", ENOENT, 12, { CMD(DEALLOC_PD), 3, 0 }, { 0 } },
+	{ "unused_handle", ENOENT, 12, { CMD(DEALLOC_PD), 3, 0 }, { 1000 } },
 	{ "last_handle", ENOENT, 12, { CMD(DEALLOC_PD), 3, 0 }, { UINT32_MAX } },
 };
 
@@ -135,7 +139,7 @@ static const struct invoked {
 	const char *name;
 	int error;
 	unsigned int count;
-	int extra_length, other_method;
+	int extra_length, other_method, other_driver;
 	struct ib_uverbs_attr attrs[3];
 } methods[] = {
 	{ "good", 0, 2, .attrs = { PORT(1), ANSWER(REPLY) } },
@@ -145,6 +149,8 @@ static const struct invoked {
 	{ "unknown_method", EPROTONOSUPPORT, 2,
 	  .attrs = { PORT(1), ANSWER(REPLY) }, .other_method = 99 },
 	{ "wrong_length", EINVAL, 2, .attrs = { PORT(1), ANSWER(REPLY) }, .extra_length = 16 },
+	{ "wrong_driver", EINVAL, 2, .attrs = { PORT(1), ANSWER(REPLY) },
+	  .other_driver = RDMA_DRIVER_MLX4 },
 	{ "missing", EINVAL, 1, .attrs = { PORT(1) } },
 	{ "twice", EINVAL, 3, .attrs = { PORT(1), ANSWER(REPLY), PORT(1) } },
 	{ "too_wide", EINVAL, 2, .attrs = { PORT(0x101), ANSWER(REPLY) } },
@@ -159,6 +165,7 @@ static void check_method(const struct invoked *row)
 	header->length = sizeof(*header) + row->count * sizeof(*row->attrs) + row->extra_length;
 	header->object_id = UVERBS_OBJECT_DEVICE;
 	header->method_id = row->other_method ?: UVERBS_METHOD_QUERY_PORT;
+	header->driver_id = row->other_driver ?: RDMA_DRIVER_MLX5;
 	header->num_attrs = row->count;
 	memcpy(header->attrs, row->attrs, sizeof(row->attrs));
 	if (row->attrs[1].data == REPLY)
@@ -211,15 +218,16 @@ CASE(handle, has_a_kind_and_users)
 	EQUAL(dealloc_pd_error(end->context, end->pd->handle), EBUSY);
 }
 
-CASE(handle, stale_names_nothing_newer)
+/* So a program that destroys an object twice destroys a newer one, as on Linux. */
+CASE_APART(handle, is_the_lowest_free_number)
 {
 	struct ibv_context *context = site_open(&options.near);
 	struct ibv_pd *pd = MADE(ibv_alloc_pd(context));
 	uint32_t stale = pd->handle;
 
 	OK(ibv_dealloc_pd(pd));
-	OWN(PD, ibv_alloc_pd(context));
 	EQUAL(dealloc_pd_error(context, stale), ENOENT);
+	EQUAL(OWN(PD, ibv_alloc_pd(context))->handle, stale);
 }
 
 CASE(handle, channel_must_be_a_completion_channel)

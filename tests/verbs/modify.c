@@ -17,26 +17,27 @@ static void check_refused(struct end *end, enum ibv_qp_state to, int mask)
 		fail("a refused change with mask %#x altered %s", mask, end->name);
 }
 
-/* The log is rate-limited, so this repeats the call until its line gets through. */
+static void check_logged(int log, const char *const *words)
+{
+	char start[32];
+
+	snprintf(start, sizeof(start), "[%d]", getpid());
+	if (!log_find(log, start, words))
+		fail("the kernel log has no line with '%s'", *words);
+}
+
+/* The log allows each process only so many lines, so these cases have one of their own. */
 static void check_explained(struct end *end, enum ibv_qp_state to, int mask,
 			    const char *const *words)
 {
-	struct wait wait = { .what = "the reason in the kernel log" };
 	int log = log_open();
-	char start[32];
 
 	need(has_softhca_core(), "softhca-core");
-	snprintf(start, sizeof(start), "[%d]", getpid());
-	for (;;) {
-		check_refused(end, to, mask);
-		if (log_find(log, start, words))
-			return;
-		usleep(100 * MSEC);
-		keep_waiting(&wait);
-	}
+	check_refused(end, to, mask);
+	check_logged(log, words);
 }
 
-CASE(explain, wrong_attributes)
+CASE_APART(explain, wrong_attributes)
 {
 	struct end *a = pair_in_reset(SHAPE());
 	int mask = required_mask(RC, IBV_QPS_RTS) ^ IBV_QP_MAX_QP_RD_ATOMIC ^ IBV_QP_PORT;
@@ -45,7 +46,7 @@ CASE(explain, wrong_attributes)
 	AT(check_explained(a, IBV_QPS_RTS, mask, WORDS("PORT", "MAX_QP_RD_ATOMIC")));
 }
 
-CASE(explain, ethernet_needs_a_grh)
+CASE_APART(explain, ethernet_needs_a_grh)
 {
 	struct end *a = pair_in_reset(SHAPE());
 
@@ -55,40 +56,18 @@ CASE(explain, ethernet_needs_a_grh)
 	AT(check_explained(a, IBV_QPS_RTR, required_mask(RC, IBV_QPS_RTR), WORDS("GRH")));
 }
 
-CASE(explain, retry_count)
+CASE_APART(explain, retry_count)
 {
 	struct end *a = pair_in_reset(SHAPE());
-
-	bring_up(a, IBV_QPS_RTR);
-	a->attr.retry_cnt = 20;
-	AT(check_explained(a, IBV_QPS_RTS, required_mask(RC, IBV_QPS_RTS),
-			   WORDS("retry_cnt", " 20", " 7")));
-}
-
-/* One refusal over and over leaves room in the log for another. */
-CASE(explain, beside_a_retry_loop)
-{
-	struct wait wait = { .what = "the other reason in the kernel log" };
-	struct end *a = pair_in_reset(SHAPE());
-	int mask = required_mask(RC, IBV_QPS_RTS);
 	int log = log_open();
 
 	need(has_softhca_core(), "softhca-core");
-	bring_up(a, IBV_QPS_RTR);
-	for (;;) {
-		a->attr.retry_cnt = 20;
-		for (int i = 0; i < 200; i++)
-			EQUAL(try_move(a, IBV_QPS_RTS, mask), EINVAL);
-		a->attr.retry_cnt = 21;
-		check_refused(a, IBV_QPS_RTS, mask);
-		if (log_find(log, "retry_cnt 21", WORDS(" 7")))
-			return;
-		usleep(100 * MSEC);
-		keep_waiting(&wait);
-	}
+	a->attr.retry_cnt = 20;
+	bring_up(a, IBV_QPS_RTS);
+	AT(check_logged(log, WORDS("retry_cnt 20", "cut to 4")));
 }
 
-CASE(explain, read_depth)
+CASE_APART(explain, read_depth)
 {
 	struct end *a = pair_in_reset(SHAPE());
 	char limit[16];
@@ -120,13 +99,8 @@ CASE(modify, values_out_of_range)
 		BAD(INIT, pkey_index, a->port.pkey_tbl_len),
 		BAD(RTR, path_mtu, 0),
 		BAD(RTR, path_mtu, IBV_MTU_4096 + 1),
-		BAD(RTR, dest_qp_num, PSN_MASK + 1),
-		BAD(RTR, min_rnr_timer, 32),
 		BAD(RTR, max_dest_rd_atomic, a->device.max_qp_rd_atom + 1),
 		BAD(RTR, ah_attr.port_num, a->device.phys_port_cnt + 1),
-		BAD(RTS, timeout, 32),
-		BAD(RTS, retry_cnt, 8),
-		BAD(RTS, rnr_retry, 8),
 		BAD(RTS, max_rd_atomic, a->device.max_qp_init_rd_atom + 1),
 		BAD(RTR, ah_attr.grh.sgid_index, MIN(a->port.gid_tbl_len, UINT8_MAX)),
 	};
@@ -142,6 +116,30 @@ CASE(modify, values_out_of_range)
 		a->attr = good;
 	}
 	connect_pair(a);
+	transfer(a, SEND, 0, PAGE);
+}
+
+CASE(modify, wide_values_are_cut_to_their_fields)
+{
+	struct end *a = pair_in_reset(SHAPE());
+	const struct ibv_qp_attr good = a->attr;
+	struct ibv_qp_attr got;
+
+	a->attr.dest_qp_num += PSN_MASK + 1;
+	a->attr.min_rnr_timer += 32;
+	a->attr.timeout += 32;
+	a->attr.retry_cnt = 13;
+	a->attr.rnr_retry = UINT8_MAX;
+	a->attr.ah_attr.sl = 16;
+	connect_pair(a);
+
+	got = query(a);
+	EQUAL(got.dest_qp_num, good.dest_qp_num);
+	EQUAL(got.min_rnr_timer, good.min_rnr_timer);
+	EQUAL(got.timeout, good.timeout);
+	EQUAL(got.retry_cnt, 5);
+	EQUAL(got.rnr_retry, 7);
+	EQUAL(got.ah_attr.sl, 0);
 	transfer(a, SEND, 0, PAGE);
 }
 

@@ -55,10 +55,6 @@ static void check_values(struct report *report, const struct ibv_qp_attr *attr, 
 		int value, most;
 		const char *limit;
 	} ranges[] = {
-		{ IBV_QP_TIMEOUT, "timeout", attr->timeout, 31, NULL },
-		{ IBV_QP_RETRY_CNT, "retry_cnt", attr->retry_cnt, 7, NULL },
-		{ IBV_QP_RNR_RETRY, "rnr_retry", attr->rnr_retry, 7, NULL },
-		{ IBV_QP_MIN_RNR_TIMER, "min_rnr_timer", attr->min_rnr_timer, 31, NULL },
 		{ IBV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", attr->max_rd_atomic,
 		  limits->max_qp_init_rd_atom, "max_qp_init_rd_atom" },
 		{ IBV_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", attr->max_dest_rd_atomic,
