@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The device of each port, its open files and their agents. */
+#include <linux/memcontrol.h>
 #include <linux/nospec.h>
 #include <linux/poll.h>
 #include <linux/unaligned.h>
@@ -10,9 +11,10 @@
 
 /* As many as libibumad looks for. */
 #define UMAD_MINORS	64
+/* From Documentation/admin-guide/devices.txt, since container rules go by number. */
+#define FIRST_DEVT	MKDEV(231, 0)
 
 static DEFINE_IDA(minors);
-static dev_t first_dev;
 static struct ib_client umad_client;
 
 static int add_agent(struct umad_file *file, u32 qpn, struct ib_mad_reg_req *requests,
@@ -22,14 +24,17 @@ static int add_agent(struct umad_file *file, u32 qpn, struct ib_mad_reg_req *req
 	struct ib_mad_agent *mad = NULL;
 	u32 slot;
 
+	lockdep_assert_held(&port->lock);
+	if (qpn > 1)
+		return ib_refuse(port->device, -EINVAL, "umad_register", "QP %u is neither 0 nor 1",
+				 qpn);
 	for (slot = 0; slot < UMAD_AGENTS && file->agents[slot].file; slot++)
 		;
 	if (slot == UMAD_AGENTS)
 		return ib_refuse(port->device, -ENOMEM, "umad_register",
 				 "a file has at most %d agents", UMAD_AGENTS);
-	if (qpn > 1 || flags & ~IB_USER_MAD_REG_FLAGS_CAP)
-		return -EINVAL;
-	if (!qpn && !bitmap_empty(requests->method_mask, IB_MGMT_MAX_METHODS))
+	if (!qpn && requests->mgmt_class &&
+	    !bitmap_empty(requests->method_mask, IB_MGMT_MAX_METHODS))
 		return ib_refuse(port->device, -EOPNOTSUPP, "umad_register",
 				 "the subnet has its own manager, and no other can listen");
 	if (put_user(slot, id))
@@ -52,6 +57,7 @@ static int register_agent(struct umad_file *file, struct ib_user_mad_reg_req __u
 {
 	struct ib_user_mad_reg_req asked;
 	struct ib_mad_reg_req requests;
+	int err;
 
 	if (copy_from_user(&asked, user, sizeof(asked)))
 		return -EFAULT;
@@ -59,23 +65,40 @@ static int register_agent(struct umad_file *file, struct ib_user_mad_reg_req __u
 	requests.mgmt_class_version = asked.mgmt_class_version;
 	memcpy(requests.oui, asked.oui, sizeof(requests.oui));
 	memcpy(requests.method_mask, asked.method_mask, sizeof(requests.method_mask));
-	file->header_size = file->header_size ?: sizeof(struct ib_user_mad_hdr_old);
-	return add_agent(file, asked.qpn, &requests, asked.rmpp_version, 0, &user->id);
+	err = add_agent(file, asked.qpn, &requests, asked.rmpp_version, 0, &user->id);
+	if (!err)
+		file->has_registered = true;
+	return err;
 }
 
 static int register_agent2(struct umad_file *file, struct ib_user_mad_reg_req2 __user *user)
 {
 	struct ib_user_mad_reg_req2 asked;
 	struct ib_mad_reg_req requests;
+	int err;
 
 	if (copy_from_user(&asked, user, sizeof(asked)))
 		return -EFAULT;
+	/* The library learns from this which flags there are. */
+	if (asked.flags & ~IB_USER_MAD_REG_FLAGS_CAP) {
+		if (put_user(IB_USER_MAD_REG_FLAGS_CAP, &user->flags))
+			return -EFAULT;
+		return ib_refuse(file->port->device, -EINVAL, "umad_register",
+				 "flags %#x has unknown bits", asked.flags);
+	}
+	if (asked.mgmt_class && asked.oui > GENMASK(23, 0))
+		return ib_refuse(file->port->device, -EINVAL, "umad_register",
+				 "OUI %#x has more than 24 bits", asked.oui);
 	requests.mgmt_class = asked.mgmt_class;
 	requests.mgmt_class_version = asked.mgmt_class_version;
 	put_unaligned_be24(asked.oui, requests.oui);
 	memcpy(requests.method_mask, asked.method_mask, sizeof(requests.method_mask));
-	file->header_size = file->header_size ?: sizeof(struct ib_user_mad_hdr);
-	return add_agent(file, asked.qpn, &requests, asked.rmpp_version, asked.flags, &user->id);
+	err = add_agent(file, asked.qpn, &requests, asked.rmpp_version, asked.flags, &user->id);
+	if (err || file->has_registered)
+		return err;
+	file->has_registered = true;
+	WRITE_ONCE(file->header_size, sizeof(struct ib_user_mad_hdr));
+	return 0;
 }
 
 static void drop_agent(struct umad_agent *agent)
@@ -87,6 +110,7 @@ static void drop_agent(struct umad_agent *agent)
 
 static void drop_agents(struct umad_file *file)
 {
+	lockdep_assert_held(&file->port->lock);
 	for (u32 id = 0; id < UMAD_AGENTS; id++)
 		drop_agent(&file->agents[id]);
 }
@@ -95,6 +119,7 @@ static int unregister_agent(struct umad_file *file, const u32 __user *user)
 {
 	u32 id;
 
+	lockdep_assert_held(&file->port->lock);
 	if (get_user(id, user))
 		return -EFAULT;
 	if (id >= UMAD_AGENTS)
@@ -123,9 +148,9 @@ static long umad_ioctl(struct file *filp, unsigned int command, unsigned long ar
 	case IB_USER_MAD_UNREGISTER_AGENT:
 		return unregister_agent(file, user);
 	case IB_USER_MAD_ENABLE_PKEY:
-		if (file->header_size == sizeof(struct ib_user_mad_hdr_old))
+		if (file->has_registered)
 			return -EINVAL;
-		file->header_size = sizeof(struct ib_user_mad_hdr);
+		WRITE_ONCE(file->header_size, sizeof(struct ib_user_mad_hdr));
 		return 0;
 	default:
 		return -ENOIOCTLCMD;
@@ -154,7 +179,10 @@ static int umad_open(struct inode *inode, struct file *filp)
 	if (!file)
 		return -ENOMEM;
 	file->port = port;
+	file->header_size = sizeof(struct ib_user_mad_hdr_old);
+	file->memcg = get_mem_cgroup_from_mm(current->mm);
 	spin_lock_init(&file->lock);
+	INIT_LIST_HEAD(&file->sends);
 	INIT_LIST_HEAD(&file->arrivals);
 	init_waitqueue_head(&file->wait);
 	list_add(&file->link, &port->files);
@@ -171,6 +199,7 @@ static int umad_release(struct inode *inode, struct file *filp)
 		list_del(&file->link);
 	}
 	umad_drop_arrivals(file);
+	mem_cgroup_put(file->memcg);
 	kfree(file);
 	return 0;
 }
@@ -250,9 +279,10 @@ static struct umad_port *port_add(struct ib_device *device, u32 number)
 	port->cdev.owner = THIS_MODULE;
 
 	minor = ida_alloc_max(&minors, UMAD_MINORS - 1, GFP_KERNEL);
-	port->dev.devt = first_dev + minor;
-	err = minor < 0 ? minor : dev_set_name(&port->dev, "umad%d", minor) ?:
-				  cdev_device_add(&port->cdev, &port->dev);
+	port->dev.devt = FIRST_DEVT + minor;
+	err = minor < 0 ? minor : dev_set_name(&port->dev, "umad%d", minor);
+	if (!err)
+		err = cdev_device_add(&port->cdev, &port->dev);
 	if (!err)
 		return port;
 	if (minor >= 0)
@@ -266,7 +296,7 @@ static void port_remove(struct umad_port *port)
 	struct umad_file *file;
 
 	cdev_device_del(&port->cdev, &port->dev);
-	ida_free(&minors, port->dev.devt - first_dev);
+	ida_free(&minors, port->dev.devt - FIRST_DEVT);
 	scoped_guard(mutex, &port->lock) {
 		WRITE_ONCE(port->device, NULL);
 		list_for_each_entry(file, &port->files, link) {
@@ -310,15 +340,29 @@ static int umad_add_device(struct ib_device *device)
 	return 0;
 }
 
+static int umad_describe(struct ib_device *device, void *data, struct ib_client_nl_info *info)
+{
+	struct umad_port **ports = data;
+
+	if (!rdma_is_port_valid(device, info->port))
+		return -EINVAL;
+	if (!ports[info->port])
+		return -EOPNOTSUPP;
+	info->cdev = get_device(&ports[info->port]->dev);
+	info->abi = IB_USER_MAD_ABI_VERSION;
+	return 0;
+}
+
 static struct ib_client umad_client = {
 	.name = "umad",
+	.get_nl_info = umad_describe,
 	.add = umad_add_device,
 	.remove = umad_remove_device,
 };
 
 int umad_init(void)
 {
-	int err = alloc_chrdev_region(&first_dev, 0, UMAD_MINORS, umad_class.name);
+	int err = register_chrdev_region(FIRST_DEVT, UMAD_MINORS, umad_class.name);
 
 	if (err)
 		return err;
@@ -333,7 +377,7 @@ int umad_init(void)
 err_class:
 	class_unregister(&umad_class);
 err_region:
-	unregister_chrdev_region(first_dev, UMAD_MINORS);
+	unregister_chrdev_region(FIRST_DEVT, UMAD_MINORS);
 	return err;
 }
 
@@ -341,5 +385,5 @@ void umad_exit(void)
 {
 	ib_unregister_client(&umad_client);
 	class_unregister(&umad_class);
-	unregister_chrdev_region(first_dev, UMAD_MINORS);
+	unregister_chrdev_region(FIRST_DEVT, UMAD_MINORS);
 }

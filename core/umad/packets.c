@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a file writes and reads: one header and one MAD at a time. */
 #include <linux/nospec.h>
+#include <linux/sched/mm.h>
 #include <linux/unaligned.h>
 #include <rdma/ib_smi.h>
 
@@ -17,17 +18,29 @@ struct arrival {
 	u8 mad[] __counted_by(length);
 };
 
+/* A send that is under way. */
+struct departure {
+	struct list_head link;
+	struct ib_user_mad_hdr header;
+	struct ib_mad_hdr mad;
+};
+
 static void arrive(struct umad_agent *agent, struct ib_user_mad_hdr *header, const void *mad,
 		   size_t length)
 {
-	struct arrival *arrival = kvmalloc(struct_size(arrival, mad, length), GFP_KERNEL);
 	struct umad_file *file = agent->file;
+	struct mem_cgroup *previous;
+	struct arrival *arrival;
 
+	/* The port's worker serves everyone, so it does not wait for a full cgroup. */
+	previous = set_active_memcg(file->memcg);
+	arrival = kvmalloc(struct_size(arrival, mad, length),
+			   GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
+	set_active_memcg(previous);
 	if (!arrival)
 		return;
 	arrival->header = *header;
 	arrival->header.id = agent - file->agents;
-	arrival->header.length = file->header_size + length;
 	arrival->length = length;
 	memcpy(arrival->mad, mad, length);
 
@@ -42,26 +55,33 @@ static void arrive(struct umad_agent *agent, struct ib_user_mad_hdr *header, con
 }
 
 /* A request that got no answer comes back, cut to its first header. */
-static void time_out(struct umad_agent *agent, const void *mad)
+static void time_out(struct umad_agent *agent, struct ib_user_mad_hdr header, const void *mad)
 {
-	arrive(agent, &(struct ib_user_mad_hdr){ .status = ETIMEDOUT }, mad, IB_MGMT_MAD_HDR);
+	header.status = ETIMEDOUT;
+	arrive(agent, &header, mad, IB_MGMT_MAD_HDR);
 }
 
-static void free_send(struct ib_mad_send_buf *send)
+static void end_departure(struct umad_file *file, struct departure *departure)
 {
-	if (!IS_ERR(send->ah))
-		rdma_destroy_ah(send->ah, RDMA_DESTROY_AH_SLEEPABLE);
-	ib_free_send_mad(send);
+	scoped_guard(spinlock, &file->lock) {
+		list_del(&departure->link);
+		file->sending--;
+	}
+	kfree(departure);
 }
 
 void umad_sent(struct ib_mad_agent *mad, struct ib_mad_send_wc *wc)
 {
+	struct departure *departure = wc->send_buf->context[0];
+	struct ib_user_mad_hdr header = departure->header;
 	struct umad_agent *agent = mad->context;
 
+	/* Whoever reads of the timeout may send the same request again. */
+	end_departure(agent->file, departure);
 	if (wc->status == IB_WC_RESP_TIMEOUT_ERR)
-		time_out(agent, wc->send_buf->mad);
-	free_send(wc->send_buf);
-	atomic_dec(&agent->file->sends);
+		time_out(agent, header, wc->send_buf->mad);
+	rdma_destroy_ah(wc->send_buf->ah, RDMA_DESTROY_AH_SLEEPABLE);
+	ib_free_send_mad(wc->send_buf);
 }
 
 void umad_received(struct ib_mad_agent *mad, struct ib_mad_send_buf *request,
@@ -110,26 +130,31 @@ void umad_drop_arrivals(struct umad_file *file)
 		kvfree(take_arrival(file));
 }
 
-/* A buffer that is too small gets the header, which tells the length, and ENOSPC. */
-static ssize_t copy_arrival(const struct arrival *arrival, char __user *buffer, size_t size)
+/* A buffer that takes only the first of several MADs gets that, the whole length, and ENOSPC. */
+static ssize_t copy_arrival(struct arrival *arrival, size_t header_size, char __user *buffer,
+			    size_t size)
 {
-	size_t header_size = min(arrival->header.length - arrival->length, sizeof(arrival->header));
+	size_t whole = header_size + arrival->length;
 
-	if (size < header_size)
+	if (size < header_size + min(arrival->length, sizeof(struct ib_mad)))
 		return -EINVAL;
+	if (!arrival->header.status)
+		arrival->header.length = whole;
 	if (copy_to_user(buffer, &arrival->header, header_size) ||
-	    copy_to_user(buffer + header_size, arrival->mad,
-			 min(arrival->length, size - header_size)))
+	    copy_to_user(buffer + header_size, arrival->mad, min(whole, size) - header_size))
 		return -EFAULT;
-	return size < arrival->header.length ? -ENOSPC : (ssize_t)arrival->header.length;
+	return size < whole ? -ENOSPC : (ssize_t)whole;
 }
 
 ssize_t umad_read(struct file *filp, char __user *buffer, size_t size, loff_t *position)
 {
 	struct umad_file *file = filp->private_data;
+	size_t header_size = min(READ_ONCE(file->header_size), sizeof(struct ib_user_mad_hdr));
 	struct arrival *arrival;
 	ssize_t result;
 
+	if (size < header_size)
+		return -EINVAL;
 	while (!(arrival = take_arrival(file))) {
 		if (!READ_ONCE(file->port->device))
 			return -EIO;
@@ -140,7 +165,7 @@ ssize_t umad_read(struct file *filp, char __user *buffer, size_t size, loff_t *p
 			return -ERESTARTSYS;
 	}
 
-	result = copy_arrival(arrival, buffer, size);
+	result = copy_arrival(arrival, header_size, buffer, size);
 	if (result >= 0) {
 		kvfree(arrival);
 		return result;
@@ -155,18 +180,19 @@ static int send_smp(struct umad_agent *agent, const struct ib_user_mad_hdr *head
 		    const struct ib_mad *mad)
 {
 	struct umad_port *port = agent->file->port;
-	struct ib_wc wc = { .slid = be16_to_cpu(header->lid) };
-	size_t size = sizeof(*mad);
-	struct ib_mad answer;
-	u16 pkey_index = 0;
+	ib_smp_handler *handler = ib_core_of(port->device)->smp_handler;
+	struct ib_smp answer;
 
-	if (!port->device->ops.process_mad)
-		return -EOPNOTSUPP;
-	if (port->device->ops.process_mad(port->device, 0, port->number, &wc, NULL, mad, &answer,
-					  &size, &pkey_index) & IB_MAD_RESULT_REPLY)
-		arrive(agent, &(struct ib_user_mad_hdr){ .lid = header->lid }, &answer, size);
+	lockdep_assert_held(&port->lock);
+	if (!handler)
+		return ib_refuse(port->device, -EOPNOTSUPP, "umad_send",
+				 "the port has no subnet management");
+	if (handler(port->device, port->number, be16_to_cpu(header->lid),
+		    (const struct ib_smp *)mad, &answer))
+		arrive(agent, &(struct ib_user_mad_hdr){ .lid = header->lid }, &answer,
+		       sizeof(answer));
 	else if (header->timeout_ms)
-		time_out(agent, mad);
+		time_out(agent, *header, mad);
 	return 0;
 }
 
@@ -185,38 +211,96 @@ static struct ib_ah *address(struct ib_mad_agent *mad, const struct ib_user_mad_
 				header->hop_limit, header->traffic_class);
 		memcpy(&attr.grh.dgid, header->gid, sizeof(attr.grh.dgid));
 	}
-	return rdma_create_ah(mad->qp->pd, &attr, RDMA_CREATE_AH_SLEEPABLE);
+	return rdma_create_user_ah(mad->qp->pd, &attr, NULL);
 }
 
-static int send_gmp(struct umad_agent *agent, const struct ib_user_mad_hdr *header,
-		    struct ib_mad *mad)
+/* The answer to a second request with one ID could not be told from the first one's. */
+static bool is_under_way(struct umad_file *file, struct ib_mad_hdr *mad)
 {
-	struct umad_file *file = agent->file;
+	struct departure *other;
+
+	lockdep_assert_held(&file->lock);
+	if (ib_response_mad(mad))
+		return false;
+	list_for_each_entry(other, &file->sends, link)
+		if (other->mad.tid == mad->tid && other->mad.mgmt_class == mad->mgmt_class &&
+		    !ib_response_mad(&other->mad))
+			return true;
+	return false;
+}
+
+static struct departure *begin_departure(struct umad_file *file,
+					 const struct ib_user_mad_hdr *header,
+					 struct ib_mad_hdr *mad)
+{
+	struct departure *departure __free(kfree) = kmalloc(sizeof(*departure), GFP_KERNEL_ACCOUNT);
+
+	if (!departure)
+		return ERR_PTR(-ENOMEM);
+	departure->header = *header;
+	departure->mad = *mad;
+	guard(spinlock)(&file->lock);
+	if (file->sending == MAX_BACKLOG)
+		return ERR_PTR(-EAGAIN);
+	if (is_under_way(file, mad))
+		return ERR_PTR(ib_refuse(file->port->device, -EINVAL, "umad_send",
+					 "a request with transaction ID %#llx is under way",
+					 be64_to_cpu(mad->tid)));
+	file->sending++;
+	list_add_tail(&departure->link, &file->sends);
+	return_ptr(departure);
+}
+
+static int post_gmp(struct umad_agent *agent, struct departure *departure, struct ib_ah *ah,
+		    const struct ib_mad *mad)
+{
+	const struct ib_user_mad_hdr *header = &departure->header;
 	struct ib_mad_send_buf *send;
 	int err;
 
-	if (atomic_read(&file->sends) >= MAX_BACKLOG)
-		return -EAGAIN;
-	/* The upper half of a request's ID brings the response back to this agent. */
-	if (!ib_response_mad(&mad->mad_hdr))
-		put_unaligned_be32(agent->mad->hi_tid, &mad->mad_hdr.tid);
-
 	send = ib_create_send_mad(agent->mad, be32_to_cpu(header->qpn), header->pkey_index, false,
-				  IB_MGMT_MAD_HDR, IB_MGMT_MAD_DATA, GFP_KERNEL,
+				  IB_MGMT_MAD_HDR, IB_MGMT_MAD_DATA, GFP_KERNEL_ACCOUNT,
 				  IB_MGMT_BASE_VERSION);
 	if (IS_ERR(send))
 		return PTR_ERR(send);
 	memcpy(send->mad, mad, sizeof(*mad));
 	send->timeout_ms = min_t(u32, header->timeout_ms, INT_MAX);
 	send->retries = min_t(u32, header->retries, INT_MAX);
-	send->ah = address(agent->mad, header);
+	send->ah = ah;
+	send->context[0] = departure;
+	err = ib_post_send_mad(send, NULL);
+	if (err)
+		ib_free_send_mad(send);
+	return err;
+}
 
-	atomic_inc(&file->sends);
-	err = PTR_ERR_OR_ZERO(send->ah) ?: ib_post_send_mad(send, NULL);
-	if (err) {
-		atomic_dec(&file->sends);
-		free_send(send);
+static int send_gmp(struct umad_agent *agent, const struct ib_user_mad_hdr *header,
+		    struct ib_mad *mad)
+{
+	struct departure *departure;
+	struct ib_ah *ah;
+	int err;
+
+	lockdep_assert_held(&agent->file->port->lock);
+	/* The upper half of a request's ID brings the response back to this agent. */
+	if (!ib_response_mad(&mad->mad_hdr))
+		put_unaligned_be32(agent->mad->hi_tid, &mad->mad_hdr.tid);
+
+	ah = address(agent->mad, header);
+	if (IS_ERR(ah))
+		return PTR_ERR(ah);
+	departure = begin_departure(agent->file, header, &mad->mad_hdr);
+	if (IS_ERR(departure)) {
+		err = PTR_ERR(departure);
+		goto destroy_ah;
 	}
+	err = post_gmp(agent, departure, ah, mad);
+	if (!err)
+		return 0;
+
+	end_departure(agent->file, departure);
+destroy_ah:
+	rdma_destroy_ah(ah, RDMA_DESTROY_AH_SLEEPABLE);
 	return err;
 }
 
@@ -233,7 +317,7 @@ ssize_t umad_write(struct file *filp, const char __user *buffer, size_t size, lo
 	header_size = min(file->header_size, sizeof(header));
 	if (!file->port->device)
 		return -EIO;
-	if (!header_size || size < header_size + IB_MGMT_MAD_HDR)
+	if (size < header_size + IB_MGMT_RMPP_HDR)
 		return -EINVAL;
 	if (size - header_size > sizeof(mad))
 		return ib_refuse(file->port->device, -EOPNOTSUPP, "umad_send",
@@ -247,7 +331,10 @@ ssize_t umad_write(struct file *filp, const char __user *buffer, size_t size, lo
 		return -EINVAL;
 	agent = &file->agents[array_index_nospec(header.id, UMAD_AGENTS)];
 	if (!agent->file)
-		return -EINVAL;
+		return ib_refuse(file->port->device, -EIO, "umad_send", "the file has no agent %u",
+				 header.id);
 	err = agent->mad ? send_gmp(agent, &header, &mad) : send_smp(agent, &header, &mad);
-	return err ?: size;
+	if (err)
+		return err;
+	return size;
 }

@@ -29,10 +29,13 @@ struct umad_file {
 	struct umad_port *port;
 	struct list_head link;
 	struct umad_agent agents[UMAD_AGENTS];
-	size_t header_size;		/* 0 until the first agent settles it */
-	atomic_t sends;
+	size_t header_size;
+	bool has_registered;		/* the first agent settles @header_size */
+	struct mem_cgroup *memcg;	/* the opener's, which pays for what arrives */
 
-	spinlock_t lock;		/* guards the next two */
+	spinlock_t lock;		/* guards the two lists and their lengths */
+	struct list_head sends;
+	unsigned int sending;
 	struct list_head arrivals;
 	unsigned int waiting;
 	wait_queue_head_t wait;

@@ -106,6 +106,7 @@ static int init_port(struct softhca_port *port)
 	};
 	rcu_assign_pointer(port->gids[0], &port_gids[index]);
 	memcpy(port->pkeys, subnet_pkeys, sizeof(port->pkeys));
+	ib_set_smp_handler(&port->dev->ib, subnet_smp);
 
 	rtnl_lock();
 	err = port_move_lid(port, FIRST_LID + index);
@@ -149,8 +150,6 @@ const struct softhca_network softhca_infiniband = {
 	.core_cap_flags = RDMA_CORE_PORT_IBA_IB & ~RDMA_CORE_CAP_IB_SMI,
 	.max_mad_size = IB_MGMT_MAD_SIZE,
 	.qp_types = SOFTHCA_ALL_QP_TYPES,
-	/* With process_mad, the kernel's core would put counters of its own in place of ours. */
-	.verbs = PTR_IF(IS_ENABLED(CONFIG_SOFTHCA_CORE), &subnet_ops),
 	.link = &softhca_direct_link,
 
 	.init_port = init_port,

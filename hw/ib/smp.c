@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Subnet management packets. There is no QP0: the core hands each one to process_mad, which
+ * Subnet management packets. There is no QP0: the core hands each one to subnet_smp(), which
  * follows its route and answers for the node at the end. The fabric can be read, not changed.
  */
 #include <linux/unaligned.h>
@@ -223,25 +223,23 @@ static bool follow_path(struct position *at, const struct ib_smp *smp)
 	return true;
 }
 
-static int process_mad(struct ib_device *device, int flags, u32 number, const struct ib_wc *wc,
-		       const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
-		       size_t *size, u16 *pkey_index)
+bool subnet_smp(struct ib_device *device, u32 number, u16 dlid, const struct ib_smp *in,
+		struct ib_smp *smp)
 {
 	struct softhca_port *from = &to_softhca_dev(device)->ports[number - 1];
-	bool directed = in->mad_hdr.mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE;
+	bool directed = in->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE;
 	struct position at = { from, switch_port_to(from) };
-	struct ib_smp *smp = (struct ib_smp *)out;
 
-	*out = *in;
+	*smp = *in;
 	if (smp->method & IB_MGMT_METHOD_RESP)
-		return IB_MAD_RESULT_FAILURE;
+		return false;
 
 	guard(rcu)();
 	/* A directed route may start with a part that goes by LID. */
-	if ((!directed || smp->dr_slid != IB_LID_PERMISSIVE) && !subnet_find(wc->slid, &at.port))
-		return IB_MAD_RESULT_FAILURE;
+	if ((!directed || smp->dr_slid != IB_LID_PERMISSIVE) && !subnet_find(dlid, &at.port))
+		return false;
 	if (directed && !follow_path(&at, smp))
-		return IB_MAD_RESULT_FAILURE;
+		return false;
 
 	memset(smp->data, 0, sizeof(smp->data));
 	smp->status = smp->method == IB_MGMT_METHOD_GET ?
@@ -250,9 +248,5 @@ static int process_mad(struct ib_device *device, int flags, u32 number, const st
 	if (directed)
 		smp->status |= IB_SMP_DIRECTION;
 	smp->method = IB_MGMT_METHOD_GET_RESP;
-	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
+	return true;
 }
-
-const struct ib_device_ops subnet_ops = {
-	.process_mad = process_mad,
-};

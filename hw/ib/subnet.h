@@ -70,7 +70,7 @@ bool subnet_takes(struct softhca_port *from, const struct softhca_fragment *frag
 void subnet_respond(const struct subnet_request *request, void *mad, __be16 status);
 
 /* smp.c */
-extern const struct ib_device_ops subnet_ops;
+ib_smp_handler subnet_smp;
 union ib_gid subnet_gid(struct softhca_port *port);
 void subnet_node_info(struct softhca_port *port, u8 arrival, struct ib_node_info *info);
 void subnet_node_description(struct softhca_port *port, u8 *text);
