@@ -38,6 +38,7 @@ struct ib_port {
 	bool follows_netdev;		/* @gids is ready to be filled */
 
 	struct rdma_hw_stats *stats;
+	struct kobject *sysfs_dir;	/* while clients are attached; they may add groups */
 };
 
 struct ib_pool {

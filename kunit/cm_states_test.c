@@ -19,16 +19,17 @@ static const unsigned long heeded[CM_STATES] = {
 	[IB_CM_MRA_REQ_RCVD] = ABORT | TIMER | RECV(REP),
 	[IB_CM_REQ_RCVD] = ABORT | RECV(REQ) | SEND(REP),
 	[IB_CM_MRA_REQ_SENT] = ABORT | RECV(REQ) | SEND(REP),
-	[IB_CM_REP_SENT] = ABORT | TIMER | RECV(REQ) | RECV(RTU) | RECV(DREQ) | BIT(CM_TRAFFIC) |
-			   RECV(MRA),
-	[IB_CM_MRA_REP_RCVD] = ABORT | TIMER | RECV(REQ) | RECV(RTU) | RECV(DREQ) | BIT(CM_TRAFFIC),
+	[IB_CM_REP_SENT] = ABORT | TIMER | RECV(REQ) | RECV(RTU) | RECV(DREQ) | RECV(MRA) |
+			   BIT(CM_COMM_EST),
+	[IB_CM_MRA_REP_RCVD] = ABORT | TIMER | RECV(REQ) | RECV(RTU) | RECV(DREQ) |
+			       BIT(CM_COMM_EST),
 	[IB_CM_REP_RCVD] = ABORT | RECV(REP) | SEND(RTU),
 	[IB_CM_MRA_REP_SENT] = ABORT | RECV(REP) | SEND(RTU),
 	[IB_CM_ESTABLISHED] = DESTROY | RECV(REJ) | RECV(REP) | SEND(DREQ) | RECV(DREQ) |
 			      RECV(LAP) |
 			      BIT(CM_PEER_QP_REUSED),
 	[IB_CM_DREQ_SENT] = TIMER | RECV(REJ) | RECV(DREQ) | RECV(DREP),
-	[IB_CM_DREQ_RCVD] = DESTROY | SEND(DREP),
+	[IB_CM_DREQ_RCVD] = DESTROY | SEND(DREP) | RECV(DREP),
 	[IB_CM_TIMEWAIT] = BIT(CM_TIMEOUT) | RECV(REQ) | RECV(REP) | RECV(DREQ) | RECV(SIDR_REQ),
 	[IB_CM_SIDR_REQ_SENT] = DESTROY | TIMER | RECV(SIDR_REP),
 	[IB_CM_SIDR_REQ_RCVD] = DESTROY | SEND(SIDR_REP),
@@ -51,7 +52,7 @@ static void every_state_and_input(struct kunit *test)
 			/* Only a change of state is told, which is what bounds the events. */
 			sound &= rule->event < 0 || (rule->next != CM_STAY && rule->next != state);
 			sound &= input != CM_RETRY ||
-				 (rule->next == CM_STAY && rule->send != CM_SILENCE);
+				 (rule->next == CM_STAY && rule->send != CM_NO_MESSAGE);
 			sound &= input != CM_TIMEOUT || rule->event >= 0;
 			sound &= rule->send != CM_REJ || input == CM_SEND(CM_REJ) || rule->reason;
 			KUNIT_EXPECT_TRUE_MSG(test, sound, "state %d, input %d", state, input);
@@ -113,10 +114,12 @@ static bool step(struct end *end, unsigned int input)
 		return false;
 	end->belief = belief_after(end, rule);
 	end->begun = true;
-	if (rule->send != CM_SILENCE)
+	if (rule->send != CM_NO_MESSAGE)
 		end->sent |= BIT(rule->send);
 	if (rule->next != CM_STAY)
 		end->state = rule->next;
+	if (rule->event != CM_NO_EVENT && end->belief == GONE)
+		step(end, CM_DESTROY);
 	return true;
 }
 
@@ -132,7 +135,7 @@ static bool can_happen(const union world *world, int side, unsigned int input,
 		return end->belief != GONE;
 	if (input < CM_LISTEN)
 		return peer->sent & BIT(input - CM_MESSAGES);
-	return input != CM_TRAFFIC || (peer->sent & BIT(CM_RTU));
+	return input != CM_COMM_EST || (peer->sent & BIT(CM_RTU));
 }
 
 /* If nothing more arrives, an end is connected, waits for its owner, or ends and says so. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A kernel consumer of cxgb3_0, which registers and invalidates memory as storage clients do. */
 #include <kunit/test.h>
+#include <linux/inet.h>
 #include <rdma/iw_cm.h>
 #include <rdma/rdma_cm.h>
 
@@ -97,7 +98,7 @@ static struct rdma_cm_id *new_id(struct kunit *test, struct end *end)
 
 static int connect_pair(struct kunit *test)
 {
-	struct sockaddr_in address = { AF_INET, htons(4420), { htonl(INADDR_LOOPBACK) } };
+	struct sockaddr_in address = { AF_INET, htons(4420), { in_aton("198.18.1.1") } };
 	struct rdma_conn_param param = { .responder_resources = 1, .initiator_depth = 1 };
 	struct pair *pair = kunit_kzalloc(test, sizeof(*pair), GFP_KERNEL);
 	struct end *client, *server;

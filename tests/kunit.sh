@@ -15,6 +15,7 @@ cases_of() {
 
 reload
 dummy_netdev
+add_addresses_on_lo
 [ $# != 0 ] || set -- "$SOFTHCA_MODULES"/*_test.ko
 for module; do
 	module=$(basename "$module" .ko)

@@ -248,6 +248,12 @@ dummy_netdev() {
 	END
 }
 
+# 127.0.0.1 goes to the first card and binds to none, so cxgb3_0 needs addresses of its own on lo.
+on_lo=198.18.1.1 on_lo6=2001:db8:7::1
+add_addresses_on_lo() {
+	printf 'address replace %s dev lo\n' $on_lo/32 $on_lo6/128 | ip -batch -
+}
+
 # reload [MODULE [PARAMETER=VALUE...]]...: unload everything, then load these, or all.
 reload() {
 	"$top/scripts/softhca-load" reload "$@"

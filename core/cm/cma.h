@@ -7,6 +7,7 @@
 #include <rdma/rdma_cm_ib.h>
 
 #include "cm.h"
+#include "core.h"
 #include "mad/sa.h"
 
 /* `rdma resource` knows these by number. */
@@ -32,12 +33,19 @@ union cma_addr {
 	struct sockaddr_storage storage;
 };
 
+/* What an ID on a RoCE port starts with. */
+struct cma_port_defaults {
+	enum ib_gid_type gid_type;
+	u8 tos;
+};
+
 struct cma_device {
 	struct ib_device *ib;
 	const struct cma_transport *transport;
 	struct list_head link;		/* these two are under cma_devices_lock */
 	struct list_head attachments;
 	atomic_t users;
+	struct cma_port_defaults ports[];	/* by port number */
 };
 
 /* An ID's presence on a device. A wildcard listener has one on each; others have at most one. */
@@ -64,6 +72,7 @@ struct cma_id {
 	struct kref ref;
 	const char *module;		/* that owns it, or else NULL and */
 	struct task_struct *task;	/* the process that does */
+	struct mem_cgroup *memcg;	/* and its cgroup */
 
 	struct mutex handler_lock;	/* held over the owner's handler */
 	struct task_struct *handling;	/* its holder */
@@ -72,15 +81,24 @@ struct cma_id {
 	enum cma_state state;
 	struct cma_attachment *attachment;
 	struct list_head groups;
-	unsigned int group_count;
 
-	/* A resolution under way, whose end the work item reports. */
+	/* A resolution under way. The work item calls conclude(), and reports any event. */
 	struct delayed_work resolver;
-	struct neighbour *neighbour;
-	unsigned long started, deadline;
+	bool (*conclude)(struct cma_id *id, struct rdma_cm_event *event);
+	int status;			/* -EINPROGRESS until the outcome is known */
+	unsigned long deadline;
 	struct sa_query path_query;
 	struct sa_path_rec path;
-	int status;
+
+	/* The next hop that it waits for or uses; under the lock of the table of those. */
+	struct hlist_node neighbour_link;
+	struct in6_addr next_hop;
+	int next_hop_ifindex;
+	bool has_dmac;
+
+	/* A bit for each event that a change in the network calls for. */
+	unsigned long changes;
+	struct work_struct notifier;
 
 	struct rdma_ucm_ece ece;
 	u32 qp_num;
@@ -113,16 +131,13 @@ struct cma_group {
 	struct work_struct report;
 	union cma_addr addr;
 	void *context;
-	bool attached;			/* the ID's own QP is */
 	int status;
 };
 
 /* What differs between InfiniBand, RoCE and iWARP. All but release() run under the ID's lock. */
 struct cma_transport {
-	bool ethernet;
-	enum ib_gid_type gid_type;
 	/* Optional: the counted GID for the address @ip of @netdev, if that is the port's. */
-	const struct ib_gid_attr *(*gid_for_ip)(struct ib_device *device, u32 port,
+	const struct ib_gid_attr *(*gid_for_ip)(struct cma_device *device, u32 port,
 						struct net_device *netdev, const union ib_gid *ip);
 	/* Leads to cma_resolved(). */
 	int (*resolve_route)(struct cma_id *id, unsigned long timeout_ms);
@@ -161,60 +176,127 @@ static inline const struct cma_transport *cma_transport(const struct cma_id *id)
 	return id->attachment->device->transport;
 }
 
-/* The errno for a call that the ID's state does not allow. */
-static inline int cma_wrong_state(const struct cma_id *id)
+static inline struct cma_port_defaults *cma_defaults(const struct cma_id *id)
 {
-	return id->state == CMA_DEVICE_REMOVAL ? -ENODEV : -EINVAL;
+	return &id->attachment->device->ports[id->pub.port_num];
 }
 
-/* cma_id.c */
-void cma_put(struct cma_id *id);
+static inline bool cma_is_infiniband(const struct cma_id *id)
+{
+	return id->attachment && rdma_protocol_ib(id->pub.device, id->pub.port_num);
+}
+
+static inline void cma_free(struct kref *ref)
+{
+	struct cma_id *id = container_of(ref, struct cma_id, ref);
+
+	if (id->task)
+		put_task_struct(id->task);
+	mem_cgroup_put(id->memcg);
+	put_net(cma_link(id)->net);
+	kfree(id);
+}
+
+static inline void cma_put(struct cma_id *id)
+{
+	if (id)
+		kref_put(&id->ref, cma_free);
+}
+
 DEFINE_FREE(cma_put, struct cma_id *, cma_put(_T));
-struct cma_id *cma_create_child(struct cma_id *listener, enum ib_qp_type qp_type);
-void cma_tell_and_unlock(struct cma_id *id, struct rdma_cm_event *event);
-int cma_announce(struct cma_id *listener, struct cma_id *child, struct rdma_cm_event *event);
-void cma_device_gone(struct cma_id *id, struct cma_device *device);
+
+/* A request that came in at @gid. @addr has no family if it has no IP header. */
+struct cma_request_key {
+	u64 net_cookie;
+	u64 service_id;
+	const struct ib_gid_attr *gid;
+	int ifindex;			/* of the GID's netdev, or 0 */
+	union cma_addr addr;
+};
+
+/* cma_explain.c */
+__printf(4, 5) int cma_refuse(struct cma_id *id, int err, const char *call, const char *fmt, ...);
+__printf(4, 5) int cma_fail(struct cma_id *id, int status, const char *what, const char *fmt, ...);
+int cma_wrong_state(struct cma_id *id, const char *call, const char *needed);
+
+/* cma_addr.c */
+bool cma_is_zero(const union cma_addr *addr);
+bool cma_is_any(const union cma_addr *addr);
+bool cma_is_link_local(const union cma_addr *addr);
+bool cma_is_multicast(const union cma_addr *addr);
+bool cma_same_host(const union cma_addr *a, const union cma_addr *b);
+u16 cma_port_of(const union cma_addr *addr);
+void cma_set_port(union cma_addr *addr, u16 port);
+struct net_device *cma_netdev_with(struct net *net, const union cma_addr *addr);
+struct dst_entry *cma_find_route(struct net *net, int ifindex, union cma_addr *src,
+				 const union cma_addr *dst);
+bool cma_is_reached_through(struct net_device *netdev, const union cma_addr *src,
+			    const union cma_addr *dst);
+
+/* cma_port.c */
+int cma_take_port(struct cma_id *id, const char *call);
+void cma_release_port(struct cma_id *id);
+void cma_set_source(struct cma_id *id, const union cma_addr *addr);
+void cma_set_destination(struct cma_id *id, const union cma_addr *addr);
+void cma_set_sharing(struct cma_id *id, bool reuseaddr, s8 afonly);
+int cma_set_listening(struct cma_id *id, bool listening);
+struct cma_id *cma_find_listener(const struct cma_request_key *key);
 
 /* cma_device.c */
 int cma_attach(struct cma_id *id, struct ib_device *device, u32 port,
-	       const struct ib_gid_attr *sgid);
-int cma_attach_by_ip(struct cma_id *id, const union cma_addr *addr);
+	       const struct ib_gid_attr *sgid, const struct net_device *netdev);
+int cma_attach_by_ip(struct cma_id *id, struct net_device *netdev, const union cma_addr *addr,
+		     bool or_infiniband);
 int cma_attach_by_gid(struct cma_id *id, const struct sockaddr_ib *addr, bool exactly);
-int cma_gid_serving(struct net *net, const union cma_addr *addr, union ib_gid *gid,
-		    const struct cma_transport **transport);
+int cma_attach_loopback(struct cma_id *id);
+int cma_infiniband_gid_of(struct net_device *netdev, const union cma_addr *addr, union ib_gid *gid);
 struct cma_attachment *cma_detach(struct cma_id *id);
 void cma_release(struct cma_attachment *attachment);
 int cma_listen_everywhere(struct cma_id *id);
 void cma_stop_wildcard(struct cma_id *id);
+void cma_list_device(struct cma_device *device);
+typedef void cma_evict_fn(struct cma_id *id, struct cma_device *device);
+void cma_unlist_device(struct cma_device *device, cma_evict_fn *evict);
+void cma_visit_ids(void (*visit)(struct cma_id *id, void *arg), void *arg);
+int cma_with_device(const char *name, int (*visit)(struct cma_device *device, void *arg),
+		    void *arg);
+
+/* cma_work.c */
+void cma_run_resolver(struct cma_id *id, unsigned long delay);
+void cma_resolved(struct cma_id *id, int status);
+void cma_watch_neighbour(struct cma_id *id, const struct neighbour *neighbour, bool has_dmac);
+void cma_forget_neighbour(struct cma_id *id);
+void cma_stop_resolving(struct cma_id *id);
+int cma_work_init(void);
+void cma_work_exit(void);
+
+/* cma_id.c */
+struct cma_id *cma_create_child(struct cma_id *listener, enum ib_qp_type qp_type);
+void cma_group_put(struct cma_group *group);
+void cma_leave(struct cma_group *group);
+void cma_deliver_and_unlock(struct cma_id *id, struct rdma_cm_event *event);
+int cma_announce(struct cma_id *listener, struct cma_id *child, struct rdma_cm_event *event);
+void cma_device_gone(struct cma_id *id, struct cma_device *device);
 
 /* cma_bind.c */
-bool cma_is_any(const union cma_addr *addr);
-bool cma_is_loopback(const union cma_addr *addr);
-bool cma_same_host(const union cma_addr *a, const union cma_addr *b);
-u16 cma_port_of(const union cma_addr *addr);
-void cma_set_port(union cma_addr *addr, u16 port);
-int cma_bind(struct cma_id *id, const struct sockaddr *addr);
-void cma_set_source(struct cma_id *id, const union cma_addr *addr);
-void cma_unbind(struct cma_id *id);
-struct cma_id *cma_find_listener(u64 net_cookie, u64 service_id, const struct ib_gid_attr *gid,
-				 const union cma_addr *addr);
+int cma_bind(struct cma_id *id, const union cma_addr *addr, const union cma_addr *dst,
+	     const char *call);
 
 /* cma_resolve.c */
-struct net_device *cma_netdev_with(struct net *net, const union cma_addr *addr);
-void cma_resolver(struct work_struct *work);
-void cma_resolved(struct cma_id *id, int status);
-void cma_stop_resolving(struct cma_id *id);
+struct net_device *cma_roce_netdev(struct cma_id *id, const char *call);
+void cma_set_roce_link(struct cma_id *id);
 
-/* cma_qp.c; these do nothing to an ID that has no QP of its own */
+/* cma_qp.c; the first three do nothing to an ID that has no QP of its own */
 int cma_qp_to_rtr(struct cma_id *id, const struct rdma_conn_param *param);
 int cma_qp_to_rts(struct cma_id *id, const struct rdma_conn_param *param);
 int cma_qp_to_error(struct cma_id *id);
-u32 cma_qkey(struct cma_id *id);
+u32 cma_default_qkey(const struct cma_id *id);
 
 /* cma_multicast.c */
 int cma_join_infiniband(struct cma_id *id, struct cma_group *group);
 int cma_join_roce(struct cma_id *id, struct cma_group *group);
 void cma_leave_group(struct cma_id *id, const union cma_addr *addr, void *context);
-void cma_leave_groups(struct cma_id *id);
+
+/* Above these: the transports cma_ib.c and cma_iw.c, then cma_connect.c and cma_client.c. */
 
 #endif /* CORE_CM_CMA_H */

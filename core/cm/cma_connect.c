@@ -4,6 +4,7 @@
 
 static void note_qp(struct cma_id *id, const struct rdma_conn_param *param)
 {
+	lockdep_assert_held(&id->lock);
 	if (id->pub.qp || !param)
 		return;
 	WRITE_ONCE(id->qp_num, param->qp_num);
@@ -18,7 +19,7 @@ int rdma_connect_locked(struct rdma_cm_id *pub, struct rdma_conn_param *conn_par
 
 	guard(mutex)(&id->lock);
 	if (id->state != CMA_ROUTE_RESOLVED)
-		return cma_wrong_state(id);
+		return cma_wrong_state(id, "connect", "ROUTE_RESOLVED");
 
 	note_qp(id, conn_param);
 	err = cma_transport(id)->connect(id, conn_param);
@@ -61,7 +62,7 @@ int rdma_accept(struct rdma_cm_id *pub, struct rdma_conn_param *conn_param)
 	lockdep_assert_held(&id->handler_lock);
 	guard(mutex)(&id->lock);
 	if (id->state != CMA_CONNECT)
-		return cma_wrong_state(id);
+		return cma_wrong_state(id, "accept", "a request or a response to accept");
 
 	note_qp(id, conn_param);
 	return cma_transport(id)->accept(id, conn_param);
@@ -76,10 +77,10 @@ int rdma_accept_ece(struct rdma_cm_id *pub, struct rdma_conn_param *conn_param,
 }
 EXPORT_SYMBOL(rdma_accept_ece);
 
-/* A kernel owner still has it after DEVICE_REMOVAL, so as to say goodbye. */
+/* A kernel owner still has it after DEVICE_REMOVAL, so that it can disconnect. */
 static bool has_connection(const struct cma_id *id)
 {
-	return id->attachment && id->attachment->connection && !id->listening;
+	return id->attachment && id->attachment->connection;
 }
 
 int rdma_reject(struct rdma_cm_id *pub, const void *private_data, u8 private_data_len, u8 reason)
@@ -88,7 +89,7 @@ int rdma_reject(struct rdma_cm_id *pub, const void *private_data, u8 private_dat
 
 	guard(mutex)(&id->lock);
 	if (!has_connection(id))
-		return cma_wrong_state(id);
+		return cma_wrong_state(id, "reject", "a connection");
 	return cma_transport(id)->reject(id, private_data, private_data_len, reason);
 }
 EXPORT_SYMBOL(rdma_reject);
@@ -98,7 +99,9 @@ int rdma_disconnect(struct rdma_cm_id *pub)
 	struct cma_id *id = to_cma_id(pub);
 
 	guard(mutex)(&id->lock);
-	return has_connection(id) ? cma_transport(id)->disconnect(id) : cma_wrong_state(id);
+	if (!has_connection(id))
+		return cma_wrong_state(id, "disconnect", "a connection");
+	return cma_transport(id)->disconnect(id);
 }
 EXPORT_SYMBOL(rdma_disconnect);
 
@@ -107,7 +110,9 @@ int rdma_notify(struct rdma_cm_id *pub, enum ib_event_type event)
 {
 	struct cma_id *id = to_cma_id(pub);
 
-	return has_connection(id) ? cma_transport(id)->notify(id, event) : cma_wrong_state(id);
+	if (!has_connection(id))
+		return cma_wrong_state(id, "notify", "a connection");
+	return cma_transport(id)->notify(id, event);
 }
 EXPORT_SYMBOL(rdma_notify);
 

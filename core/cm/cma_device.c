@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The devices that IDs can use: which of them serves an address, and their coming and going. */
+/* The devices that IDs can use: which of them serves an address. */
 #include <linux/wait_bit.h>
-#include <net/netlink.h>
 #include <rdma/ib_cache.h>
 
 #include "cma.h"
-#include "core.h"
 
 static DEFINE_MUTEX(cma_devices_lock);
 static LIST_HEAD(devices);		/* oldest first */
@@ -53,16 +51,41 @@ static struct cma_device *find_device(struct ib_device *ib)
 {
 	struct cma_device *device;
 
+	lockdep_assert_held(&cma_devices_lock);
 	list_for_each_entry(device, &devices, link)
 		if (device->ib == ib)
 			return device;
 	return NULL;
 }
 
-static int attach(struct cma_id *id, struct ib_device *ib, u32 port, const struct ib_gid_attr *sgid)
+/* Fills the link-layer addresses as Linux does: a MAC address if there is a netdev, else a GID. */
+static void set_link(struct cma_id *id, const struct ib_gid_attr *sgid,
+		     const struct net_device *netdev)
+{
+	struct rdma_dev_addr *link = cma_link(id);
+	struct ib_device *ib = id->pub.device;
+	u32 port = id->pub.port_num;
+	union ib_gid gid;
+	u16 pkey;
+
+	link->transport = rdma_protocol_iwarp(ib, port) ? RDMA_TRANSPORT_IWARP : RDMA_TRANSPORT_IB;
+	link->dev_type = rdma_protocol_ib(ib, port) ? ARPHRD_INFINIBAND : ARPHRD_ETHER;
+	if (netdev && !rdma_protocol_ib(ib, port)) {
+		link->bound_dev_if = netdev->ifindex;
+		memcpy(link->src_dev_addr, netdev->dev_addr, MAX_ADDR_LEN);
+		memcpy(link->broadcast, netdev->broadcast, MAX_ADDR_LEN);
+	} else if (sgid) {
+		gid = sgid->gid;
+		rdma_addr_set_sgid(link, &gid);
+		if (!ib_get_cached_pkey(ib, port, 0, &pkey))
+			ib_addr_set_pkey(link, pkey);
+	}
+}
+
+static int attach(struct cma_id *id, struct ib_device *ib, u32 port, const struct ib_gid_attr *sgid,
+		  const struct net_device *netdev)
 {
 	struct cma_device *device = find_device(ib);
-	struct rdma_dev_addr *link = cma_link(id);
 
 	lockdep_assert_held(&id->lock);
 	if (!device)
@@ -71,29 +94,20 @@ static int attach(struct cma_id *id, struct ib_device *ib, u32 port, const struc
 	if (!id->attachment)
 		return -ENOMEM;
 
-	id->pub.device = ib;
-	id->pub.port_num = port;
-	link->transport = rdma_protocol_iwarp(ib, port) ? RDMA_TRANSPORT_IWARP : RDMA_TRANSPORT_IB;
-	link->dev_type = device->transport->ethernet ? ARPHRD_ETHER : ARPHRD_INFINIBAND;
-	ib_addr_set_pkey(link, IB_DEFAULT_PKEY_FULL);
-	if (sgid) {
-		union ib_gid gid = sgid->gid;
-		u16 pkey;
-
+	WRITE_ONCE(id->pub.device, ib);
+	WRITE_ONCE(id->pub.port_num, port);
+	if (sgid)
 		rdma_hold_gid_attr(sgid);
-		link->sgid_attr = sgid;
-		rdma_addr_set_sgid(link, &gid);
-		if (!device->transport->ethernet && !ib_get_cached_pkey(ib, port, 0, &pkey))
-			ib_addr_set_pkey(link, pkey);
-	}
+	cma_link(id)->sgid_attr = sgid;
+	set_link(id, sgid, netdev);
 	return 0;
 }
 
 int cma_attach(struct cma_id *id, struct ib_device *device, u32 port,
-	       const struct ib_gid_attr *sgid)
+	       const struct ib_gid_attr *sgid, const struct net_device *netdev)
 {
 	guard(mutex)(&cma_devices_lock);
-	return attach(id, device, port, sgid);
+	return attach(id, device, port, sgid, netdev);
 }
 
 /* Returns what the caller is to pass to cma_release(), if anything. */
@@ -110,9 +124,10 @@ struct cma_attachment *cma_detach(struct cma_id *id)
 	if (link->sgid_attr)
 		rdma_put_gid_attr(link->sgid_attr);
 	link->sgid_attr = NULL;
+	link->bound_dev_if = 0;
 	id->attachment = NULL;
-	id->pub.device = NULL;
-	id->pub.port_num = 0;
+	WRITE_ONCE(id->pub.device, NULL);
+	WRITE_ONCE(id->pub.port_num, 0);
 	return attachment;
 }
 
@@ -157,130 +172,155 @@ static const struct ib_gid_attr *has_ip(struct cma_device *device, u32 port, con
 
 	if (!device->transport->gid_for_ip)
 		return NULL;
-	return device->transport->gid_for_ip(device->ib, port, ip->netdev, &ip->gid);
+	return device->transport->gid_for_ip(device, port, ip->netdev, &ip->gid);
 }
 
 static const struct ib_gid_attr *is_infiniband(struct cma_device *device, u32 port,
 					       const void *unused)
 {
-	if (device->transport != &cma_infiniband || !is_active(device, port))
+	if (!rdma_protocol_ib(device->ib, port) || !is_active(device, port))
 		return NULL;
 	return rdma_get_gid_attr(device->ib, port, 0);
 }
 
-static const struct ib_gid_attr *is_roce_in(struct cma_device *device, u32 port, const void *net)
+/* An Ethernet card has its netdev's addresses. InfiniBand may take the rest, as if by IPoIB. */
+static const struct ib_gid_attr *gid_serving(struct net_device *netdev, const union cma_addr *addr,
+					     bool or_infiniband)
 {
-	struct net_device *netdev;
-	bool inside;
-
-	if (device->transport != &cma_roce || !is_active(device, port))
-		return NULL;
-	netdev = ib_device_get_netdev(device->ib, port);
-	inside = netdev && net_eq(dev_net(netdev), net);
-	dev_put(netdev);
-	return inside ? rdma_get_gid_attr(device->ib, port, 0) : NULL;
-}
-
-/*
- * A local IP address belongs to the Ethernet card on its netdev.
- * One that no card has goes to the first InfiniBand port, in place of IPoIB.
- */
-static const struct ib_gid_attr *gid_serving(struct net *net, const union cma_addr *addr)
-{
-	struct local_ip ip = { .netdev = cma_netdev_with(net, addr) };
+	struct local_ip ip = { .netdev = netdev };
 	const struct ib_gid_attr *gid;
 
-	if (!ip.netdev)
-		return ERR_PTR(-EADDRNOTAVAIL);
 	rdma_ip2gid((struct sockaddr *)&addr->sa, &ip.gid);
-	gid = first_port(net, has_ip, &ip) ?: first_port(net, is_infiniband, NULL);
-	dev_put(ip.netdev);
-	if (!gid && cma_is_loopback(addr))
-		gid = first_port(net, is_roce_in, net);
-	return gid ?: ERR_PTR(-ENODEV);
+	gid = first_port(dev_net(netdev), has_ip, &ip);
+	if (!gid && or_infiniband)
+		gid = first_port(dev_net(netdev), is_infiniband, NULL);
+	return gid;
 }
 
-/* Copies out what it finds, since the device may be gone by the time this returns. */
-int cma_gid_serving(struct net *net, const union cma_addr *addr, union ib_gid *gid,
-		    const struct cma_transport **transport)
+/* The GID of the InfiniBand port that serves a local address, or -ENODEV if none does. */
+int cma_infiniband_gid_of(struct net_device *netdev, const union cma_addr *addr, union ib_gid *gid)
 {
 	const struct ib_gid_attr *found;
+	bool infiniband;
 
 	guard(mutex)(&cma_devices_lock);
-	found = gid_serving(net, addr);
-	if (IS_ERR(found))
-		return PTR_ERR(found);
+	found = gid_serving(netdev, addr, true);
+	if (!found)
+		return -ENODEV;
 	*gid = found->gid;
-	*transport = find_device(found->device)->transport;
+	infiniband = rdma_protocol_ib(found->device, found->port_num);
 	rdma_put_gid_attr(found);
-	return 0;
+	return infiniband ? 0 : -ENODEV;
 }
 
-static int attach_and_put(struct cma_id *id, const struct ib_gid_attr *gid)
+static int attach_and_put(struct cma_id *id, const struct ib_gid_attr *gid,
+			  const struct net_device *netdev)
 {
 	int err;
 
-	if (IS_ERR(gid))
-		return PTR_ERR(gid);
-	err = attach(id, gid->device, gid->port_num, gid);
+	if (!gid)
+		return -ENODEV;
+	if (netdev && id->pub.ps == RDMA_PS_IPOIB && !rdma_protocol_ib(gid->device, gid->port_num))
+		err = -EINVAL;
+	else
+		err = attach(id, gid->device, gid->port_num, gid, netdev);
 	rdma_put_gid_attr(gid);
 	return err;
 }
 
-int cma_attach_by_ip(struct cma_id *id, const union cma_addr *addr)
+/* -ENODEV if no port serves @addr, and -EINVAL if it is on Ethernet and the ID is for IPoIB. */
+int cma_attach_by_ip(struct cma_id *id, struct net_device *netdev, const union cma_addr *addr,
+		     bool or_infiniband)
 {
 	guard(mutex)(&cma_devices_lock);
-	return attach_and_put(id, gid_serving(cma_link(id)->net, addr));
-}
-
-static bool has_pkey(struct cma_device *device, u32 port, const struct sockaddr_ib *addr)
-{
-	u16 index;
-
-	return !addr->sib_pkey ||
-	       !ib_find_cached_pkey(device->ib, port, be16_to_cpu(addr->sib_pkey), &index);
+	return attach_and_put(id, gid_serving(netdev, addr, or_infiniband), netdev);
 }
 
 static const struct ib_gid_attr *has_gid(struct cma_device *device, u32 port, const void *wanted)
 {
 	const struct sockaddr_ib *addr = wanted;
 
-	if (device->transport != &cma_infiniband || !has_pkey(device, port, addr))
+	if (!rdma_protocol_ib(device->ib, port))
 		return NULL;
 	return rdma_find_gid_by_port(device->ib, (const union ib_gid *)&addr->sib_addr,
 				     IB_GID_TYPE_IB, port, NULL);
 }
 
-static const struct ib_gid_attr *in_partition(struct cma_device *device, u32 port, const void *addr)
+static const struct ib_gid_attr *reaches_gid(struct cma_device *device, u32 port,
+					     const void *wanted)
 {
-	return has_pkey(device, port, addr) ? is_infiniband(device, port, NULL) : NULL;
+	const struct sockaddr_ib *addr = wanted;
+	const struct ib_gid_attr *gid;
+	u16 index;
+
+	if (addr->sib_pkey &&
+	    ib_find_cached_pkey(device->ib, port, be16_to_cpu(addr->sib_pkey), &index))
+		return NULL;
+	gid = has_gid(device, port, addr);
+	if (!IS_ERR_OR_NULL(gid))
+		return gid;
+	gid = is_infiniband(device, port, NULL);
+	if (IS_ERR_OR_NULL(gid) ||
+	    gid->gid.global.subnet_prefix == addr->sib_addr.sib_subnet_prefix)
+		return gid;
+	rdma_put_gid_attr(gid);
+	return NULL;
 }
 
-/* Takes the port that has @addr or, unless @exactly, the first that could reach it. */
+/* Takes the port that has @addr or, unless @exactly, the first in its subnet and partition. */
 int cma_attach_by_gid(struct cma_id *id, const struct sockaddr_ib *addr, bool exactly)
 {
-	struct net *net = cma_link(id)->net;
 	const struct ib_gid_attr *gid;
 	int err;
 
 	guard(mutex)(&cma_devices_lock);
-	gid = first_port(net, has_gid, addr);
-	if (!gid && !exactly)
-		gid = first_port(net, in_partition, addr);
-
-	err = attach_and_put(id, gid ?: ERR_PTR(-ENODEV));
+	gid = first_port(cma_link(id)->net, exactly ? has_gid : reaches_gid, addr);
+	err = attach_and_put(id, gid, NULL);
 	if (!err && addr->sib_pkey)
 		ib_addr_set_pkey(cma_link(id), be16_to_cpu(addr->sib_pkey));
 	return err;
 }
 
-/* A device that could never take this kind of listener is passed over. */
+static const struct ib_gid_attr *has_family(struct cma_device *device, u32 port, const void *addr)
+{
+	const struct sockaddr *sa = addr;
+
+	if (sa->sa_family == AF_IB && !rdma_cap_ib_cm(device->ib, port))
+		return NULL;
+	return rdma_get_gid_attr(device->ib, port, 0);
+}
+
+static const struct ib_gid_attr *is_active_for(struct cma_device *device, u32 port,
+					       const void *addr)
+{
+	return is_active(device, port) ? has_family(device, port, addr) : NULL;
+}
+
+/* Takes the first active port of any kind or, if there is none, the first port. */
+int cma_attach_loopback(struct cma_id *id)
+{
+	struct net *net = cma_link(id)->net;
+	const struct ib_gid_attr *gid;
+
+	guard(mutex)(&cma_devices_lock);
+	gid = first_port(net, is_active_for, cma_src(id));
+	if (!gid)
+		gid = first_port(net, has_family, cma_src(id));
+	return attach_and_put(id, gid, NULL);
+}
+
+/* This may run for a new device, in the context of whoever plugged that in. */
 static int listen_on(struct cma_id *id, struct cma_device *device)
 {
+	CLASS(cm_charge, previous)(id->memcg);
 	struct cma_attachment *attachment;
 	int err;
 
+	lockdep_assert_held(&cma_devices_lock);
 	if (!rdma_dev_access_netns(device->ib, cma_link(id)->net))
+		return 0;
+	if (cma_src(id)->sa.sa_family == AF_IB &&
+	    !rdma_cap_ib_cm(device->ib, rdma_start_port(device->ib)))
 		return 0;
 	attachment = add_attachment(id, device);
 	if (!attachment)
@@ -292,7 +332,7 @@ static int listen_on(struct cma_id *id, struct cma_device *device)
 		unlink_attachment(attachment);
 		cma_release(attachment);
 	}
-	return err == -EOPNOTSUPP || err == -EAFNOSUPPORT ? 0 : err;
+	return err;
 }
 
 /* If this fails, cma_stop_wildcard() must follow. */
@@ -328,27 +368,9 @@ void cma_stop_wildcard(struct cma_id *id)
 	}
 }
 
-static struct ib_client cma_client;
-
-static int cma_add_device(struct ib_device *ib)
+void cma_list_device(struct cma_device *device)
 {
-	u32 port = rdma_start_port(ib);
-	struct cma_device *device;
 	struct cma_id *id;
-
-	if (!rdma_cap_ib_cm(ib, port) && !rdma_cap_iw_cm(ib, port))
-		return -EOPNOTSUPP;
-	device = kzalloc(sizeof(*device), GFP_KERNEL);
-	if (!device)
-		return -ENOMEM;
-
-	device->ib = ib;
-	if (rdma_cap_iw_cm(ib, port))
-		device->transport = &cma_iwarp;
-	else
-		device->transport = rdma_protocol_roce(ib, port) ? &cma_roce : &cma_infiniband;
-	INIT_LIST_HEAD(&device->attachments);
-	ib_set_client_data(ib, &cma_client, device);
 
 	guard(mutex)(&cma_devices_lock);
 	list_add_tail(&device->link, &devices);
@@ -356,14 +378,14 @@ static int cma_add_device(struct ib_device *ib)
 		int err = listen_on(id, device);
 
 		if (err)
-			ib_refuse(ib, err, "listen", "port %u, which has a wildcard listener: %pe",
+			ib_refuse(device->ib, err, "listen",
+				  "port %u, which has a wildcard listener: %pe",
 				  cma_port_of(cma_src(id)), ERR_PTR(err));
 	}
-	return 0;
 }
 
 /* Returns whether there was an attachment left. A wildcard listener is not told. */
-static bool evict_one(struct cma_device *device)
+static bool evict_one(struct cma_device *device, cma_evict_fn *evict)
 {
 	struct cma_id *id __free(cma_put) = NULL;
 	struct cma_attachment *attachment;
@@ -381,70 +403,43 @@ static bool evict_one(struct cma_device *device)
 	}
 
 	if (id)
-		cma_device_gone(id, device);
+		evict(id, device);
 	else
 		cma_release(attachment);
 	return true;
 }
 
-static void cma_remove_device(struct ib_device *ib, void *data)
+/* Calls @evict for each ID on @device, and waits until the last has let go of it. */
+void cma_unlist_device(struct cma_device *device, cma_evict_fn *evict)
 {
-	struct cma_device *device = data;
-
 	scoped_guard(mutex, &cma_devices_lock)
 		list_del(&device->link);
-	while (evict_one(device))
+	while (evict_one(device, evict))
 		cond_resched();
 	wait_var_event(&device->users, !atomic_read(&device->users));
-	kfree(device);
 }
 
-static struct ib_client cma_client = {
-	.name = "cma",
-	.add = cma_add_device,
-	.remove = cma_remove_device,
-};
-
-static int put_address(struct sk_buff *msg, int attribute, const union cma_addr *addr)
+/* Visits the IDs that have a device. What cma_attach() has set stays as it is meanwhile. */
+void cma_visit_ids(void (*visit)(struct cma_id *id, void *arg), void *arg)
 {
-	return addr->sa.sa_family ? nla_put(msg, attribute, sizeof(addr->storage), addr) : 0;
+	struct cma_attachment *attachment;
+	struct cma_device *device;
+
+	guard(mutex)(&cma_devices_lock);
+	list_for_each_entry(device, &devices, link)
+		list_for_each_entry(attachment, &device->attachments, device_link)
+			if (list_empty(&attachment->wildcard_link))
+				visit(attachment->id, arg);
 }
 
-/* Reads without the ID's lock, which is held while a resource is added. */
-static int fill_resource(struct sk_buff *msg, struct rdma_restrack_entry *res, u32 wanted_port)
+/* Returns what @visit does, or -ENODEV. The device stays until then. */
+int cma_with_device(const char *name, int (*visit)(struct cma_device *device, void *arg), void *arg)
 {
-	struct cma_id *id = to_cma_id(rdma_res_to_id(res));
-	u32 port = READ_ONCE(id->pub.port_num), qp_num = READ_ONCE(id->qp_num);
+	struct cma_device *device;
 
-	if (wanted_port && wanted_port != port)
-		return -EAGAIN;
-	if ((port && nla_put_u32(msg, RDMA_NLDEV_ATTR_PORT_INDEX, port)) ||
-	    nla_put_u8(msg, RDMA_NLDEV_ATTR_RES_STATE, READ_ONCE(id->state)) ||
-	    nla_put_u32(msg, RDMA_NLDEV_ATTR_RES_PS, id->pub.ps) ||
-	    put_address(msg, RDMA_NLDEV_ATTR_RES_SRC_ADDR, cma_src(id)) ||
-	    put_address(msg, RDMA_NLDEV_ATTR_RES_DST_ADDR, cma_dst(id)))
-		return -EMSGSIZE;
-	if (!qp_num)
-		return 0;
-	return nla_put_u32(msg, RDMA_NLDEV_ATTR_RES_LQPN, qp_num) ?:
-	       nla_put_u8(msg, RDMA_NLDEV_ATTR_RES_TYPE, id->pub.qp_type);
-}
-
-struct rdma_cm_id *rdma_res_to_id(struct rdma_restrack_entry *res)
-{
-	if (res->type != RDMA_RESTRACK_CM_ID)
-		return NULL;
-	return &container_of(res, struct cma_attachment, res)->id->pub;
-}
-EXPORT_SYMBOL(rdma_res_to_id);
-
-int cma_init(void)
-{
-	ib_resource_set_filler(RDMA_RESTRACK_CM_ID, fill_resource);
-	return ib_register_client(&cma_client);
-}
-
-void cma_exit(void)
-{
-	ib_unregister_client(&cma_client);
+	guard(mutex)(&cma_devices_lock);
+	list_for_each_entry(device, &devices, link)
+		if (!strcmp(device->ib->name, name))
+			return visit(device, arg);
+	return -ENODEV;
 }

@@ -3,10 +3,10 @@
  * The CMA on the InfiniBand CM, for InfiniBand and RoCE, which differ only in
  * where a path comes from. Connected QPs use REQ and REP, and datagram QPs SIDR.
  */
+#include <net/route.h>
 #include <rdma/ib_cache.h>
 
 #include "cma.h"
-#include "core.h"
 #include "ib_conn.h"
 
 #define MAX_CM_RETRIES		15
@@ -20,25 +20,11 @@ struct ip_header {
 	struct in6_addr src, dst;	/* an IPv4 address is in the last word */
 };
 
-static const struct ib_gid_attr *roce_gid_for_ip(struct ib_device *device, u32 port,
+static const struct ib_gid_attr *roce_gid_for_ip(struct cma_device *device, u32 port,
 						 struct net_device *netdev, const union ib_gid *ip)
 {
-	return rdma_find_gid_by_port(device, ip, IB_GID_TYPE_ROCE_UDP_ENCAP, port, netdev);
-}
-
-static void start_path(struct cma_id *id)
-{
-	struct rdma_dev_addr *link = cma_link(id);
-
-	id->path = (struct sa_path_rec) {
-		.rec_type = sa_conv_gid_to_pathrec_type(cma_transport(id)->gid_type),
-		.service_id = rdma_get_service_id(&id->pub, &cma_dst(id)->sa),
-		.pkey = cpu_to_be16(ib_addr_get_pkey(link)),
-		.traffic_class = max_t(int, id->tos, 0),
-		.reversible = true,
-		.numb_path = 1,
-	};
-	rdma_read_gids(&id->pub, &id->path.sgid, &id->path.dgid);
+	return rdma_find_gid_by_port(device->ib, ip, READ_ONCE(device->ports[port].gid_type), port,
+				     netdev);
 }
 
 /* Nobody else looks at the path while the ID is in CMA_ROUTE_QUERY. */
@@ -51,6 +37,14 @@ static void path_answered(struct sa_query *query, int err, void *record)
 	cma_resolved(id, err);
 }
 
+static u32 flowinfo_of(const union cma_addr *addr)
+{
+	if (addr->sa.sa_family == AF_INET)
+		return 0;
+	return be32_to_cpu(addr->sa.sa_family == AF_IB ? addr->ib.sib_flowinfo :
+							 addr->in6.sin6_flowinfo);
+}
+
 static int ask_for_path(struct cma_id *id, unsigned long timeout_ms)
 {
 	ib_sa_comp_mask mask = IB_SA_PATH_REC_SERVICE_ID | IB_SA_PATH_REC_SGID |
@@ -58,9 +52,23 @@ static int ask_for_path(struct cma_id *id, unsigned long timeout_ms)
 			       IB_SA_PATH_REC_REVERSIBLE | IB_SA_PATH_REC_NUMB_PATH;
 	int err;
 
-	start_path(id);
-	if (id->tos >= 0)
+	lockdep_assert_held(&id->lock);
+	id->path = (struct sa_path_rec) {
+		.rec_type = SA_PATH_REC_TYPE_IB,
+		.service_id = rdma_get_service_id(&id->pub, &cma_dst(id)->sa),
+		.pkey = cpu_to_be16(ib_addr_get_pkey(cma_link(id))),
+		.reversible = true,
+		.numb_path = 1,
+	};
+	rdma_read_gids(&id->pub, &id->path.sgid, &id->path.dgid);
+	/* IPv4's type of service is only a hint for the subnet manager's QoS policy. */
+	if (cma_src(id)->sa.sa_family == AF_INET) {
+		id->path.qos_class = cpu_to_be16(max_t(int, id->tos, 0));
+		mask |= IB_SA_PATH_REC_QOS_CLASS;
+	} else {
+		id->path.traffic_class = flowinfo_of(cma_src(id)) >> IPV6_TCLASS_SHIFT;
 		mask |= IB_SA_PATH_REC_TRAFFIC_CLASS;
+	}
 
 	id->path_query.done = path_answered;
 	kref_get(&id->ref);
@@ -71,73 +79,146 @@ static int ask_for_path(struct cma_id *id, unsigned long timeout_ms)
 	return err;
 }
 
+/* The priority goes through the traffic classes of the netdev below, or else the VLAN's map. */
+static u8 service_level(struct net_device *netdev, u8 tos)
+{
+	struct list_head *lowers = &netdev->adj_list.lower;
+	u8 priority = rt_tos2priority(tos);
+	struct net_device *real;
+
+	guard(rcu)();
+	if (!is_vlan_dev(netdev))
+		netdev = netdev_next_lower_dev_rcu(netdev, &lowers) ?: netdev;
+	real = rdma_vlan_dev_real_dev(netdev) ?: netdev;
+	if (netdev_get_num_tc(real))
+		return netdev_get_prio_tc_map(real, priority);
+	if (!is_vlan_dev(netdev))
+		return 0;
+	return FIELD_GET(VLAN_PRIO_MASK, vlan_dev_get_egress_qos_mask(netdev, priority));
+}
+
+/* It picks the UDP source port. IPv6 may name it; else it is Linux's hash of the two ports. */
+static u32 flow_label(struct cma_id *id)
+{
+	u32 label = flowinfo_of(cma_src(id)) & IB_GRH_FLOWLABEL_MASK;
+
+	if (!label)
+		label = 31 * cma_port_of(cma_src(id)) + cma_port_of(cma_dst(id));
+	return label & IB_GRH_FLOWLABEL_MASK;
+}
+
 static int make_roce_path(struct cma_id *id, unsigned long timeout_ms)
 {
-	struct sa_path_rec *path = &id->path;
-	struct ib_port_attr port;
+	u8 tos = id->tos >= 0 ? id->tos : READ_ONCE(cma_defaults(id)->tos);
+	struct net_device *netdev;
+	unsigned int netdev_mtu;
+	u8 sl;
+
+	lockdep_assert_held(&id->lock);
+	netdev = cma_roce_netdev(id, "resolve_route");
+	if (!netdev)
+		return -ENODEV;
+	netdev_mtu = READ_ONCE(netdev->mtu);
+	sl = service_level(netdev, tos);
+	dev_put(netdev);
+	if (!iboe_get_mtu(netdev_mtu))
+		return cma_refuse(id, -EINVAL, "resolve_route",
+				  "the netdev's MTU of %u has no room for a RoCE packet",
+				  netdev_mtu);
+
+	id->path = (struct sa_path_rec) {
+		.flow_label = cpu_to_be32(flow_label(id)),
+		.hop_limit = cma_link(id)->hoplimit,
+		.traffic_class = tos,
+		.reversible = true,
+		.pkey = cpu_to_be16(IB_DEFAULT_PKEY_FULL),
+		.sl = sl,
+		.mtu_selector = IB_SA_EQ,
+		.mtu = iboe_get_mtu(netdev_mtu),
+		.rate_selector = IB_SA_EQ,
+		.rate = IB_RATE_PORT_CURRENT,
+		.packet_life_time_selector = IB_SA_EQ,
+		/* The passive side derives its own timeout from this. */
+		.packet_life_time = id->ack_timeout > 0 ? id->ack_timeout - 1 : ROCE_PACKET_LIFE,
+	};
+	rdma_read_gids(&id->pub, &id->path.sgid, &id->path.dgid);
+	cma_set_roce_link(id);
+	cma_resolved(id, 0);
+	return 0;
+}
+
+/* As on Linux, these are what an ID with no connection gives for any state. */
+static int init_attributes(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
+{
+	u16 pkey = cma_is_infiniband(id) ? ib_addr_get_pkey(cma_link(id)) : IB_DEFAULT_PKEY_FULL;
 	int err;
 
-	err = ib_query_port(id->pub.device, id->pub.port_num, &port);
+	err = ib_find_cached_pkey(id->pub.device, id->pub.port_num, pkey, &attr->pkey_index);
 	if (err)
-		return err;
+		return cma_refuse(id, err, "init_qp_attr", "port %u lacks the ID's P_Key %#x",
+				  id->pub.port_num, pkey);
 
-	start_path(id);
-	path->hop_limit = cma_link(id)->hoplimit;
-	path->flow_label = cpu_to_be32(rdma_calc_flow_label(cma_port_of(cma_src(id)),
-							    cma_port_of(cma_dst(id))));
-	path->mtu = port.active_mtu;
-	/* The passive side derives its own timeout from this. */
-	path->packet_life_time = id->ack_timeout > 0 ? id->ack_timeout - 1 : ROCE_PACKET_LIFE;
-	path->mtu_selector = IB_SA_EQ;
-	path->rate_selector = IB_SA_EQ;
-	path->packet_life_time_selector = IB_SA_EQ;
-	cma_resolved(id, port.state == IB_PORT_ACTIVE ? 0 : -ENETDOWN);
+	*mask = cm_qp_attr_mask(id->pub.qp_type, IB_QPS_INIT);
+	attr->port_num = id->pub.port_num;
+	attr->qp_access_flags = 0;
+	if (id->pub.qp_type == IB_QPT_UD) {
+		id->qkey = cma_default_qkey(id);
+		attr->qkey = id->qkey;
+	}
 	return 0;
 }
 
 static int ib_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
 {
-	struct ib_cm_id *cm_id = id->listening ? NULL : id->attachment->ib;
-	enum ib_qp_type type = id->pub.qp_type;
+	struct ib_cm_id *cm_id = id->attachment->ib;
 	int err;
 
-	if (cm_id && type != IB_QPT_UD) {
+	lockdep_assert_held(&id->lock);
+	if (cm_id && id->pub.qp_type != IB_QPT_UD)
 		err = ib_cm_init_qp_attr(cm_id, attr, mask);
-		/* The passive side needs this before the CM has been told. */
+	else
+		err = init_attributes(id, attr, mask);
+	/* The passive side needs this before the CM has been told. */
+	if (attr->qp_state == IB_QPS_RTR)
 		attr->rq_psn = id->psn;
-		return err;
-	}
-
-	*mask = cm_qp_attr_mask(type, attr->qp_state);
-	if (!*mask || (type != IB_QPT_UD && attr->qp_state != IB_QPS_INIT))
-		return -EINVAL;
-	attr->port_num = id->pub.port_num;
-	attr->qkey = cma_qkey(id);
-	attr->qp_access_flags = 0;
-	attr->sq_psn = 0;
-	return ib_find_cached_pkey(id->pub.device, id->pub.port_num, ib_addr_get_pkey(cma_link(id)),
-				   &attr->pkey_index);
-}
-
-/* An accept that fails leaves the peer with a rejection, unless it was the wrong call to make. */
-static int reject_if_failed(struct cma_id *id, int err)
-{
-	if (err &&
-	    !ib_send_cm_rej(id->attachment->ib, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, NULL, 0))
-		cma_qp_to_error(id);
 	return err;
 }
 
-static int accept_response(struct cma_id *id)
+/* An accept that fails ends the connection, even if it was the wrong call to make. */
+static int reject_if_failed(struct cma_id *id, int err)
 {
-	return reject_if_failed(id, cma_qp_to_rtr(id, NULL) ?: cma_qp_to_rts(id, NULL) ?:
-				    ib_send_cm_rtu(id->attachment->ib, NULL, 0));
+	if (!err)
+		return 0;
+	cma_qp_to_error(id);
+	cm_try_send(to_cm_conn(id->attachment->ib),
+		    id->pub.qp_type == IB_QPT_UD ? CM_SIDR_REP : CM_REJ,
+		    IB_CM_REJ_CONSUMER_DEFINED);
+	return err;
+}
+
+static int qp_to_rts(struct cma_id *id, const struct rdma_conn_param *param)
+{
+	int err = cma_qp_to_rtr(id, param);
+
+	if (err)
+		return err;
+	return cma_qp_to_rts(id, param);
+}
+
+static int send_rtu(struct cma_id *id)
+{
+	int err = qp_to_rts(id, NULL);
+
+	if (err)
+		return err;
+	return ib_send_cm_rtu(id->attachment->ib, NULL, 0);
 }
 
 static void got_response(struct cma_id *id, const struct ib_cm_event *in, struct rdma_cm_event *out)
 {
 	const struct ib_cm_rep_event_param *rep = &in->param.rep_rcvd;
 
+	lockdep_assert_held(&id->lock);
 	out->ece = rep->ece;
 	out->param.conn = (struct rdma_conn_param) {
 		.private_data = in->private_data,
@@ -154,7 +235,7 @@ static void got_response(struct cma_id *id, const struct ib_cm_event *in, struct
 		out->event = RDMA_CM_EVENT_CONNECT_RESPONSE;
 		return;
 	}
-	out->status = accept_response(id);
+	out->status = reject_if_failed(id, send_rtu(id));
 	out->event = out->status ? RDMA_CM_EVENT_CONNECT_ERROR : RDMA_CM_EVENT_ESTABLISHED;
 }
 
@@ -170,12 +251,20 @@ static void got_datagram_address(struct cma_id *id, const struct ib_cm_event *in
 	out->event = rep->status ? RDMA_CM_EVENT_UNREACHABLE : RDMA_CM_EVENT_ESTABLISHED;
 	if (rep->status)
 		return;
+	if (!rep->qkey || (id->qkey && id->qkey != rep->qkey)) {
+		out->event = RDMA_CM_EVENT_ADDR_ERROR;
+		out->status = cma_fail(id, -EINVAL, "connect",
+				       "the service has Q_Key %#x, and the ID %#x", rep->qkey,
+				       id->qkey);
+		return;
+	}
+	id->qkey = rep->qkey;
 	ud->qp_num = rep->qpn;
 	ud->qkey = rep->qkey;
 	sa_path_to_ah(&id->path, rep->sgid_attr, &ud->ah_attr);
 }
 
-/* Returns whether the owner is to hear of it. */
+/* Returns whether the owner gets an event. */
 static bool translate(struct cma_id *id, const struct ib_cm_event *in, struct rdma_cm_event *out)
 {
 	guard(mutex)(&id->lock);
@@ -204,7 +293,9 @@ static bool translate(struct cma_id *id, const struct ib_cm_event *in, struct rd
 	case IB_CM_REP_ERROR:
 	case IB_CM_SIDR_REQ_ERROR:
 		out->event = RDMA_CM_EVENT_UNREACHABLE;
-		out->status = -ETIMEDOUT;
+		out->status = cma_fail(id, -ETIMEDOUT,
+				       in->event == IB_CM_REP_ERROR ? "accept" : "connect",
+				       "the CM at %pI6c did not answer", &id->path.dgid);
 		return true;
 	case IB_CM_DREQ_RECEIVED:
 	case IB_CM_DREP_RECEIVED:
@@ -227,7 +318,7 @@ static int connection_event(struct ib_cm_id *cm_id, const struct ib_cm_event *in
 	struct rdma_cm_event out = {};
 
 	rdma_lock_handler(&id->pub);
-	cma_tell_and_unlock(id, translate(id, in, &out) ? &out : NULL);
+	cma_deliver_and_unlock(id, translate(id, in, &out) ? &out : NULL);
 	return 0;
 }
 
@@ -235,59 +326,89 @@ static int connection_event(struct ib_cm_id *cm_id, const struct ib_cm_event *in
 struct incoming {
 	struct cm_conn *conn;
 	enum ib_qp_type qp_type;
-	union cma_addr local, remote;
-	u64 net_cookie;
+	struct cma_request_key key;
+	union cma_addr remote;
+	struct net_device *netdev;	/* counted; on RoCE */
 	const u8 *data;
 	u8 length;
 };
 
-static void get_ip(union cma_addr *addr, const struct in6_addr *ip, bool v4, u16 port, int ifindex)
+/* The peer learns only that the consumer rejected it, as on Linux, so the log has the reason. */
+static __printf(2, 3) int refuse_request(const struct incoming *request, const char *fmt, ...)
+{
+	va_list args;
+	struct va_format reason = { fmt, &args };
+
+	va_start(args, fmt);
+	ib_report(request->conn->id.device, 0, "a connection request for port %u is rejected: %pV",
+		  (u16)request->key.service_id, &reason);
+	va_end(args);
+	return -ECONNREFUSED;
+}
+
+static void get_ip(union cma_addr *addr, const struct in6_addr *ip, bool v4, u16 port)
 {
 	addr->sa.sa_family = v4 ? AF_INET : AF_INET6;
 	cma_set_port(addr, port);
-	if (v4) {
+	if (v4)
 		addr->in.sin_addr.s_addr = ip->s6_addr32[3];
-	} else {
+	else
 		addr->in6.sin6_addr = *ip;
-		addr->in6.sin6_scope_id = ipv6_iface_scope_id(ip, ifindex);
-	}
 }
 
-/* Returns false for one that names an address other than the one it came in at. */
-static bool read_request(struct incoming *request)
+/* The addresses in the IP header must suit the GID and the netdev that it came in at. */
+static int check_roce_request(struct incoming *request)
 {
-	const struct ip_header *header = (const struct ip_header *)request->data;
-	const struct cm_address *peer = &request->conn->peer;
+	struct cma_request_key *key = &request->key;
+	union cma_addr *remote = &request->remote;
 	struct net_device *netdev;
 	union ib_gid named;
-	int ifindex = 0;
 
-	request->net_cookie = request->conn->net_cookie;
-	scoped_guard(rcu) {
-		netdev = rdma_read_gid_attr_ndev_rcu(peer->sgid);
-		if (!IS_ERR_OR_NULL(netdev)) {
-			request->net_cookie = dev_net(netdev)->net_cookie;
-			ifindex = netdev->ifindex;
-		}
-	}
+	guard(rcu)();
+	netdev = rdma_read_gid_attr_ndev_rcu(key->gid);
+	if (IS_ERR(netdev) || !(netdev->flags & IFF_UP))
+		return refuse_request(request, "its netdev is down or gone");
+	dev_hold(netdev);
+	request->netdev = netdev;
+	key->net_cookie = dev_net(netdev)->net_cookie;
+	key->ifindex = netdev->ifindex;
 
-	if (header->version || (header->ip_version >> 4 != 4 && header->ip_version >> 4 != 6))
-		return true;
-	get_ip(&request->local, &header->dst, header->ip_version >> 4 == 4,
-	       be64_to_cpu(request->conn->id.service_id), ifindex);
-	get_ip(&request->remote, &header->src, header->ip_version >> 4 == 4,
-	       ntohs(header->src_port), ifindex);
-
-	if (peer->sgid->gid_type == IB_GID_TYPE_IB)
-		return true;
-	rdma_ip2gid(&request->local.sa, &named);
-	return !memcmp(&peer->sgid->gid,
-		       cma_is_loopback(&request->local) ? &peer->path.dgid : &named, sizeof(named));
+	rdma_ip2gid(&key->addr.sa, &named);
+	if (memcmp(&key->gid->gid, &named, sizeof(named)))
+		return refuse_request(request, "it is for %pISc, and came in at %pI6c", &key->addr,
+				      &key->gid->gid);
+	if (cma_is_any(remote) || cma_is_multicast(remote) ||
+	    !cma_is_reached_through(netdev, &key->addr, remote))
+		return refuse_request(request, "%s has no route back to %pISc", netdev->name,
+				      remote);
+	return 0;
 }
 
-static void get_gid(union cma_addr *addr, const union ib_gid *gid, __be16 pkey)
+static int read_request(struct incoming *request)
 {
-	*addr = (union cma_addr) { .ib = { .sib_family = AF_IB, .sib_pkey = pkey } };
+	const struct ip_header *header = (const struct ip_header *)request->data;
+	const struct ib_gid_attr *gid = request->key.gid;
+	u8 ip_version = header->ip_version >> 4;
+
+	if (header->version)
+		return refuse_request(request,
+				      "its private data starts with %#x, and not 0 as even AF_IB needs",
+				      header->version);
+	if (ip_version != 4 && ip_version != 6)
+		return 0;
+
+	get_ip(&request->key.addr, &header->dst, ip_version == 4, request->key.service_id);
+	get_ip(&request->remote, &header->src, ip_version == 4, ntohs(header->src_port));
+	return rdma_protocol_roce(gid->device, gid->port_num) ? check_roce_request(request) : 0;
+}
+
+static void get_gid(union cma_addr *addr, const union ib_gid *gid, const struct sa_path_rec *path)
+{
+	*addr = (union cma_addr) {
+		.ib.sib_family = AF_IB,
+		.ib.sib_pkey = path->pkey,
+		.ib.sib_flowinfo = path->flow_label,
+	};
 	memcpy(&addr->ib.sib_addr, gid, sizeof(*gid));
 }
 
@@ -299,25 +420,28 @@ static int adopt(struct cma_id *child, struct cma_id *listener, struct incoming 
 
 	guard(mutex)(&child->lock);
 	if (cma_src(listener)->sa.sa_family == AF_IB) {
-		get_gid(&request->remote, &peer->path.dgid, peer->path.pkey);
-		get_gid(&request->local, &peer->path.sgid, peer->path.pkey);
-		request->local.ib.sib_sid = cm_id->service_id;
-		request->local.ib.sib_sid_mask = cpu_to_be64(U64_MAX);
+		get_gid(cma_dst(child), &peer->path.dgid, &peer->path);
+		get_gid(cma_src(child), &peer->path.sgid, &peer->path);
+		cma_src(child)->ib.sib_sid = cm_id->service_id;
+		cma_src(child)->ib.sib_sid_mask = cpu_to_be64(U64_MAX);
 	} else {
+		*cma_src(child) = request->key.addr;
+		*cma_dst(child) = request->remote;
 		request->data += sizeof(struct ip_header);
 		request->length -= sizeof(struct ip_header);
 	}
-	*cma_src(child) = request->local;
-	*cma_dst(child) = request->remote;
 
-	err = cma_attach(child, cm_id->device, peer->sgid->port_num, peer->sgid);
+	err = cma_attach(child, cm_id->device, peer->sgid->port_num, peer->sgid, request->netdev);
 	if (err)
 		return err;
-	child->path = peer->path;
-	child->pub.route.path_rec = &child->path;
-	child->pub.route.num_pri_alt_paths = request->qp_type != IB_QPT_UD;
-	rdma_addr_set_dgid(cma_link(child), &child->path.dgid);
-	ib_addr_set_pkey(cma_link(child), be16_to_cpu(child->path.pkey));
+	if (request->qp_type != IB_QPT_UD) {
+		child->path = peer->path;
+		child->pub.route.path_rec = &child->path;
+		child->pub.route.num_pri_alt_paths = 1;
+		rdma_addr_set_dgid(cma_link(child), &child->path.dgid);
+	}
+	if (!request->netdev)
+		ib_addr_set_pkey(cma_link(child), be16_to_cpu(peer->path.pkey));
 
 	child->attachment->ib = cm_id;
 	cm_id->cm_handler = connection_event;
@@ -350,49 +474,43 @@ static void describe_request(const struct incoming *request, const struct ib_cm_
 	};
 }
 
-/* Why a listener, whose handler lock is held, cannot take @request; or 0. */
-static enum ib_cm_rej_reason objection(struct cma_id *listener, const struct incoming *request)
+static int check_listener(struct cma_id *listener, const struct incoming *request)
 {
+	enum ib_qp_type type = listener->pub.qp_type;
+
+	lockdep_assert_held(&listener->handler_lock);
 	guard(mutex)(&listener->lock);
-	if (listener->state != CMA_LISTEN ||
-	    (listener->attachment && listener->pub.device != request->conn->id.device))
-		return IB_CM_REJ_INVALID_SERVICE_ID;
-	if (listener->pub.qp_type && listener->pub.qp_type != request->qp_type)
-		return IB_CM_REJ_INVALID_TRANSPORT_TYPE;
-	return 0;
+	if (listener->state != CMA_LISTEN)
+		return refuse_request(request, "its listener is being destroyed");
+	if (type && type != request->qp_type)
+		return refuse_request(request, "it needs QP type %d, and the listener has %d",
+				      request->qp_type, type);
+	if (request->netdev && listener->pub.ps == RDMA_PS_IPOIB)
+		return refuse_request(request, "RDMA_PS_IPOIB needs InfiniBand");
+	return cm_charge_to(request->conn, listener->memcg);
 }
 
-static int refuse_request(const struct incoming *request, enum ib_cm_rej_reason reason)
-{
-	struct ib_cm_sidr_rep_param unsupported = { .status = IB_SIDR_UNSUPPORTED };
-
-	if (request->qp_type == IB_QPT_UD)
-		ib_send_cm_sidr_rep(&request->conn->id, &unsupported);
-	else
-		ib_send_cm_rej(&request->conn->id, reason, NULL, 0, NULL, 0);
-	return -ECONNREFUSED;
-}
-
+/* On an error the CM ends the connection: -ENOMEM has the peer try again, and others reject. */
 static int offer(struct cma_id *listener, struct incoming *request, const struct ib_cm_event *in)
 {
-	enum ib_cm_rej_reason reason;
+	CLASS(cm_charge, previous)(listener->memcg);
+	struct cma_id *child = NULL;
 	struct rdma_cm_event event;
-	struct cma_id *child;
 	int err;
 
 	rdma_lock_handler(&listener->pub);
-	reason = objection(listener, request);
-	child = reason ? NULL : cma_create_child(listener, request->qp_type);
+	err = check_listener(listener, request);
+	if (!err)
+		child = cma_create_child(listener, request->qp_type);
 	if (!child) {
 		rdma_unlock_handler(&listener->pub);
-		return reason ? refuse_request(request, reason) : -ENOMEM;
+		return err ?: -ENOMEM;
 	}
 
 	err = adopt(child, listener, request);
 	describe_request(request, in, &event);
 	err = cma_announce(listener, child, err ? NULL : &event);
 	if (err) {
-		/* The CM ends the connection itself, in the way that the error calls for. */
 		if (child->attachment)
 			child->attachment->ib = NULL;
 		rdma_destroy_id(&child->pub);
@@ -400,23 +518,36 @@ static int offer(struct cma_id *listener, struct incoming *request, const struct
 	return err;
 }
 
+static int offer_to_listener(struct incoming *request, const struct ib_cm_event *in)
+{
+	struct cma_id *listener __free(cma_put) = cma_find_listener(&request->key);
+
+	if (!listener)
+		return refuse_request(request,
+				      "its listeners have another address, address family or namespace");
+	return offer(listener, request, in);
+}
+
 static int request_event(struct ib_cm_id *cm_id, const struct ib_cm_event *in)
 {
 	bool datagram = in->event == IB_CM_SIDR_REQ_RECEIVED;
-	struct cma_id *listener __free(cma_put) = NULL;
+	struct cm_conn *conn = to_cm_conn(cm_id);
 	struct incoming request = {
-		.conn = to_cm_conn(cm_id),
+		.conn = conn,
 		.qp_type = datagram ? IB_QPT_UD : in->param.req_rcvd.qp_type,
+		.key.net_cookie = conn->net_cookie,
+		.key.service_id = be64_to_cpu(cm_id->service_id),
+		.key.gid = conn->peer.sgid,
 		.data = in->private_data,
 		.length = datagram ? IB_CM_SIDR_REQ_PRIVATE_DATA_SIZE : IB_CM_REQ_PRIVATE_DATA_SIZE,
 	};
+	int err;
 
-	if (read_request(&request))
-		listener = cma_find_listener(request.net_cookie, be64_to_cpu(cm_id->service_id),
-					     request.conn->peer.sgid, &request.local);
-	if (!listener)
-		return refuse_request(&request, IB_CM_REJ_INVALID_SERVICE_ID);
-	return offer(listener, &request, in);
+	err = read_request(&request);
+	if (!err)
+		err = offer_to_listener(&request, in);
+	dev_put(request.netdev);
+	return err;
 }
 
 /* All listeners on a port share one of the CM's, whatever their address and namespace. */
@@ -425,8 +556,6 @@ static int ib_listen(struct cma_attachment *attachment)
 	struct cma_id *id = attachment->id;
 	struct ib_cm_id *cm_id;
 
-	if (cma_src(id)->sa.sa_family == AF_IB && attachment->device->transport->ethernet)
-		return -EAFNOSUPPORT;
 	cm_id = ib_cm_insert_listen(attachment->device->ib, request_event,
 				    cpu_to_be64(id->service_id));
 	if (IS_ERR(cm_id))
@@ -467,9 +596,9 @@ static int fill_request_data(struct request_data *data, struct cma_id *id,
 	}
 
 	if (param->private_data_len > room - data->length)
-		return ib_refuse(id->pub.device, -EINVAL, "connect",
-				 "%u bytes of private data, and a request has room for %d",
-				 param->private_data_len, room - data->length);
+		return cma_refuse(id, -EINVAL, "connect",
+				  "%u bytes of private data, and a request has room for %d",
+				  param->private_data_len, room - data->length);
 	if (param->private_data)
 		memcpy(data->bytes + data->length, param->private_data, param->private_data_len);
 	data->length += param->private_data_len;
@@ -532,9 +661,10 @@ static int ib_connect(struct cma_id *id, const struct rdma_conn_param *param)
 		return PTR_ERR(cm_id);
 	to_cm_conn(cm_id)->net_cookie = cma_link(id)->net->net_cookie;
 
-	if (id->pub.qp_type == IB_QPT_UD)
+	err = cm_charge_to(to_cm_conn(cm_id), id->memcg);
+	if (!err && id->pub.qp_type == IB_QPT_UD)
 		err = send_sidr_req(id, cm_id, &data);
-	else
+	else if (!err)
 		err = send_req(id, cm_id, &data, param);
 	if (err)
 		ib_destroy_cm_id(cm_id);
@@ -549,7 +679,7 @@ static int send_sidr_rep(struct cma_id *id, enum ib_cm_sidr_status status, const
 	struct ib_cm_sidr_rep_param rep = {
 		.status = status,
 		.qp_num = status ? 0 : id->qp_num,
-		.qkey = status ? 0 : cma_qkey(id),
+		.qkey = status ? 0 : id->qkey,
 		.private_data = data,
 		.private_data_len = length,
 		.ece = id->ece,
@@ -572,26 +702,39 @@ static int send_rep(struct cma_id *id, const struct rdma_conn_param *param)
 		.srq = id->srq,
 		.ece = id->ece,
 	};
+	int err;
 
+	err = qp_to_rts(id, param);
+	if (err)
+		return err;
 	return ib_send_cm_rep(id->attachment->ib, &rep);
+}
+
+static int accept_lookup(struct cma_id *id, const struct rdma_conn_param *param)
+{
+	static const struct rdma_conn_param none;
+
+	if (!param)
+		param = &none;
+	if (param->qkey && id->qkey && param->qkey != id->qkey)
+		return cma_refuse(id, -EINVAL, "accept", "Q_Key %#x is not the QP's, %#x",
+				  param->qkey, id->qkey);
+	id->qkey = param->qkey ?: cma_default_qkey(id);
+	return send_sidr_rep(id, IB_SIDR_SUCCESS, param->private_data, param->private_data_len);
 }
 
 static int ib_accept(struct cma_id *id, const struct rdma_conn_param *param)
 {
-	if (id->pub.qp_type == IB_QPT_UD) {
-		if (!param)
-			return send_sidr_rep(id, IB_SIDR_SUCCESS, NULL, 0);
-		id->qkey = param->qkey;
-		return send_sidr_rep(id, IB_SIDR_SUCCESS, param->private_data,
-				     param->private_data_len);
-	}
+	int err;
 
-	if (!cm_find_rule(READ_ONCE(id->attachment->ib->state), CM_SEND(param ? CM_REP : CM_RTU)))
-		return -EINVAL;
-	if (!param)
-		return accept_response(id);
-	return reject_if_failed(id, cma_qp_to_rtr(id, param) ?: cma_qp_to_rts(id, param) ?:
-				    send_rep(id, param));
+	lockdep_assert_held(&id->lock);
+	if (id->pub.qp_type == IB_QPT_UD)
+		err = accept_lookup(id, param);
+	else if (param)
+		err = send_rep(id, param);
+	else
+		err = send_rtu(id);
+	return reject_if_failed(id, err);
 }
 
 static int ib_reject(struct cma_id *id, const void *data, u8 length, u8 reason)
@@ -604,10 +747,11 @@ static int ib_reject(struct cma_id *id, const void *data, u8 length, u8 reason)
 /* The same call starts a disconnection and answers the peer's, and is harmless after either. */
 static int ib_disconnect(struct cma_id *id)
 {
+	struct cm_conn *conn = to_cm_conn(id->attachment->ib);
 	int err = cma_qp_to_error(id);
 
-	if (!err && ib_send_cm_dreq(id->attachment->ib, NULL, 0))
-		ib_send_cm_drep(id->attachment->ib, NULL, 0);
+	if (!err && !cm_try_send(conn, CM_DREQ, 0))
+		cm_try_send(conn, CM_DREP, 0);
 	return err;
 }
 
@@ -632,15 +776,12 @@ static void ib_release(struct cma_attachment *attachment)
 	.release = ib_release
 
 const struct cma_transport cma_infiniband = {
-	.gid_type = IB_GID_TYPE_IB,
 	.resolve_route = ask_for_path,
 	.join = cma_join_infiniband,
 	ON_THE_INFINIBAND_CM,
 };
 
 const struct cma_transport cma_roce = {
-	.ethernet = true,
-	.gid_type = IB_GID_TYPE_ROCE_UDP_ENCAP,
 	.gid_for_ip = roce_gid_for_ip,
 	.resolve_route = make_roce_path,
 	.join = cma_join_roce,

@@ -10,26 +10,48 @@
 #include "cma.h"
 #include "trace.h"
 
-static void cma_free(struct kref *ref)
+static void run_resolver(struct work_struct *work)
 {
-	struct cma_id *id = container_of(ref, struct cma_id, ref);
+	struct cma_id *id __free(cma_put) = container_of(work, struct cma_id, resolver.work);
+	CLASS(cm_charge, previous)(id->memcg);
+	struct rdma_cm_event event = {};
+	bool over;
 
-	if (id->task)
-		put_task_struct(id->task);
-	put_net(cma_link(id)->net);
-	kfree(id);
+	rdma_lock_handler(&id->pub);
+	scoped_guard(mutex, &id->lock)
+		over = id->conclude(id, &event);
+	cma_deliver_and_unlock(id, over ? &event : NULL);
 }
 
-void cma_put(struct cma_id *id)
+static bool describe_change(struct cma_id *id, struct rdma_cm_event *event)
 {
-	if (id)
-		kref_put(&id->ref, cma_free);
+	guard(mutex)(&id->lock);
+	if (id->state >= CMA_DEVICE_REMOVAL)
+		return false;
+	if (event->event == RDMA_CM_EVENT_UNREACHABLE)
+		event->status = cma_fail(id, -ETIMEDOUT, "the route", "%pISc has a new MAC address",
+					 cma_dst(id));
+	return true;
+}
+
+static void run_notifier(struct work_struct *work)
+{
+	struct cma_id *id __free(cma_put) = container_of(work, struct cma_id, notifier);
+	unsigned long changes = xchg(&id->changes, 0);
+	unsigned int type;
+
+	for_each_set_bit(type, &changes, BITS_PER_LONG) {
+		struct rdma_cm_event event = { .event = type };
+
+		rdma_lock_handler(&id->pub);
+		cma_deliver_and_unlock(id, describe_change(id, &event) ? &event : NULL);
+	}
 }
 
 static struct cma_id *cma_alloc(struct net *net, rdma_cm_event_handler handler, void *context,
-				enum rdma_ucm_port_space ps, enum ib_qp_type qp_type)
+				enum rdma_ucm_port_space ps, enum ib_qp_type qp_type, gfp_t gfp)
 {
-	struct cma_id *id = kzalloc(sizeof(*id), GFP_KERNEL_ACCOUNT);
+	struct cma_id *id = kzalloc(sizeof(*id), gfp);
 
 	if (!id)
 		return NULL;
@@ -49,7 +71,8 @@ static struct cma_id *cma_alloc(struct net *net, rdma_cm_event_handler handler, 
 	INIT_LIST_HEAD(&id->groups);
 	INIT_LIST_HEAD(&id->wildcard_link);
 	INIT_LIST_HEAD(&id->wildcard_attachments);
-	INIT_DELAYED_WORK(&id->resolver, cma_resolver);
+	INIT_DELAYED_WORK(&id->resolver, run_resolver);
+	INIT_WORK(&id->notifier, run_notifier);
 	return id;
 }
 
@@ -57,7 +80,7 @@ struct rdma_cm_id *__rdma_create_kernel_id(struct net *net, rdma_cm_event_handle
 					   void *context, enum rdma_ucm_port_space ps,
 					   enum ib_qp_type qp_type, const char *caller)
 {
-	struct cma_id *id = cma_alloc(net, event_handler, context, ps, qp_type);
+	struct cma_id *id = cma_alloc(net, event_handler, context, ps, qp_type, GFP_KERNEL_ACCOUNT);
 
 	if (!id)
 		return ERR_PTR(-ENOMEM);
@@ -69,31 +92,31 @@ EXPORT_SYMBOL(__rdma_create_kernel_id);
 struct rdma_cm_id *rdma_create_user_id(rdma_cm_event_handler event_handler, void *context,
 				       enum rdma_ucm_port_space ps, enum ib_qp_type qp_type)
 {
-	struct cma_id *id =
-		cma_alloc(current->nsproxy->net_ns, event_handler, context, ps, qp_type);
+	struct cma_id *id;
 
+	id = cma_alloc(current->nsproxy->net_ns, event_handler, context, ps, qp_type,
+		       GFP_KERNEL_ACCOUNT);
 	if (!id)
 		return ERR_PTR(-ENOMEM);
 	id->task = get_task_struct(current->group_leader);
+	id->memcg = get_mem_cgroup_from_mm(current->mm);
 	return &id->pub;
 }
 
-/*
- * Makes the ID for a request. The caller holds the listener's handler lock, and
- * gets the child's too, so that nothing can be told of it before cma_announce().
- */
+/* The child's handler lock is held on return, so it has no event before cma_announce(). */
 struct cma_id *cma_create_child(struct cma_id *listener, enum ib_qp_type qp_type)
 {
 	struct rdma_cm_id *pub = &listener->pub;
 	struct cma_id *child;
 
+	lockdep_assert_held(&listener->handler_lock);
 	child = cma_alloc(cma_link(listener)->net, pub->event_handler, pub->context, pub->ps,
-			  qp_type);
+			  qp_type, CM_GFP_REQUEST);
 	if (!child)
 		return NULL;
 	child->module = listener->module;
 	child->task = listener->task ? get_task_struct(listener->task) : NULL;
-	child->tos = listener->tos;
+	child->memcg = cm_memcg_get(listener->memcg);
 	child->state = CMA_CONNECT;
 	mutex_lock_nested(&child->handler_lock, SINGLE_DEPTH_NESTING);
 	WRITE_ONCE(child->handling, current);
@@ -120,15 +143,37 @@ static void set_state(struct cma_id *id, enum cma_state state)
 	WRITE_ONCE(id->state, state);
 }
 
+static void free_group(struct kref *ref)
+{
+	struct cma_group *group = container_of(ref, struct cma_group, ref);
+
+	cma_put(group->id);
+	kfree(group);
+}
+
+void cma_group_put(struct cma_group *group)
+{
+	kref_put(&group->ref, free_group);
+}
+
+void cma_leave(struct cma_group *group)
+{
+	lockdep_assert_held(&group->id->lock);
+	sa_leave(&group->member);
+	list_del_init(&group->link);
+	cma_group_put(group);
+}
+
 /* Gives up all that the ID has on any device. */
-static void let_go(struct cma_id *id)
+static void release_all(struct cma_id *id)
 {
 	struct cma_attachment *attachment;
 
 	scoped_guard(mutex, &id->lock) {
 		cma_stop_resolving(id);
-		cma_leave_groups(id);
-		cma_unbind(id);
+		while (!list_empty(&id->groups))
+			cma_leave(list_first_entry(&id->groups, struct cma_group, link));
+		cma_release_port(id);
 		attachment = cma_detach(id);
 	}
 	if (attachment)
@@ -138,9 +183,10 @@ static void let_go(struct cma_id *id)
 
 static void unlock_and_destroy(struct cma_id *id)
 {
+	lockdep_assert_held(&id->handler_lock);
 	set_state(id, CMA_DESTROYING);
 	rdma_unlock_handler(&id->pub);
-	let_go(id);
+	release_all(id);
 	cma_put(id);
 }
 
@@ -151,17 +197,20 @@ void rdma_destroy_id(struct rdma_cm_id *pub)
 }
 EXPORT_SYMBOL(rdma_destroy_id);
 
-static int tell(struct cma_id *id, struct rdma_cm_event *event)
+static int deliver(struct cma_id *id, struct rdma_cm_event *event)
 {
+	CLASS(cm_charge, previous)(id->memcg);
+
+	lockdep_assert_held(&id->handler_lock);
 	trace_softhca_cm_event(&id->pub, event);
 	return id->pub.event_handler(&id->pub, event);
 }
 
-/* Drops the handler lock, after telling the owner of @event if there is one. */
-void cma_tell_and_unlock(struct cma_id *id, struct rdma_cm_event *event)
+/* Drops the handler lock, after giving the owner @event if there is one. */
+void cma_deliver_and_unlock(struct cma_id *id, struct rdma_cm_event *event)
 {
 	lockdep_assert_held(&id->handler_lock);
-	if (event && tell(id, event))
+	if (event && deliver(id, event))
 		unlock_and_destroy(id);
 	else
 		rdma_unlock_handler(&id->pub);
@@ -169,12 +218,15 @@ void cma_tell_and_unlock(struct cma_id *id, struct rdma_cm_event *event)
 
 /*
  * Offers @child to the listener's owner, if there is an @event, and drops both
- * handler locks. On an error the child is mute, and the caller is to destroy it.
+ * handler locks. On an error the child gets no event, and the caller is to destroy it.
  */
 int cma_announce(struct cma_id *listener, struct cma_id *child, struct rdma_cm_event *event)
 {
-	int err = event ? tell(child, event) : -ENOMEM;
+	int err = -ENOMEM;
 
+	lockdep_assert_held(&listener->handler_lock);
+	if (event)
+		err = deliver(child, event);
 	if (err)
 		set_state(child, CMA_DESTROYING);
 	/* Its owner may destroy it before the unlock has returned. */
@@ -192,18 +244,18 @@ int cma_announce(struct cma_id *listener, struct cma_id *child, struct rdma_cm_e
 void cma_device_gone(struct cma_id *id, struct cma_device *device)
 {
 	struct rdma_cm_event event = { .event = RDMA_CM_EVENT_DEVICE_REMOVAL };
-	bool tell;
+	bool attached;
 
 	rdma_lock_handler(&id->pub);
 	scoped_guard(mutex, &id->lock) {
-		tell = id->attachment && id->attachment->device == device &&
+		attached = id->attachment && id->attachment->device == device &&
 		       id->state != CMA_DESTROYING;
-		if (tell)
+		if (attached)
 			WRITE_ONCE(id->state, CMA_DEVICE_REMOVAL);
 	}
-	cma_tell_and_unlock(id, tell ? &event : NULL);
-	if (tell && id->task)
-		let_go(id);
+	cma_deliver_and_unlock(id, attached ? &event : NULL);
+	if (attached && id->task)
+		release_all(id);
 }
 
 void rdma_set_service_type(struct rdma_cm_id *pub, int tos)
@@ -213,12 +265,13 @@ void rdma_set_service_type(struct rdma_cm_id *pub, int tos)
 }
 EXPORT_SYMBOL(rdma_set_service_type);
 
-/* Both timers are five-bit codes. */
-static int set_timer(struct cma_id *id, s16 *timer, u8 code, enum ib_qp_type xrc_half)
+static int set_timer(struct cma_id *id, s16 *timer, u8 code, enum ib_qp_type xrc_half,
+		     const char *call)
 {
-	if (code > 31 || (id->pub.qp_type != IB_QPT_RC && id->pub.qp_type != xrc_half))
-		return -EINVAL;
 	guard(mutex)(&id->lock);
+	if (id->pub.qp_type != IB_QPT_RC && id->pub.qp_type != xrc_half)
+		return cma_refuse(id, -EINVAL, call, "only RC and XRC %s IDs have this timer",
+				  xrc_half == IB_QPT_XRC_INI ? "initiator" : "target");
 	*timer = code;
 	return 0;
 }
@@ -226,14 +279,21 @@ static int set_timer(struct cma_id *id, s16 *timer, u8 code, enum ib_qp_type xrc
 /* Only a requester waits for acknowledgments. */
 int rdma_set_ack_timeout(struct rdma_cm_id *pub, u8 timeout)
 {
-	return set_timer(to_cma_id(pub), &to_cma_id(pub)->ack_timeout, timeout, IB_QPT_XRC_INI);
+	struct cma_id *id = to_cma_id(pub);
+
+	return set_timer(id, &id->ack_timeout, timeout, IB_QPT_XRC_INI, "set_option ACK_TIMEOUT");
 }
 EXPORT_SYMBOL(rdma_set_ack_timeout);
 
 /* Only a responder can be found not ready. */
 int rdma_set_min_rnr_timer(struct rdma_cm_id *pub, u8 min_rnr_timer)
 {
-	return set_timer(to_cma_id(pub), &to_cma_id(pub)->min_rnr_timer, min_rnr_timer,
-			 IB_QPT_XRC_TGT);
+	struct cma_id *id = to_cma_id(pub);
+
+	if (min_rnr_timer > IB_RNR_TIMER_491_52)
+		return ib_refuse(NULL, -EINVAL, "set_min_rnr_timer", "%u is out of range (0 to %d)",
+				 min_rnr_timer, IB_RNR_TIMER_491_52);
+	return set_timer(id, &id->min_rnr_timer, min_rnr_timer, IB_QPT_XRC_TGT,
+			 "set_min_rnr_timer");
 }
 EXPORT_SYMBOL(rdma_set_min_rnr_timer);

@@ -5,13 +5,13 @@
 #include "cma.h"
 
 /* A port has one GID, whatever its addresses. */
-static const struct ib_gid_attr *iw_gid_for_ip(struct ib_device *device, u32 port,
+static const struct ib_gid_attr *iw_gid_for_ip(struct cma_device *device, u32 port,
 					       struct net_device *netdev, const union ib_gid *ip)
 {
-	struct net_device *own = ib_device_get_netdev(device, port);
+	struct net_device *own = ib_device_get_netdev(device->ib, port);
 
 	dev_put(own);
-	return own && own == netdev ? rdma_get_gid_attr(device, port, 0) : NULL;
+	return own && own == netdev ? rdma_get_gid_attr(device->ib, port, 0) : NULL;
 }
 
 static int iw_resolve_route(struct cma_id *id, unsigned long timeout_ms)
@@ -22,10 +22,17 @@ static int iw_resolve_route(struct cma_id *id, unsigned long timeout_ms)
 
 static int iw_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
 {
-	int err = iw_cm_init_qp_attr(id->attachment->iw, attr, mask);
+	int err;
 
-	if (err)
-		return err;
+	lockdep_assert_held(&id->lock);
+	if (id->attachment->iw) {
+		err = iw_cm_init_qp_attr(id->attachment->iw, attr, mask);
+		if (err)
+			return err;
+	} else {
+		attr->qp_access_flags = 0;
+		*mask = IB_QP_STATE | IB_QP_ACCESS_FLAGS;
+	}
 	attr->port_num = id->pub.port_num;
 	*mask |= IB_QP_PORT;
 	return 0;
@@ -37,9 +44,12 @@ static void describe(const struct iw_cm_event *in, struct rdma_cm_event *out)
 	out->param.conn = (struct rdma_conn_param) {
 		.private_data = in->private_data,
 		.private_data_len = in->private_data_len,
-		.initiator_depth = in->ird,
-		.responder_resources = in->ord,
 	};
+	if (out->event == RDMA_CM_EVENT_CONNECT_REQUEST ||
+	    out->event == RDMA_CM_EVENT_ESTABLISHED) {
+		out->param.conn.initiator_depth = in->ird;
+		out->param.conn.responder_resources = in->ord;
+	}
 }
 
 static enum rdma_cm_event_type event_for(const struct iw_cm_event *in)
@@ -54,14 +64,13 @@ static enum rdma_cm_event_type event_for(const struct iw_cm_event *in)
 	case -ECONNRESET:
 		return RDMA_CM_EVENT_REJECTED;
 	case -ETIMEDOUT:
-	case -EHOSTUNREACH:
 		return RDMA_CM_EVENT_UNREACHABLE;
 	default:
 		return RDMA_CM_EVENT_CONNECT_ERROR;
 	}
 }
 
-/* Returns whether the owner is to hear of it. */
+/* Returns whether the owner gets an event. As on Linux, a closed ID stays in CMA_CONNECT. */
 static bool translate(struct cma_id *id, const struct iw_cm_event *in, struct rdma_cm_event *out)
 {
 	guard(mutex)(&id->lock);
@@ -70,8 +79,9 @@ static bool translate(struct cma_id *id, const struct iw_cm_event *in, struct rd
 
 	out->event = event_for(in);
 	describe(in, out);
-	if (out->event == RDMA_CM_EVENT_DISCONNECTED)
-		WRITE_ONCE(id->state, CMA_DISCONNECT);
+	if (out->event == RDMA_CM_EVENT_UNREACHABLE || out->event == RDMA_CM_EVENT_CONNECT_ERROR)
+		cma_fail(id, in->status, "connect", "TCP or MPA to %pISpc ended in %pe",
+			 cma_dst(id), ERR_PTR(in->status));
 	return true;
 }
 
@@ -81,7 +91,7 @@ static int connection_event(struct iw_cm_id *cm_id, struct iw_cm_event *in)
 	struct rdma_cm_event out = {};
 
 	rdma_lock_handler(&id->pub);
-	cma_tell_and_unlock(id, translate(id, in, &out) ? &out : NULL);
+	cma_deliver_and_unlock(id, translate(id, in, &out) ? &out : NULL);
 	return 0;
 }
 
@@ -92,7 +102,7 @@ static void take_over(struct cma_attachment *attachment, struct iw_cm_id *cm_id)
 	cm_id->tos = max_t(int, id->tos, 0);
 	cm_id->tos_set = id->tos >= 0;
 	if (id->task)
-		iw_cm_serve_user(cm_id);
+		iw_cm_serve_user(cm_id, id->memcg);
 	attachment->iw = cm_id;
 }
 
@@ -100,19 +110,22 @@ static void take_over(struct cma_attachment *attachment, struct iw_cm_id *cm_id)
 static int attach_where_it_arrived(struct cma_id *child, struct ib_device *device)
 {
 	struct net_device *netdev = cma_netdev_with(cma_link(child)->net, cma_src(child));
-	const struct ib_gid_attr *gid = NULL;
-	u32 port;
+	u32 port, found = rdma_start_port(device);
+	const struct ib_gid_attr *gid;
 	int err;
 
-	rdma_for_each_port(device, port)
-		if (IS_ERR_OR_NULL(gid))
-			gid = iw_gid_for_ip(device, port, netdev, NULL);
-	dev_put(netdev);
-	if (IS_ERR_OR_NULL(gid))
-		return cma_attach(child, device, rdma_start_port(device), NULL);
+	rdma_for_each_port(device, port) {
+		struct net_device *own = ib_device_get_netdev(device, port);
 
-	err = cma_attach(child, device, gid->port_num, gid);
-	rdma_put_gid_attr(gid);
+		if (own && own == netdev)
+			found = port;
+		dev_put(own);
+	}
+	gid = rdma_get_gid_attr(device, found, 0);
+	err = cma_attach(child, device, found, IS_ERR(gid) ? NULL : gid, netdev);
+	if (!IS_ERR(gid))
+		rdma_put_gid_attr(gid);
+	dev_put(netdev);
 	return err;
 }
 
@@ -139,6 +152,8 @@ static int request_event(struct iw_cm_id *cm_id, struct iw_cm_event *in)
 	struct cma_id *listener = cm_id->context, *child = NULL;
 	int err;
 
+	CLASS(cm_charge, previous)(listener->memcg);
+
 	rdma_lock_handler(&listener->pub);
 	if (READ_ONCE(listener->state) == CMA_LISTEN)
 		child = cma_create_child(listener, IB_QPT_RC);
@@ -160,11 +175,6 @@ static int create(struct cma_attachment *attachment, iw_cm_handler handler)
 	struct cma_id *id = attachment->id;
 	struct iw_cm_id *cm_id;
 
-	if (id->pub.ps != RDMA_PS_TCP || id->pub.qp_type != IB_QPT_RC)
-		return -EOPNOTSUPP;
-	if (cma_src(id)->sa.sa_family == AF_IB)
-		return -EAFNOSUPPORT;
-
 	cm_id = iw_create_cm_id(attachment->device->ib, handler, id);
 	if (IS_ERR(cm_id))
 		return PTR_ERR(cm_id);
@@ -179,14 +189,6 @@ static void iw_release(struct cma_attachment *attachment)
 {
 	iw_destroy_cm_id(attachment->iw);
 	attachment->iw = NULL;
-}
-
-/* What has failed to start has no handler running, so it may be ended under the ID's lock. */
-static int release_if_failed(struct cma_attachment *attachment, int err)
-{
-	if (err)
-		iw_release(attachment);
-	return err;
 }
 
 /* The driver's sockets are in the namespace of its netdevs, and only that one's IDs may listen. */
@@ -207,11 +209,19 @@ static bool has_port_in(struct ib_device *device, struct net *net)
 static int iw_listen(struct cma_attachment *attachment)
 {
 	struct cma_id *id = attachment->id;
+	int err;
 
-	if (!has_port_in(attachment->device->ib, cma_link(id)->net))
-		return -EOPNOTSUPP;
-	return create(attachment, request_event) ?:
-	       release_if_failed(attachment, iw_cm_listen(attachment->iw, id->backlog));
+	/* No request can come for these, and they would take a TCP port from one that can. */
+	if (id->pub.ps != RDMA_PS_TCP || !has_port_in(attachment->device->ib, cma_link(id)->net))
+		return 0;
+	err = create(attachment, request_event);
+	if (err)
+		return err;
+	err = iw_cm_listen(attachment->iw, id->backlog);
+	/* What has failed to start has no handler running, so it may be ended under any lock. */
+	if (err)
+		iw_release(attachment);
+	return err;
 }
 
 static int open_with(struct cma_id *id, const struct rdma_conn_param *param,
@@ -224,22 +234,47 @@ static int open_with(struct cma_id *id, const struct rdma_conn_param *param,
 		.ird = param->responder_resources,
 		.qpn = id->qp_num,
 	};
+	int err;
 
-	return cma_qp_to_rtr(id, param) ?: op(id->attachment->iw, &iw_param);
+	lockdep_assert_held(&id->lock);
+	err = cma_qp_to_rtr(id, param);
+	if (err)
+		return err;
+	return op(id->attachment->iw, &iw_param);
 }
 
 static int iw_connect(struct cma_id *id, const struct rdma_conn_param *param)
 {
-	return create(id->attachment, connection_event) ?:
-	       release_if_failed(id->attachment, open_with(id, param, iw_cm_connect));
+	union cma_addr *remote;
+	int err;
+
+	err = create(id->attachment, connection_event);
+	if (err)
+		return err;
+	/* As with sockets, no destination means this host. */
+	remote = (union cma_addr *)&id->attachment->iw->remote_addr;
+	if (cma_is_zero(remote)) {
+		*remote = *cma_src(id);
+		cma_set_port(remote, cma_port_of(cma_dst(id)));
+	}
+	err = open_with(id, param, iw_cm_connect);
+	if (err)
+		iw_release(id->attachment);
+	return err;
 }
 
 static int iw_accept(struct cma_id *id, const struct rdma_conn_param *param)
 {
-	int err = param ? open_with(id, param, iw_cm_accept) : -EINVAL;
+	int err;
 
-	if (err && !iw_cm_reject(id->attachment->iw, NULL, 0))
+	if (param)
+		err = open_with(id, param, iw_cm_accept);
+	else
+		err = cma_refuse(id, -EINVAL, "establish", "iWARP has no response to accept");
+	if (err) {
 		cma_qp_to_error(id);
+		iw_cm_reject_if_requested(id->attachment->iw);
+	}
 	return err;
 }
 
@@ -260,7 +295,6 @@ static int iw_notify(struct cma_id *id, enum ib_event_type event)
 }
 
 const struct cma_transport cma_iwarp = {
-	.ethernet = true,
 	.gid_for_ip = iw_gid_for_ip,
 	.resolve_route = iw_resolve_route,
 	.qp_attr = iw_qp_attr,

@@ -4,42 +4,25 @@
 #include <net/if_inet6.h>
 
 #include "cma.h"
-#include "core.h"
 
-#define MAX_GROUPS		1024
 /* In an MGID made from an IP address, this byte tells the RDMA CM's groups from IPoIB's. */
 #define MGID_SIGNATURE_BYTE	3
 #define MGID_SIGNATURE_CMA	0x01
-
-static void free_group(struct kref *ref)
-{
-	struct cma_group *group = container_of(ref, struct cma_group, ref);
-
-	cma_put(group->id);
-	kfree(group);
-}
-
-static bool attaches_qp(const struct cma_group *group)
-{
-	return group->id->pub.qp && group->member.join_state != BIT(SENDONLY_FULLMEMBER_JOIN);
-}
 
 /* Returns whether the owner is still to be told. */
 static bool conclude(struct cma_group *group, struct rdma_cm_event *event)
 {
 	struct sa_member_record *record = &group->member.record;
-	union ib_gid mgid = record->mgid;
 	struct cma_id *id = group->id;
 
 	guard(mutex)(&id->lock);
 	if (list_empty(&group->link) || id->state >= CMA_DEVICE_REMOVAL)
 		return false;
 
-	if (!group->status && attaches_qp(group)) {
-		group->status = ib_attach_mcast(id->pub.qp, &mgid, be16_to_cpu(record->mlid));
-		group->attached = !group->status;
-	}
-
+	if (group->status)
+		cma_fail(id, group->status, "join_multicast", "the subnet administrator %s %pI6c",
+			 group->status == -EINVAL ? "refused the group" : "did not answer about",
+			 &record->mgid);
 	event->event = group->status ? RDMA_CM_EVENT_MULTICAST_ERROR : RDMA_CM_EVENT_MULTICAST_JOIN;
 	event->status = group->status;
 	event->param.ud.private_data = group->context;
@@ -57,8 +40,8 @@ static void report(struct work_struct *work)
 	struct rdma_cm_event event = {};
 
 	rdma_lock_handler(&group->id->pub);
-	cma_tell_and_unlock(group->id, conclude(group, &event) ? &event : NULL);
-	kref_put(&group->ref, free_group);
+	cma_deliver_and_unlock(group->id, conclude(group, &event) ? &event : NULL);
+	cma_group_put(group);
 }
 
 static void joined(struct sa_member *member, int err)
@@ -107,6 +90,7 @@ int cma_join_infiniband(struct cma_id *id, struct cma_group *group)
 {
 	struct sa_member_record *record = &group->member.record;
 
+	lockdep_assert_held(&id->lock);
 	find_mgid(id, &group->addr, record->mgid.raw);
 	record->port_gid = cma_link(id)->sgid_attr->gid;
 	record->pkey = cpu_to_be16(ib_addr_get_pkey(cma_link(id)));
@@ -116,22 +100,54 @@ int cma_join_infiniband(struct cma_id *id, struct cma_group *group)
 		       IB_SA_MCMEMBER_REC_FLOW_LABEL | IB_SA_MCMEMBER_REC_TRAFFIC_CLASS);
 }
 
+/* RoCEv1 is not IP, so it needs an IPv4 group to look like a multicast GID. */
+#define ROCE_V1_MGID_PREFIX 0xff0e
+
 int cma_join_roce(struct cma_id *id, struct cma_group *group)
 {
+	bool v2 = cma_link(id)->sgid_attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP;
 	struct sa_member_record *record = &group->member.record;
-	union ib_gid mgid;
+	bool ipv4 = group->addr.sa.sa_family == AF_INET;
+	struct net_device *netdev;
+	union ib_gid mgid = {};
 
-	if (group->addr.sa.sa_family != cma_src(id)->sa.sa_family ||
-	    rdma_ip2gid(&group->addr.sa, &mgid) ||
-	    !rdma_is_multicast_addr((struct in6_addr *)&mgid))
-		return ib_refuse(id->pub.device, -EINVAL, "join_multicast",
-				 "%pISc is no group of the same family as %pISc", &group->addr,
-				 cma_src(id));
+	if (cma_is_zero(&group->addr))
+		return cma_refuse(id, -EINVAL, "join_multicast",
+				  "only InfiniBand can pick a group for a wildcard address");
+	netdev = cma_roce_netdev(id, "join_multicast");
+	if (!netdev)
+		return -ENODEV;
+	dev_put(netdev);
+	if (v2 && !ipv4)
+		return cma_refuse(id, -ENOTSUPP, "join_multicast",
+				  "as on Linux, the CM joins only IPv4 groups on RoCEv2");
 
+	if (!cma_is_any(&group->addr)) {
+		rdma_ip2gid(&group->addr.sa, &mgid);
+		if (ipv4 && !v2)
+			put_unaligned_be16(ROCE_V1_MGID_PREFIX, mgid.raw);
+	}
 	record->mgid = mgid;
-	record->traffic_class = max_t(int, id->tos, 0);
-	record->route = be32_encode_bits(IPV6_DEFAULT_HOPLIMIT, SA_ROUTE_HOP_LIMIT);
+	record->route = be32_encode_bits(v2 ? IPV6_DEFAULT_HOPLIMIT : 1, SA_ROUTE_HOP_LIMIT);
 	joined(&group->member, 0);
+	return 0;
+}
+
+static int check_join(struct cma_id *id, const struct sockaddr *addr)
+{
+	const char *call = "join_multicast";
+
+	lockdep_assert_held(&id->lock);
+	if (id->pub.qp)
+		return cma_refuse(id, -EINVAL, call, "a kernel ID that has a QP cannot join");
+	if (!id->attachment || (id->state != CMA_ADDR_BOUND && id->state != CMA_ADDR_RESOLVED))
+		return cma_wrong_state(id, call, "a card, and ADDR_BOUND or ADDR_RESOLVED");
+	if (id->pub.qp_type != IB_QPT_UD)
+		return cma_refuse(id, -EINVAL, call, "only datagram IDs can join");
+	if (!rdma_addr_size(addr))
+		return cma_refuse(id, -EINVAL, call, "unknown address family %u", addr->sa_family);
+	if (!cma_transport(id)->join)
+		return cma_refuse(id, -ENOSYS, call, "iWARP has no multicast");
 	return 0;
 }
 
@@ -142,15 +158,11 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
 	int err;
 
 	guard(mutex)(&id->lock);
-	if ((id->state != CMA_ADDR_BOUND && id->state != CMA_ADDR_RESOLVED) || !id->attachment ||
-	    pub->qp_type != IB_QPT_UD || !rdma_addr_size(addr))
-		return cma_wrong_state(id);
-	if (!cma_transport(id)->join)
-		return ib_refuse(pub->device, -EOPNOTSUPP, "join_multicast",
-				 "iWARP has no multicast");
-	if (id->group_count == MAX_GROUPS)
-		return ib_refuse(pub->device, -ENOMEM, "join_multicast",
-				 "one ID can be in at most %d groups", MAX_GROUPS);
+	err = check_join(id, addr);
+	if (err)
+		return err;
+	if (!id->qkey)
+		id->qkey = cma_default_qkey(id);
 
 	group = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
 	if (!group)
@@ -162,44 +174,21 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
 	group->member.joined = joined;
 	group->member.join_state = join_state;
 	group->member.record.scope_and_state = FIELD_PREP(SA_JOIN_STATE, join_state);
-	group->member.record.qkey = cpu_to_be32(cma_qkey(id));
+	group->member.record.qkey = cpu_to_be32(id->qkey);
 	INIT_WORK(&group->report, report);
 	kref_init(&group->ref);
 
 	/* The report has the first reference, and waits for the ID's lock. */
 	err = cma_transport(id)->join(id, group);
 	if (err) {
-		kref_put(&group->ref, free_group);
+		cma_group_put(group);
 		return err;
 	}
 	kref_get(&group->ref);
 	list_add_tail(&group->link, &id->groups);
-	id->group_count++;
 	return 0;
 }
 EXPORT_SYMBOL(rdma_join_multicast);
-
-static void leave(struct cma_group *group)
-{
-	union ib_gid mgid = group->member.record.mgid;
-	struct cma_id *id = group->id;
-
-	lockdep_assert_held(&id->lock);
-	if (group->attached && id->pub.qp)
-		ib_detach_mcast(id->pub.qp, &mgid, be16_to_cpu(group->member.record.mlid));
-	sa_leave(&group->member);
-	list_del_init(&group->link);
-	id->group_count--;
-	kref_put(&group->ref, free_group);
-}
-
-void cma_leave_groups(struct cma_id *id)
-{
-	struct cma_group *group, *next;
-
-	list_for_each_entry_safe(group, next, &id->groups, link)
-		leave(group);
-}
 
 /* Leaves the group joined at @addr or, with none, the one joined with @context. */
 void cma_leave_group(struct cma_id *id, const union cma_addr *addr, void *context)
@@ -208,11 +197,13 @@ void cma_leave_group(struct cma_id *id, const union cma_addr *addr, void *contex
 
 	lockdep_assert_held(&id->handler_lock);
 	guard(mutex)(&id->lock);
-	list_for_each_entry(group, &id->groups, link)
-		if (addr ? cma_same_host(&group->addr, addr) : group->context == context) {
-			leave(group);
+	list_for_each_entry(group, &id->groups, link) {
+		if (addr ? !memcmp(&group->addr, addr, rdma_addr_size(&addr->sa)) :
+			   group->context == context) {
+			cma_leave(group);
 			return;
 		}
+	}
 }
 
 /* Under the handler lock, so that no event of the group is told after this returns. */

@@ -5,9 +5,11 @@
 /* That of the IPoIB broadcast group, as subnet managers set it up. */
 #define IPOIB_QKEY 0x0b1b
 
-u32 cma_qkey(struct cma_id *id)
+u32 cma_default_qkey(const struct cma_id *id)
 {
-	return id->qkey ?: id->pub.ps == RDMA_PS_IPOIB ? IPOIB_QKEY : RDMA_UDP_QKEY;
+	if (id->pub.ps == RDMA_PS_IPOIB)
+		return IPOIB_QKEY;
+	return id->pub.ps == RDMA_PS_TCP ? 0 : RDMA_UDP_QKEY;
 }
 
 static int attributes_for(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
@@ -16,7 +18,7 @@ static int attributes_for(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
 
 	lockdep_assert_held(&id->lock);
 	if (!id->attachment)
-		return cma_wrong_state(id);
+		return cma_wrong_state(id, "init_qp_attr", "a card, which a wildcard has not");
 	err = cma_transport(id)->qp_attr(id, attr, mask);
 	if (err)
 		return err;
@@ -41,6 +43,7 @@ static int move(struct cma_id *id, enum ib_qp_state state, const struct rdma_con
 	struct ib_qp_attr attr = { .qp_state = state };
 	int mask, err;
 
+	lockdep_assert_held(&id->lock);
 	if (!id->pub.qp)
 		return 0;
 	err = attributes_for(id, &attr, &mask);
@@ -57,7 +60,11 @@ static int move(struct cma_id *id, enum ib_qp_state state, const struct rdma_con
 /* Passes through INIT again, as the access rights are known only now. */
 int cma_qp_to_rtr(struct cma_id *id, const struct rdma_conn_param *param)
 {
-	return move(id, IB_QPS_INIT, NULL) ?: move(id, IB_QPS_RTR, param);
+	int err = move(id, IB_QPS_INIT, NULL);
+
+	if (err)
+		return err;
+	return move(id, IB_QPS_RTR, param);
 }
 
 int cma_qp_to_rts(struct cma_id *id, const struct rdma_conn_param *param)
@@ -73,6 +80,22 @@ int cma_qp_to_error(struct cma_id *id)
 	return id->pub.qp ? ib_modify_qp(id->pub.qp, &attr, IB_QP_STATE) : 0;
 }
 
+/* A datagram QP needs no peer, so it is ready to send at once. */
+static int start_qp(struct cma_id *id)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_RTR };
+	int err;
+
+	err = move(id, IB_QPS_INIT, NULL);
+	if (err || id->pub.qp_type != IB_QPT_UD)
+		return err;
+	err = ib_modify_qp(id->pub.qp, &attr, IB_QP_STATE);
+	if (err)
+		return err;
+	attr.qp_state = IB_QPS_RTS;
+	return ib_modify_qp(id->pub.qp, &attr, IB_QP_STATE | IB_QP_SQ_PSN);
+}
+
 int rdma_create_qp(struct rdma_cm_id *pub, struct ib_pd *pd, struct ib_qp_init_attr *qp_init_attr)
 {
 	struct cma_id *id = to_cma_id(pub);
@@ -80,8 +103,11 @@ int rdma_create_qp(struct rdma_cm_id *pub, struct ib_pd *pd, struct ib_qp_init_a
 	int err;
 
 	guard(mutex)(&id->lock);
-	if (pub->device != pd->device || pub->qp)
-		return -EINVAL;
+	if (pub->device != pd->device)
+		return cma_refuse(id, -EINVAL, "create_qp", "the PD is on %s, and the ID is not",
+				  pd->device->name);
+	if (pub->qp)
+		return cma_refuse(id, -EINVAL, "create_qp", "the ID has a QP already");
 
 	qp_init_attr->port_num = pub->port_num;
 	qp = ib_create_qp_kernel(pd, qp_init_attr, id->module);
@@ -89,10 +115,7 @@ int rdma_create_qp(struct rdma_cm_id *pub, struct ib_pd *pd, struct ib_qp_init_a
 		return PTR_ERR(qp);
 
 	pub->qp = qp;
-	if (pub->qp_type == IB_QPT_UD)
-		err = cma_qp_to_rtr(id, NULL) ?: cma_qp_to_rts(id, NULL);
-	else
-		err = move(id, IB_QPS_INIT, NULL);
+	err = start_qp(id);
 	if (err) {
 		pub->qp = NULL;
 		ib_destroy_qp(qp);

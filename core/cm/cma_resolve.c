@@ -1,268 +1,350 @@
 // SPDX-License-Identifier: GPL-2.0
-/* From a destination address to a local port and the peer's GID, and from those to a path. */
-#include <net/arp.h>
-#include <net/ipv6_stubs.h>
+/*
+ * From a destination address to a local port and the peer's link-layer address, and from
+ * those to a path. As on Linux, a missing route fails the call, and all else the event.
+ */
+#include <net/ip6_route.h>
 #include <net/route.h>
 
 #include "cma.h"
-#include "core.h"
 
-#define LONGEST_POLL (HZ / 10)
+#define resolution_failed(id, status, ...) cma_fail(id, status, "resolve_addr", __VA_ARGS__)
 
-/* The counted netdev that has the IP address @addr, or NULL. */
-struct net_device *cma_netdev_with(struct net *net, const union cma_addr *addr)
+static struct dst_entry *find_route(struct cma_id *id, union cma_addr *src)
 {
-	struct net_device *netdev = NULL;
+	const union cma_addr *dst = cma_dst(id);
+	int ifindex = cma_link(id)->bound_dev_if;
 
-	if (addr->sa.sa_family == AF_INET)
-		return ip_dev_find(net, addr->in.sin_addr.s_addr);
-
-	guard(rcu)();
-	if (ipv6_addr_type(&addr->in6.sin6_addr) & IPV6_ADDR_LINKLOCAL)
-		netdev = dev_get_by_index_rcu(net, addr->in6.sin6_scope_id);
-	netdev = ipv6_stub->ipv6_dev_find(net, &addr->in6.sin6_addr, netdev);
-	if (IS_ERR(netdev))
-		return NULL;
-	dev_hold(netdev);
-	return netdev;
+	*src = *cma_src(id);
+	if (!ifindex && cma_is_link_local(dst))
+		ifindex = dst->in6.sin6_scope_id;
+	return cma_find_route(cma_link(id)->net, ifindex, src, dst);
 }
 
-/* Asks the host's routing table, and completes @src if that is a wildcard. */
-static struct dst_entry *find_route(struct net *net, union cma_addr *src, const union cma_addr *dst)
+static void address_own_port(struct cma_id *id)
 {
-	struct flowi6 flow6 = {
-		.daddr = dst->in6.sin6_addr,
-		.saddr = src->in6.sin6_addr,
-		.flowi6_oif = dst->in6.sin6_scope_id ?: src->in6.sin6_scope_id,
-	};
-	struct dst_entry *route;
-
-	if (dst->sa.sa_family == AF_INET) {
-		struct flowi4 flow = {
-			.daddr = dst->in.sin_addr.s_addr,
-			.saddr = src->in.sin_addr.s_addr,
-		};
-		struct rtable *table = ip_route_output_key(net, &flow);
-
-		if (IS_ERR(table))
-			return ERR_CAST(table);
-		src->in.sin_addr.s_addr = flow.saddr;
-		return &table->dst;
-	}
-
-	if (!flow6.flowi6_oif && (ipv6_addr_type(&flow6.daddr) & IPV6_ADDR_LINKLOCAL))
-		return ERR_PTR(-EINVAL);
-	route = ipv6_stub->ipv6_dst_lookup_flow(net, NULL, &flow6, NULL);
-	if (IS_ERR(route))
-		return route;
-	src->in6.sin6_addr = flow6.saddr;
-	src->in6.sin6_scope_id = ipv6_iface_scope_id(&flow6.saddr, flow6.flowi6_oif);
-	return route;
-}
-
-static bool is_multicast(const union cma_addr *addr)
-{
-	return addr->sa.sa_family == AF_INET ? ipv4_is_multicast(addr->in.sin_addr.s_addr) :
-					       ipv6_addr_is_multicast(&addr->in6.sin6_addr);
-}
-
-/* Finds the peer's GID for an attached ID. A peer on the wire must also answer ARP or NDISC. */
-static int find_peer(struct cma_id *id, struct dst_entry *route)
-{
-	const struct cma_transport *own = cma_transport(id), *theirs;
-	struct rdma_dev_addr *link = cma_link(id);
-	union cma_addr *dst = cma_dst(id);
 	union ib_gid gid;
+
+	rdma_addr_get_sgid(cma_link(id), &gid);
+	rdma_addr_set_dgid(cma_link(id), &gid);
+}
+
+/* InfiniBand stands in for IPoIB, and reaches only groups and this host's addresses. */
+static int find_infiniband_peer(struct cma_id *id)
+{
+	union cma_addr *dst = cma_dst(id);
+	struct net_device *netdev;
+	int err = -ENODEV;
+	union ib_gid gid;
+
+	if (cma_is_multicast(dst)) {
+		address_own_port(id);
+		return 0;
+	}
+	netdev = cma_netdev_with(cma_link(id)->net, dst);
+	if (netdev)
+		err = cma_infiniband_gid_of(netdev, dst, &gid);
+	dev_put(netdev);
+	if (err)
+		return resolution_failed(id, -EHOSTUNREACH,
+					 "%pISc is on InfiniBand, which does not reach %pISc",
+					 cma_src(id), dst);
+	rdma_addr_set_dgid(cma_link(id), &gid);
+	return 0;
+}
+
+/* Gives an ID that was bound to a wildcard the port that has @src on @netdev. */
+static int take_port_for(struct cma_id *id, struct net_device *netdev, const union cma_addr *src,
+			 bool or_infiniband)
+{
 	int err;
 
-	rdma_ip2gid(&dst->sa, &gid);
-	err = is_multicast(dst) ? 0 : cma_gid_serving(link->net, dst, &gid, &theirs);
-	rdma_addr_set_dgid(link, &gid);
-	if (is_multicast(dst) || (!err && theirs == own))
+	if (id->attachment)
 		return 0;
-
-	if (err != -EADDRNOTAVAIL || !own->ethernet)
-		return ib_refuse(id->pub.device, -EHOSTUNREACH, "resolve_addr",
-				 "%pISc is not on the same kind of link as %pISc", dst,
-				 cma_src(id));
-	id->neighbour = dst_neigh_lookup(route, dst->sa.sa_family == AF_INET ?
-					 (void *)&dst->in.sin_addr : &dst->in6.sin6_addr);
-	return id->neighbour ? 0 : -ENOMEM;
+	err = cma_attach_by_ip(id, netdev, src, or_infiniband);
+	if (err == -ENODEV)
+		return resolution_failed(id, err,
+					 "the route to %pISc is from %pISc on %s, which no card serves",
+					 cma_dst(id), src, netdev->name);
+	if (err == -EINVAL)
+		return resolution_failed(id, err,
+					 "RDMA_PS_IPOIB needs InfiniBand, and %s is Ethernet",
+					 netdev->name);
+	if (!err)
+		cma_set_source(id, src);
+	return err;
 }
 
-/* What is wrong with the call is returned. What is wrong with the world goes in id->status. */
+static int resolve_local(struct cma_id *id, const union cma_addr *src)
+{
+	struct rdma_dev_addr *link = cma_link(id);
+	struct net_device *netdev = cma_netdev_with(link->net, cma_dst(id));
+	int err;
+
+	if (!netdev)
+		return resolution_failed(id, -ENODEV,
+					 "%pISc is routed to this host, which lacks it",
+					 cma_dst(id));
+	err = take_port_for(id, netdev, src, true);
+	dev_put(netdev);
+	if (err)
+		return err;
+	if (cma_is_infiniband(id))
+		return find_infiniband_peer(id);
+	memcpy(link->dst_dev_addr, link->src_dev_addr, MAX_ADDR_LEN);
+	return 0;
+}
+
+static int resolve_through(struct cma_id *id, struct neighbour *neighbour,
+			   const union cma_addr *src)
+{
+	const union cma_addr *dst = cma_dst(id);
+	int err;
+
+	/* Watched before its state is read, so that its answer cannot be missed. */
+	cma_watch_neighbour(id, neighbour, false);
+	if (!(READ_ONCE(neighbour->nud_state) & NUD_VALID)) {
+		neigh_event_send(neighbour, NULL);
+		return -EINPROGRESS;
+	}
+
+	cma_forget_neighbour(id);
+	err = take_port_for(id, neighbour->dev, src, cma_is_multicast(dst));
+	if (err)
+		return err;
+	if (cma_is_infiniband(id))
+		return find_infiniband_peer(id);
+
+	neigh_ha_snapshot((char *)cma_link(id)->dst_dev_addr, neighbour, neighbour->dev);
+	if (rdma_protocol_roce(id->pub.device, id->pub.port_num) &&
+	    cma_link(id)->network == RDMA_NETWORK_IB)
+		cma_watch_neighbour(id, neighbour, true);
+	return 0;
+}
+
+/* Returns the event's status, or -EINPROGRESS while the next hop has not answered. */
+static int follow_route(struct cma_id *id, struct dst_entry *route, const union cma_addr *src)
+{
+	struct rdma_dev_addr *link = cma_link(id);
+	const union cma_addr *dst = cma_dst(id);
+	struct neighbour *neighbour;
+	const void *key;
+	int err;
+
+	lockdep_assert_held(&id->lock);
+	/* RDMA_NETWORK_IB is the kernel's mark for a peer on the same link. */
+	if (dst->sa.sa_family == AF_INET) {
+		key = &dst->in.sin_addr;
+		link->hoplimit = ip4_dst_hoplimit(route);
+		link->network = dst_rtable(route)->rt_uses_gateway ? RDMA_NETWORK_IPV4 :
+								     RDMA_NETWORK_IB;
+	} else {
+		key = &dst->in6.sin6_addr;
+		link->hoplimit = ip6_dst_hoplimit(route);
+		link->network = dst_rt6_info(route)->rt6i_flags & RTF_GATEWAY ? RDMA_NETWORK_IPV6 :
+										 RDMA_NETWORK_IB;
+	}
+
+	if (cma_is_infiniband(id))
+		return find_infiniband_peer(id);
+	if (route->dev->flags & IFF_LOOPBACK)
+		return resolve_local(id, src);
+
+	neighbour = dst_neigh_lookup(route, key);
+	if (!neighbour)
+		return -EINPROGRESS;
+	err = resolve_through(id, neighbour, src);
+	neigh_release(neighbour);
+	return err;
+}
+
 static int resolve_ip(struct cma_id *id)
 {
-	union cma_addr *dst = cma_dst(id), src = *cma_src(id);
-	struct rdma_dev_addr *link = cma_link(id);
 	struct dst_entry *route;
+	union cma_addr src;
 
-	/* As with sockets, no destination means this host. */
-	if (cma_is_any(dst) && dst->sa.sa_family == AF_INET)
-		dst->in.sin_addr.s_addr = src.in.sin_addr.s_addr ?: htonl(INADDR_LOOPBACK);
-	else if (cma_is_any(dst) && cma_is_any(&src))
-		dst->in6.sin6_addr.s6_addr[15] = 1;
-	else if (cma_is_any(dst))
-		dst->in6.sin6_addr = src.in6.sin6_addr;
-
-	/* A group is reached through the bound port, whatever the routing table has. */
-	if (is_multicast(dst) && id->attachment) {
-		id->status = find_peer(id, NULL);
+	/* No routing table knows the InfiniBand port that a group is joined on. */
+	if (cma_is_infiniband(id) && cma_is_multicast(cma_dst(id))) {
+		id->status = find_infiniband_peer(id);
 		return 0;
 	}
 
-	route = find_route(link->net, &src, dst);
+	route = find_route(id, &src);
 	if (IS_ERR(route))
-		return PTR_ERR(route);
-	link->hoplimit = dst->sa.sa_family == AF_INET ? ip4_dst_hoplimit(route) :
-			 dst_metric_raw(route, RTAX_HOPLIMIT) ?: IPV6_DEFAULT_HOPLIMIT;
-
-	id->status = id->attachment ? 0 : cma_attach_by_ip(id, &src);
-	if (!id->status) {
-		cma_set_source(id, &src);
-		id->status = find_peer(id, route);
-	}
+		return cma_refuse(id, PTR_ERR(route), "resolve_addr",
+				  "there is no route from %pISc to %pISc", &src, cma_dst(id));
+	id->status = follow_route(id, route, &src);
 	dst_release(route);
+	return 0;
+}
+
+static int resolve_loopback(struct cma_id *id)
+{
+	union cma_addr src = *cma_src(id);
+	int err;
+
+	if (!id->attachment) {
+		err = cma_attach_loopback(id);
+		if (err == -ENODEV)
+			return cma_refuse(id, err, "resolve_addr", "there is no card");
+		if (err)
+			return err;
+
+		if (src.sa.sa_family == AF_INET)
+			src.in.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+		else if (src.sa.sa_family == AF_INET6)
+			src.in6.sin6_addr = in6addr_loopback;
+		else
+			ib_addr_set(&src.ib.sib_addr, 0, 0, 0, htonl(1));
+		cma_set_source(id, &src);
+	}
+	address_own_port(id);
 	return 0;
 }
 
 static int resolve_gid(struct cma_id *id)
 {
-	union cma_addr *dst = cma_dst(id), src = {};
+	union cma_addr *dst = cma_dst(id), src = *cma_src(id);
 	struct rdma_dev_addr *link = cma_link(id);
 	int err;
 
-	err = id->attachment ? 0 : cma_attach_by_gid(id, &dst->ib, false);
-	if (err)
-		return err;
-
-	rdma_addr_get_sgid(link, (union ib_gid *)&src.ib.sib_addr);
-	src.ib.sib_pkey = cpu_to_be16(ib_addr_get_pkey(link));
-	cma_set_source(id, &src);
-	if (cma_is_any(dst) || cma_is_loopback(dst))
-		dst->ib.sib_addr = src.ib.sib_addr;
+	if (!id->attachment) {
+		err = cma_attach_by_gid(id, &dst->ib, false);
+		if (err == -ENODEV)
+			return cma_refuse(id, err, "resolve_addr",
+					  "no active port has P_Key %#x and the subnet of %pI6c",
+					  be16_to_cpu(dst->ib.sib_pkey), &dst->ib.sib_addr);
+		if (err)
+			return err;
+		rdma_addr_get_sgid(link, (union ib_gid *)&src.ib.sib_addr);
+		cma_set_source(id, &src);
+	}
 	rdma_addr_set_dgid(link, (union ib_gid *)&dst->ib.sib_addr);
-	id->status = 0;
 	return 0;
 }
 
-static void run_resolver(struct cma_id *id, unsigned long delay)
+/* The route is looked up anew, since it may have changed during the wait. */
+static int retry_ip(struct cma_id *id)
 {
-	kref_get(&id->ref);
-	if (!queue_delayed_work(cm_wq, &id->resolver, delay))
-		cma_put(id);
+	int status = -EINPROGRESS;
+	struct dst_entry *route;
+	union cma_addr src;
+	long left;
+
+	route = find_route(id, &src);
+	if (!IS_ERR(route)) {
+		status = follow_route(id, route, &src);
+		dst_release(route);
+	}
+	if (status != -EINPROGRESS)
+		return status;
+
+	left = id->deadline - jiffies;
+	if (left > 0) {
+		cma_run_resolver(id, left);
+		return -EINPROGRESS;
+	}
+	cma_forget_neighbour(id);
+	return resolution_failed(id, -ETIMEDOUT, "the next hop to %pISc does not answer %s",
+				 cma_dst(id), src.sa.sa_family == AF_INET ? "ARP" : "NDISC");
 }
 
-/* Ends the resolution of a route. Takes no lock. */
-void cma_resolved(struct cma_id *id, int status)
+static bool conclude_addr(struct cma_id *id, struct rdma_cm_event *event)
 {
-	id->status = status;
-	run_resolver(id, 0);
-}
-
-static void forget_neighbour(struct cma_id *id)
-{
-	if (id->neighbour)
-		neigh_release(id->neighbour);
-	id->neighbour = NULL;
-}
-
-/* The owner's reference is still there, so this does not drop the last. */
-void cma_stop_resolving(struct cma_id *id)
-{
-	if (cancel_delayed_work(&id->resolver))
-		cma_put(id);
-	forget_neighbour(id);
-}
-
-/* Looks again after a quarter of the time waited so far. */
-static bool neighbour_is_awaited(struct cma_id *id)
-{
-	if (!id->neighbour)
+	lockdep_assert_held(&id->lock);
+	if (id->state != CMA_ADDR_QUERY)
+		return false;
+	if (id->status == -EINPROGRESS)
+		id->status = retry_ip(id);
+	if (id->status == -EINPROGRESS)
 		return false;
 
-	if (READ_ONCE(id->neighbour->dead)) {
-		id->status = -ENETDOWN;
-	} else if (neigh_event_send(id->neighbour, NULL)) {
-		if (time_before(jiffies, id->deadline)) {
-			run_resolver(id, clamp_val((jiffies - id->started) / 4, 1, LONGEST_POLL));
-			return true;
-		}
-		id->status = -ETIMEDOUT;
-	}
-	forget_neighbour(id);
-	return false;
-}
-
-static void set_path(struct cma_id *id)
-{
-	id->pub.route.path_rec = &id->path;
-	id->pub.route.num_pri_alt_paths = 1;
-}
-
-/* Returns whether a resolution has ended, and then in which event. */
-static bool conclude(struct cma_id *id, struct rdma_cm_event *event)
-{
-	guard(mutex)(&id->lock);
-
-	if (id->state == CMA_ADDR_QUERY && !neighbour_is_awaited(id)) {
-		event->event = id->status ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ADDR_RESOLVED;
-		WRITE_ONCE(id->state, id->status ? CMA_ADDR_BOUND : CMA_ADDR_RESOLVED);
-	} else if (id->state == CMA_ROUTE_QUERY) {
-		event->event =
-			id->status ? RDMA_CM_EVENT_ROUTE_ERROR : RDMA_CM_EVENT_ROUTE_RESOLVED;
-		WRITE_ONCE(id->state, id->status ? CMA_ADDR_RESOLVED : CMA_ROUTE_RESOLVED);
-		if (!id->status && cma_transport(id) != &cma_iwarp)
-			set_path(id);
-	} else {
-		return false;
-	}
 	event->status = id->status;
+	event->event = id->status ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ADDR_RESOLVED;
+	WRITE_ONCE(id->state, id->status ? CMA_ADDR_BOUND : CMA_ADDR_RESOLVED);
 	return true;
 }
 
-void cma_resolver(struct work_struct *work)
+/* With no source, the ID gets a wildcard in the destination's scope or partition. */
+static int bind_for(struct cma_id *id, const union cma_addr *src, const union cma_addr *dst)
 {
-	struct cma_id *id __free(cma_put) = container_of(work, struct cma_id, resolver.work);
-	struct rdma_cm_event event = {};
+	union cma_addr any = { .sa.sa_family = dst->sa.sa_family };
 
-	rdma_lock_handler(&id->pub);
-	cma_tell_and_unlock(id, conclude(id, &event) ? &event : NULL);
+	if (dst->sa.sa_family == AF_INET6)
+		any.in6.sin6_scope_id = dst->in6.sin6_scope_id;
+	else if (dst->sa.sa_family == AF_IB)
+		any.ib.sib_pkey = dst->ib.sib_pkey;
+	return cma_bind(id, src && src->sa.sa_family ? src : &any, dst, "resolve_addr");
 }
 
 int rdma_resolve_addr(struct rdma_cm_id *pub, struct sockaddr *src_addr,
 		      const struct sockaddr *dst_addr, unsigned long timeout_ms)
 {
-	union cma_addr any = { .sa.sa_family = dst_addr->sa_family };
+	const union cma_addr *dst = (const union cma_addr *)dst_addr;
 	struct cma_id *id = to_cma_id(pub);
 	int err;
 
-	if (!src_addr || !src_addr->sa_family)
-		src_addr = &any.sa;
-
 	guard(mutex)(&id->lock);
 	if (id->state == CMA_IDLE) {
-		err = src_addr->sa_family == dst_addr->sa_family ? cma_bind(id, src_addr) : -EINVAL;
+		err = bind_for(id, (union cma_addr *)src_addr, dst);
 		if (err)
 			return err;
+	} else if (id->state == CMA_ADDR_BOUND) {
+		cma_set_destination(id, dst);
+	} else {
+		return cma_wrong_state(id, "resolve_addr", "IDLE or ADDR_BOUND");
 	}
-	if (id->state != CMA_ADDR_BOUND || cma_src(id)->sa.sa_family != dst_addr->sa_family)
-		return cma_wrong_state(id);
+	if (cma_src(id)->sa.sa_family != dst->sa.sa_family)
+		return cma_refuse(id, -EINVAL, "resolve_addr",
+				  "the source has address family %u, and the destination %u",
+				  cma_src(id)->sa.sa_family, dst->sa.sa_family);
 
-	memcpy(cma_dst(id), dst_addr, rdma_addr_size(dst_addr));
-	err = dst_addr->sa_family == AF_IB ? resolve_gid(id) : resolve_ip(id);
-	if (err) {
-		memset(cma_dst(id), 0, sizeof(union cma_addr));
+	id->status = 0;
+	id->conclude = conclude_addr;
+	id->deadline = jiffies + msecs_to_jiffies(min_t(ulong, timeout_ms, INT_MAX));
+	if (cma_is_any(dst))
+		err = resolve_loopback(id);
+	else if (dst->sa.sa_family == AF_IB)
+		err = resolve_gid(id);
+	else
+		err = resolve_ip(id);
+	if (err)
 		return err;
-	}
 
 	WRITE_ONCE(id->state, CMA_ADDR_QUERY);
-	id->started = jiffies;
-	id->deadline = id->started + msecs_to_jiffies(min_t(ulong, timeout_ms, INT_MAX));
-	run_resolver(id, 0);
+	cma_run_resolver(id, 0);
 	return 0;
 }
 EXPORT_SYMBOL(rdma_resolve_addr);
+
+static void publish_path(struct cma_id *id)
+{
+	id->pub.route.path_rec = &id->path;
+	id->pub.route.num_pri_alt_paths = 1;
+}
+
+static bool conclude_route(struct cma_id *id, struct rdma_cm_event *event)
+{
+	lockdep_assert_held(&id->lock);
+	/* Pairs with the store in cma_resolved(). */
+	event->status = smp_load_acquire(&id->status);
+	if (id->state != CMA_ROUTE_QUERY || event->status == -EINPROGRESS)
+		return false;
+
+	if (event->status) {
+		cma_fail(id, event->status, "resolve_route", "the subnet administrator %s to %pI6c",
+			 event->status == -EINVAL ? "has no path" : "did not answer about the path",
+			 &id->path.dgid);
+		event->event = RDMA_CM_EVENT_ROUTE_ERROR;
+		WRITE_ONCE(id->state, CMA_ADDR_RESOLVED);
+		return true;
+	}
+	if (!rdma_protocol_iwarp(id->pub.device, id->pub.port_num))
+		publish_path(id);
+	event->event = RDMA_CM_EVENT_ROUTE_RESOLVED;
+	WRITE_ONCE(id->state, CMA_ROUTE_RESOLVED);
+	return true;
+}
 
 int rdma_resolve_route(struct rdma_cm_id *pub, unsigned long timeout_ms)
 {
@@ -270,9 +352,13 @@ int rdma_resolve_route(struct rdma_cm_id *pub, unsigned long timeout_ms)
 	int err;
 
 	guard(mutex)(&id->lock);
-	if (id->state != CMA_ADDR_RESOLVED || !timeout_ms)
-		return cma_wrong_state(id);
+	if (!timeout_ms)
+		return cma_refuse(id, -EINVAL, "resolve_route", "the timeout is 0");
+	if (id->state != CMA_ADDR_RESOLVED)
+		return cma_wrong_state(id, "resolve_route", "ADDR_RESOLVED");
 
+	id->status = -EINPROGRESS;
+	id->conclude = conclude_route;
 	err = cma_transport(id)->resolve_route(id, timeout_ms);
 	if (!err)
 		WRITE_ONCE(id->state, CMA_ROUTE_QUERY);
@@ -280,17 +366,45 @@ int rdma_resolve_route(struct rdma_cm_id *pub, unsigned long timeout_ms)
 }
 EXPORT_SYMBOL(rdma_resolve_route);
 
+/* The counted netdev of an ID on RoCE. */
+struct net_device *cma_roce_netdev(struct cma_id *id, const char *call)
+{
+	struct rdma_dev_addr *link = cma_link(id);
+	struct net_device *netdev = dev_get_by_index(link->net, link->bound_dev_if);
+
+	if (!netdev)
+		cma_refuse(id, -ENODEV, call, "%s",
+			   link->bound_dev_if ? "the ID's netdev is gone" :
+			   "RoCE has no loopback address; use an address of the card's netdev");
+	return netdev;
+}
+
+/* The GID that the ID is bound to decides between RoCEv1 and RoCEv2. */
+void cma_set_roce_link(struct cma_id *id)
+{
+	id->path.rec_type = sa_conv_gid_to_pathrec_type(cma_link(id)->sgid_attr->gid_type);
+	id->path.roce.route_resolved = true;
+	sa_path_set_dmac(&id->path, cma_link(id)->dst_dev_addr);
+}
+
 int rdma_set_ib_path(struct rdma_cm_id *pub, struct sa_path_rec *path_rec)
 {
 	struct cma_id *id = to_cma_id(pub);
+	struct net_device *netdev;
 
 	guard(mutex)(&id->lock);
-	if (id->state != CMA_ADDR_RESOLVED || cma_transport(id) == &cma_iwarp)
-		return cma_wrong_state(id);
+	if (id->state != CMA_ADDR_RESOLVED)
+		return cma_wrong_state(id, "set_option IB_PATH", "ADDR_RESOLVED");
 
 	id->path = *path_rec;
-	id->path.rec_type = sa_conv_gid_to_pathrec_type(cma_transport(id)->gid_type);
-	set_path(id);
+	if (rdma_protocol_roce(pub->device, pub->port_num)) {
+		netdev = cma_roce_netdev(id, "set_option IB_PATH");
+		if (!netdev)
+			return -ENODEV;
+		dev_put(netdev);
+		cma_set_roce_link(id);
+	}
+	publish_path(id);
 	WRITE_ONCE(id->state, CMA_ROUTE_RESOLVED);
 	return 0;
 }
@@ -298,9 +412,19 @@ EXPORT_SYMBOL(rdma_set_ib_path);
 
 void rdma_read_gids(struct rdma_cm_id *pub, union ib_gid *sgid, union ib_gid *dgid)
 {
+	struct cma_id *id = to_cma_id(pub);
+	union ib_gid gids[2] = {};
+
+	if (pub->device && rdma_protocol_roce(pub->device, pub->port_num)) {
+		rdma_ip2gid(&cma_src(id)->sa, &gids[0]);
+		rdma_ip2gid(&cma_dst(id)->sa, &gids[1]);
+	} else if (pub->device) {
+		rdma_addr_get_sgid(cma_link(id), &gids[0]);
+		rdma_addr_get_dgid(cma_link(id), &gids[1]);
+	}
 	if (sgid)
-		rdma_addr_get_sgid(&pub->route.addr.dev_addr, sgid);
+		*sgid = gids[0];
 	if (dgid)
-		rdma_addr_get_dgid(&pub->route.addr.dev_addr, dgid);
+		*dgid = gids[1];
 }
 EXPORT_SYMBOL(rdma_read_gids);

@@ -1,135 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * A connection's life, and the machine that runs the state table on it.
- *
- * References are held by the owner, the table of IDs, a pending timer or
- * delivery, and each queued event. The table lets go of an idle orphan.
- */
-#include <linux/wait_bit.h>
+/* Creating and destroying connections, and listening. */
+#include <linux/hashtable.h>
 #include <net/net_namespace.h>
 
+#include "core.h"
 #include "ib_conn.h"
-#include "trace.h"
 
-static void cm_release(struct kref *ref)
+/* kmem_cache_charge() passes over kmalloc's caches. */
+static struct kmem_cache *conn_cache;
+
+static DEFINE_HASHTABLE(listeners, 10);
+static DEFINE_MUTEX(listeners_lock);
+
+struct cm_conn *cm_create(struct ib_device *device, gfp_t gfp)
 {
-	struct cm_conn *conn = container_of(ref, struct cm_conn, ref);
-	struct cm_device *device = conn->device;
-
-	cm_address_release(&conn->peer);
-	kfree_rcu(conn, rcu);
-	if (atomic_dec_and_test(&device->conns))
-		wake_up_var(&device->conns);
-}
-
-void cm_put(struct cm_conn *conn)
-{
-	if (conn)
-		kref_put(&conn->ref, cm_release);
-}
-
-void cm_start_timer(struct cm_conn *conn, unsigned int ms)
-{
-	unsigned long delay = msecs_to_jiffies(ms);
-
-	lockdep_assert_held(&conn->lock);
-	conn->deadline = jiffies + delay;
-	kref_get(&conn->ref);
-	if (mod_delayed_work(cm_wq, &conn->timer, delay))
-		cm_put(conn);
-}
-
-/* Long enough for the QPs' packets to die out, and for a peer that missed our answer to retry. */
-static unsigned int timewait_ms(const struct cm_conn *conn)
-{
-	unsigned int last = cm_message_of(&conn->last);
-
-	return cm_time_to_ms(conn->terms.ack_timeout) +
-	       (last == CM_REJ || last == CM_SIDR_REP ? 2 * conn->response_ms : 0);
-}
-
-static void enter(struct cm_conn *conn, enum ib_cm_state state)
-{
-	trace_softhca_cm_state(&conn->id, state);
-	WRITE_ONCE(conn->id.state, state);
-
-	if (cm_is_in(conn, CM_RETRYING)) {
-		conn->retries_left = conn->max_retries;
-		cm_start_timer(conn, conn->response_ms);
-	} else if (state == IB_CM_TIMEWAIT) {
-		conn->retries_left = 0;
-		cm_start_timer(conn, timewait_ms(conn));
-	} else if (cancel_delayed_work(&conn->timer)) {
-		cm_put(conn);
-	}
-
-	if (!cm_is_in(conn, CM_PAIRED))
-		cm_unlist_peer_qp(conn);
-	if (state == IB_CM_IDLE) {
-		cm_unlist_request(conn);
-		conn->id.remote_id = 0;
-		if (conn->orphan)
-			cm_unlist(conn);
-	}
-}
-
-/*
- * Applies the rule for @input, or returns -EINVAL if there is none. An owner's
- * message is in conn->last already. The caller has a reference of its own.
- */
-int cm_step(struct cm_conn *conn, unsigned int input, const union cm_mad *received)
-{
-	const struct cm_rule *rule = cm_find_rule(conn->id.state, input);
-
-	lockdep_assert_held(&conn->lock);
-	if (!rule)
-		return -EINVAL;
-
-	if (rule->send != CM_SILENCE) {
-		if (cm_message_of(&conn->last) != rule->send)
-			cm_compose(conn, rule->send, rule->reason);
-		conn->last.hdr.tid = conn->tid;
-		cm_transmit(&conn->peer, &conn->last);
-	}
-	if (rule->next != CM_STAY)
-		enter(conn, rule->next);
-	if (rule->event != CM_NO_EVENT && !conn->orphan)
-		cm_queue_event(conn, rule->event, received);
-	return 0;
-}
-
-static void timer_expired(struct work_struct *work)
-{
-	struct cm_conn *conn __free(cm_put) = container_of(work, struct cm_conn, timer.work);
-
-	guard(mutex)(&conn->lock);
-	/* It may have been set anew while this waited for the lock. */
-	if (time_before(jiffies, conn->deadline))
-		return;
-
-	if (!conn->retries_left) {
-		cm_step(conn, CM_TIMEOUT, NULL);
-	} else if (!cm_step(conn, CM_RETRY, NULL)) {
-		conn->retries_left--;
-		cm_start_timer(conn, conn->response_ms);
-	}
-}
-
-struct ib_cm_id *ib_create_cm_id(struct ib_device *device, ib_cm_handler cm_handler, void *context)
-{
-	struct cm_device *cm_device = cm_device_of(device);
+	struct cm_device *cm_device = cm_find_device(device);
 	struct cm_conn *conn;
 	int err;
 
 	if (!cm_device)
 		return ERR_PTR(-ENODEV);
-	conn = kzalloc(sizeof(*conn), GFP_KERNEL_ACCOUNT);
+	conn = kmem_cache_zalloc(conn_cache, gfp);
 	if (!conn)
 		return ERR_PTR(-ENOMEM);
 
 	conn->id.device = device;
-	conn->id.cm_handler = cm_handler;
-	conn->id.context = context;
 	conn->id.remote_cm_qpn = 1;
 	conn->device = cm_device;
 	conn->net_cookie = init_net.net_cookie;
@@ -138,7 +33,7 @@ struct ib_cm_id *ib_create_cm_id(struct ib_device *device, ib_cm_handler cm_hand
 	spin_lock_init(&conn->events_lock);
 	INIT_LIST_HEAD(&conn->events);
 	INIT_WORK(&conn->deliver, cm_deliver_events);
-	INIT_DELAYED_WORK(&conn->timer, timer_expired);
+	INIT_DELAYED_WORK(&conn->timer, cm_timer_expired);
 	atomic_inc(&cm_device->conns);
 
 	err = cm_list(conn);
@@ -146,47 +41,154 @@ struct ib_cm_id *ib_create_cm_id(struct ib_device *device, ib_cm_handler cm_hand
 		cm_put(conn);
 		return ERR_PTR(err);
 	}
+	kref_get(&conn->ref);
+	return conn;
+}
+
+struct ib_cm_id *ib_create_cm_id(struct ib_device *device, ib_cm_handler cm_handler, void *context)
+{
+	struct cm_conn *conn = cm_create(device, GFP_KERNEL_ACCOUNT);
+
+	if (IS_ERR(conn))
+		return ERR_CAST(conn);
+	conn->id.cm_handler = cm_handler;
+	conn->id.context = context;
 	return &conn->id;
 }
 EXPORT_SYMBOL(ib_create_cm_id);
 
-/* Drops the owner's reference. A request that is dropped @silently will be sent again. */
-void cm_disown(struct cm_conn *conn, bool silently)
+/*
+ * Charges @conn, and its messages and events from now on, to @memcg. Many owners may share
+ * a listener, so a passive connection is charged only once the request's owner is known.
+ */
+int cm_charge_to(struct cm_conn *conn, struct mem_cgroup *memcg)
 {
-	scoped_guard(mutex, &conn->lock) {
-		silently &= cm_is_in(conn, CM_REQ_IN | CM_IN(SIDR_REQ_RCVD));
-		if (!silently)
-			cm_step(conn, CM_DESTROY, NULL);
+	CLASS(cm_charge, previous)(memcg);
 
-		scoped_guard(spinlock, &conn->events_lock)
-			conn->orphan = true;
-		if (silently || cm_is_in(conn, CM_IN(IDLE)) || READ_ONCE(conn->device->closing))
-			enter(conn, IB_CM_IDLE);
+	if (memcg && !kmem_cache_charge(conn, CM_GFP_REQUEST))
+		return -ENOMEM;
+	guard(mutex)(&conn->lock);
+	conn->memcg = cm_memcg_get(memcg);
+	return 0;
+}
+
+static struct cm_conn *listener_of(struct ib_device *device, __be64 service_id)
+{
+	struct cm_conn *conn;
+
+	lockdep_assert_held(&listeners_lock);
+	hash_for_each_possible(listeners, conn, listen_link, be64_to_cpu(service_id))
+		if (conn->id.device == device && conn->id.service_id == service_id)
+			return conn;
+	return NULL;
+}
+
+/* The listener is counted. */
+struct cm_conn *cm_find_listener(struct ib_device *device, __be64 service_id)
+{
+	struct cm_conn *conn;
+
+	guard(mutex)(&listeners_lock);
+	conn = listener_of(device, service_id);
+	if (conn)
+		kref_get(&conn->ref);
+	return conn;
+}
+
+static int service_id_taken(struct ib_device *device, int err, __be64 service_id)
+{
+	return ib_refuse(device, err, "listen", "service ID %#llx has a listener",
+			 be64_to_cpu(service_id));
+}
+
+static int start_listening(struct cm_conn *conn, __be64 service_id)
+{
+	lockdep_assert_held(&listeners_lock);
+	/* An assigned ID is unique because the connection's own is. */
+	if (service_id == IB_CM_ASSIGN_SERVICE_ID)
+		service_id |= cpu_to_be64(be32_to_cpu(conn->id.local_id));
+	else if ((service_id & IB_SERVICE_ID_AGN_MASK) == IB_CM_ASSIGN_SERVICE_ID)
+		return ib_refuse(conn->id.device, -EINVAL, "listen",
+				 "service ID %#llx is in the range that the CM assigns",
+				 be64_to_cpu(service_id));
+	if (listener_of(conn->id.device, service_id))
+		return service_id_taken(conn->id.device, -EBUSY, service_id);
+
+	guard(mutex)(&conn->lock);
+	if (cm_step(conn, CM_LISTEN, NULL))
+		return cm_wrong_state(conn, "listen", "listening");
+	conn->id.service_id = service_id;
+	conn->sharers = 1;
+	hash_add(listeners, &conn->listen_link, be64_to_cpu(service_id));
+	return 0;
+}
+
+int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
+{
+	guard(mutex)(&listeners_lock);
+	return start_listening(to_cm_conn(cm_id), service_id);
+}
+EXPORT_SYMBOL(ib_cm_listen);
+
+struct ib_cm_id *ib_cm_insert_listen(struct ib_device *device, ib_cm_handler cm_handler,
+				     __be64 service_id)
+{
+	struct ib_cm_id *cm_id;
+	struct cm_conn *conn;
+	int err;
+
+	guard(mutex)(&listeners_lock);
+	conn = listener_of(device, service_id);
+	if (conn) {
+		if (conn->id.cm_handler != cm_handler || conn->id.context)
+			return ERR_PTR(service_id_taken(device, -EINVAL, service_id));
+		conn->sharers++;
+		return &conn->id;
 	}
-	cm_wait_for_handler(conn);
-	cm_put(conn);
+
+	cm_id = ib_create_cm_id(device, cm_handler, NULL);
+	if (IS_ERR(cm_id))
+		return cm_id;
+	err = start_listening(to_cm_conn(cm_id), service_id);
+	if (err) {
+		cm_disown(to_cm_conn(cm_id), 0);
+		return ERR_PTR(err);
+	}
+	return cm_id;
+}
+EXPORT_SYMBOL(ib_cm_insert_listen);
+
+/* Returns whether this was the last of those who shared the listener. */
+static bool stop_listening(struct cm_conn *conn)
+{
+	guard(mutex)(&listeners_lock);
+	if (--conn->sharers)
+		return false;
+	hash_del(&conn->listen_link);
+	return true;
 }
 
 void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 {
 	struct cm_conn *conn = to_cm_conn(cm_id);
 
-	if (cm_id->state != IB_CM_LISTEN || cm_stop_listening(conn))
-		cm_disown(conn, false);
+	if (cm_id->state != IB_CM_LISTEN || stop_listening(conn))
+		cm_disown(conn, 0);
 }
 EXPORT_SYMBOL(ib_destroy_cm_id);
 
-/* Cuts short the goodbyes on a device that is going, and waits until it has no connection. */
-void cm_end_orphans(struct cm_device *device)
+int cm_caches_init(void)
 {
-	struct cm_conn *conn;
+	conn_cache = KMEM_CACHE(cm_conn, 0);
+	cm_event_cache = KMEM_CACHE(cm_event, 0);
+	if (conn_cache && cm_event_cache)
+		return 0;
+	cm_caches_exit();
+	return -ENOMEM;
+}
 
-	WRITE_ONCE(device->closing, true);
-	for (unsigned long index = 0; (conn = cm_next(&index)); index++) {
-		scoped_guard(mutex, &conn->lock)
-			if (conn->device == device && conn->orphan && conn->id.state != IB_CM_IDLE)
-				enter(conn, IB_CM_IDLE);
-		cm_put(conn);
-	}
-	wait_var_event(&device->conns, !atomic_read(&device->conns));
+void cm_caches_exit(void)
+{
+	kmem_cache_destroy(cm_event_cache);
+	kmem_cache_destroy(conn_cache);
 }

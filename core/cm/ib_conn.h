@@ -16,7 +16,7 @@
 
 #define CM_CLASS_VERSION	2
 
-/* Which message a REJ or an MRA is about. */
+/* The Message REJected and Message MRAed fields. */
 enum cm_subject { CM_ABOUT_REQ, CM_ABOUT_REP, CM_ABOUT_OTHER };
 
 /* A REQ's transport service type, and the extension that makes the last one XRC. */
@@ -69,8 +69,9 @@ struct cm_peer_entry {
 };
 
 /* What the REQ and the REP settle, from this side's point of view. */
-struct cm_terms {
+struct cm_qp_params {
 	enum ib_qp_type qp_type;
+	u32 local_qpn;
 	u32 remote_qpn;
 	u32 sq_psn;
 	u32 rq_psn;
@@ -96,8 +97,9 @@ struct cm_conn {
 	u64 net_cookie;			/* the network namespace of the active side's owner */
 
 	struct mutex lock;		/* guards id.state, and all down to events_lock */
+	struct mem_cgroup *memcg;	/* counted; that of the process that owns it, if any */
 	struct cm_address peer;
-	struct cm_terms terms;
+	struct cm_qp_params qp;
 	struct cm_peer_entry request;	/* on the passive side, to know a duplicate */
 	struct cm_peer_entry peer_qp;	/* while paired, to know a stale connection */
 	union cm_mad last;		/* the last message sent */
@@ -115,7 +117,7 @@ struct cm_conn {
 	struct cm_conn *listener;	/* until the request has been handed over */
 	struct task_struct *handling;	/* who is in the owner's handler */
 	struct work_struct deliver;
-	bool traffic;			/* ib_cm_notify() has been called */
+	bool comm_est;			/* ib_cm_notify() has been called */
 
 	struct hlist_node listen_link;	/* these two are under the listeners' lock */
 	unsigned int sharers;
@@ -147,17 +149,12 @@ static inline unsigned int cm_message_of(const union cm_mad *mad)
 	return be16_to_cpu(mad->hdr.attr_id) - be16_to_cpu(CM_REQ_ATTR_ID);
 }
 
-/* ib_conn.c */
-void cm_put(struct cm_conn *conn);
-DEFINE_FREE(cm_put, struct cm_conn *, cm_put(_T));
-int cm_step(struct cm_conn *conn, unsigned int input, const union cm_mad *received);
-void cm_start_timer(struct cm_conn *conn, unsigned int ms);
-void cm_disown(struct cm_conn *conn, bool silently);
-void cm_end_orphans(struct cm_device *device);
-
-/* ib_tables.c; what is found is counted */
+/* ib_tables.c; a connection that is found is counted */
 int cm_tables_init(void);
 void cm_tables_exit(void);
+int cm_list_device(struct ib_device *device, struct cm_device *cm_device);
+void cm_unlist_device(struct ib_device *device);
+struct cm_device *cm_find_device(struct ib_device *device);
 int cm_list(struct cm_conn *conn);
 void cm_unlist(struct cm_conn *conn);
 struct cm_conn *cm_find(__be32 local_id);
@@ -168,34 +165,65 @@ struct cm_conn *cm_find_request(__be64 guid, __be32 remote_id);
 int cm_list_peer_qp(struct cm_conn *conn, __be64 guid, u32 qpn);
 void cm_unlist_peer_qp(struct cm_conn *conn);
 struct cm_conn *cm_find_peer_qp(__be64 guid, u32 qpn);
-struct cm_conn *cm_find_listener(struct ib_device *device, __be64 service_id);
-bool cm_stop_listening(struct cm_conn *conn);
 
-/* ib_events.c */
-void cm_queue_event(struct cm_conn *conn, enum ib_cm_event_type type, const union cm_mad *mad);
-void cm_deliver_events(struct work_struct *work);
-void cm_wait_for_handler(struct cm_conn *conn);
+/* ib_counters.c */
+enum cm_counter_kind { CM_TX_MSGS, CM_TX_RETRIES, CM_RX_MSGS, CM_RX_DUPLICATES, CM_COUNTER_KINDS };
 
-/* ib_port.c */
-struct cm_device *cm_device_of(struct ib_device *device);
+struct cm_counters *cm_counters_create(struct ib_device *device, u32 port);
+void cm_counters_destroy(struct cm_counters *counters);
+void cm_count(struct ib_mad_agent *agent, enum cm_counter_kind kind, enum cm_message message);
+
+/* ib_address.c */
 int cm_address_from_path(struct cm_conn *conn, const struct sa_path_rec *path,
 			 const struct ib_gid_attr *sgid);
 int cm_address_of_sender(struct cm_address *address, struct ib_mad_agent *agent,
 			 const struct ib_mad_recv_wc *received);
 void cm_address_release(struct cm_address *address);
-void cm_transmit(struct cm_address *to, const union cm_mad *mad);
+void cm_transmit(struct cm_address *to, const union cm_mad *mad, struct mem_cgroup *memcg);
+void cm_transmitted(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc);
 
-/* ib_send.c */
+/* ib_compose.c */
 void cm_start_message(union cm_mad *mad, enum cm_message message, __be64 tid);
+void cm_set_ari(struct cm_rej_msg *rej, const void *ari, u8 length);
 void cm_compose(struct cm_conn *conn, enum cm_message message, enum ib_cm_rej_reason reason);
+
+/* ib_machine.c */
+struct cm_event {
+	struct list_head link;
+	struct cm_conn *conn;		/* counted */
+	enum ib_cm_event_type type;
+	union cm_mad mad;
+};
+
+extern struct kmem_cache *cm_event_cache;
+void cm_put(struct cm_conn *conn);
+DEFINE_FREE(cm_put, struct cm_conn *, cm_put(_T));
+void cm_start_delivery(struct cm_conn *conn);
+void cm_start_timer(struct cm_conn *conn, unsigned int ms);
+void cm_timer_expired(struct work_struct *work);
+int cm_step(struct cm_conn *conn, unsigned int input, const union cm_mad *received);
+bool cm_try_send(struct cm_conn *conn, enum cm_message message, enum ib_cm_rej_reason reason);
+int cm_wrong_state(const struct cm_conn *conn, const char *call, const char *what);
+void cm_disown(struct cm_conn *conn, int err);
+void cm_end_orphans(struct cm_device *device);
+
+/* ib_events.c */
+void cm_deliver_events(struct work_struct *work);
+
+/* ib_conn.c */
+int cm_caches_init(void);
+void cm_caches_exit(void);
+struct cm_conn *cm_create(struct ib_device *device, gfp_t gfp);
+int cm_charge_to(struct cm_conn *conn, struct mem_cgroup *memcg);
+struct cm_conn *cm_find_listener(struct ib_device *device, __be64 service_id);
+
+/* ib_qp_attr.c */
+int cm_qp_attr_mask(enum ib_qp_type type, enum ib_qp_state state);
 
 /* ib_receive.c */
 void cm_receive(struct ib_mad_agent *agent, const struct ib_mad_recv_wc *received);
 
-/* Lets a test play a bad network: it owns what it gets, and calls cm_receive() as it likes. */
+/* ib_port.c. Lets a test play a bad network: it owns what it gets, and calls cm_receive(). */
 extern void (*cm_intercept)(struct ib_mad_agent *agent, struct ib_mad_recv_wc *received);
-
-/* ib_qp_attr.c */
-int cm_qp_attr_mask(enum ib_qp_type type, enum ib_qp_state state);
 
 #endif /* CORE_CM_IB_CONN_H */

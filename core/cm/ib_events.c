@@ -9,41 +9,8 @@
 #include <linux/wait_bit.h>
 #include <rdma/ib_cache.h>
 
+#include "core.h"
 #include "ib_conn.h"
-
-struct cm_event {
-	struct list_head link;
-	struct cm_conn *conn;
-	enum ib_cm_event_type type;
-	union cm_mad mad;
-};
-
-static void start_delivery(struct cm_conn *conn)
-{
-	kref_get(&conn->ref);
-	if (!queue_work(cm_wq, &conn->deliver))
-		cm_put(conn);
-}
-
-/* Only a change of state makes an event, so a connection never has more than a few. */
-void cm_queue_event(struct cm_conn *conn, enum ib_cm_event_type type, const union cm_mad *mad)
-{
-	struct cm_event *event = kzalloc(sizeof(*event), GFP_KERNEL | __GFP_NOFAIL);
-	bool is_request = type == IB_CM_REQ_RECEIVED || type == IB_CM_SIDR_REQ_RECEIVED;
-	struct cm_conn *queue = is_request ? conn->listener : conn;
-
-	kref_get(&conn->ref);
-	event->conn = conn;
-	event->type = type;
-	if (mad)
-		event->mad = *mad;
-
-	scoped_guard(spinlock, &queue->events_lock) {
-		list_add_tail(&event->link, &queue->events);
-		WRITE_ONCE(queue->queued, queue->queued + 1);
-	}
-	start_delivery(queue);
-}
 
 static u16 arrival_pkey(const struct cm_conn *conn)
 {
@@ -66,8 +33,8 @@ static void describe_req(struct cm_conn *conn, struct cm_req_msg *req, struct ib
 		.ppath_sgid_attr = conn->peer.sgid,
 		.remote_ca_guid = cpu_to_be64(IBA_GET(CM_REQ_LOCAL_CA_GUID, req)),
 		.remote_qkey = IBA_GET(CM_REQ_LOCAL_Q_KEY, req),
-		.remote_qpn = conn->terms.remote_qpn,
-		.qp_type = conn->terms.qp_type,
+		.remote_qpn = conn->qp.remote_qpn,
+		.qp_type = conn->qp.qp_type,
 		.starting_psn = IBA_GET(CM_REQ_STARTING_PSN, req),
 		.responder_resources = IBA_GET(CM_REQ_INITIATOR_DEPTH, req),
 		.initiator_depth = IBA_GET(CM_REQ_RESPONDER_RESOURCES, req),
@@ -87,7 +54,7 @@ static void describe_rep(struct cm_conn *conn, struct cm_rep_msg *rep, struct ib
 	event->param.rep_rcvd = (struct ib_cm_rep_event_param) {
 		.remote_ca_guid = cpu_to_be64(IBA_GET(CM_REP_LOCAL_CA_GUID, rep)),
 		.remote_qkey = IBA_GET(CM_REP_LOCAL_Q_KEY, rep),
-		.remote_qpn = conn->terms.remote_qpn,
+		.remote_qpn = conn->qp.remote_qpn,
 		.starting_psn = IBA_GET(CM_REP_STARTING_PSN, rep),
 		.responder_resources = IBA_GET(CM_REP_INITIATOR_DEPTH, rep),
 		.initiator_depth = IBA_GET(CM_REP_RESPONDER_RESOURCES, rep),
@@ -196,13 +163,6 @@ static void end_handling(struct cm_conn *conn)
 	wake_up_var(&conn->handling);
 }
 
-/* A handler may destroy its own connection, and then there is nobody to wait for. */
-void cm_wait_for_handler(struct cm_conn *conn)
-{
-	if (READ_ONCE(conn->handling) != current)
-		wait_var_event(&conn->handling, !READ_ONCE(conn->handling));
-}
-
 static void tell_owner(struct cm_event *queued)
 {
 	struct ib_cm_event event = { .event = queued->type };
@@ -213,9 +173,8 @@ static void tell_owner(struct cm_event *queued)
 		return;
 	describe(conn, &queued->mad, &event);
 	err = conn->id.cm_handler(&conn->id, &event);
-	/* An owner that has no room for a request now may have some at the next try. */
 	if (err)
-		cm_disown(conn, err == -ENOMEM);
+		cm_disown(conn, err);
 	end_handling(conn);
 }
 
@@ -230,8 +189,8 @@ static void tell_listener(struct cm_conn *listener, struct cm_event *request)
 		tell_owner(request);
 		end_handling(listener);
 	} else {
-		ib_send_cm_rej(&conn->id, IB_CM_REJ_INVALID_SERVICE_ID, NULL, 0, NULL, 0);
-		cm_disown(conn, false);
+		cm_try_send(conn, CM_REJ, IB_CM_REJ_INVALID_SERVICE_ID);
+		cm_disown(conn, -ECONNREFUSED);
 	}
 
 	scoped_guard(spinlock, &conn->events_lock) {
@@ -239,7 +198,7 @@ static void tell_listener(struct cm_conn *listener, struct cm_event *request)
 		more = conn->queued;
 	}
 	if (more)
-		start_delivery(conn);
+		cm_start_delivery(conn);
 }
 
 static struct cm_event *next_event(struct cm_conn *conn)
@@ -260,10 +219,9 @@ void cm_deliver_events(struct work_struct *work)
 	struct cm_conn *conn = container_of(work, struct cm_conn, deliver);
 	struct cm_event *event;
 
-	if (READ_ONCE(conn->traffic)) {
+	if (READ_ONCE(conn->comm_est)) {
 		guard(mutex)(&conn->lock);
-		WRITE_ONCE(conn->traffic, false);
-		cm_step(conn, CM_TRAFFIC, NULL);
+		cm_step(conn, CM_COMM_EST, NULL);
 	}
 
 	while ((event = next_event(conn))) {
@@ -272,7 +230,7 @@ void cm_deliver_events(struct work_struct *work)
 		else
 			tell_listener(conn, event);
 		cm_put(event->conn);
-		kfree(event);
+		kmem_cache_free(cm_event_cache, event);
 		cond_resched();
 	}
 	cm_put(conn);
@@ -284,12 +242,21 @@ int ib_cm_notify(struct ib_cm_id *cm_id, enum ib_event_type event)
 	enum ib_cm_state state = READ_ONCE(cm_id->state);
 	struct cm_conn *conn = to_cm_conn(cm_id);
 
+	/* With one path, a migration changes nothing. */
+	if (event == IB_EVENT_PATH_MIG && state == IB_CM_ESTABLISHED)
+		return 0;
 	if (event != IB_EVENT_COMM_EST)
-		return -EINVAL;
-	if (!cm_find_rule(state, CM_TRAFFIC))
-		return state == IB_CM_ESTABLISHED ? -EISCONN : -EINVAL;
-	WRITE_ONCE(conn->traffic, true);
-	start_delivery(conn);
+		return ib_refuse(cm_id->device, -EINVAL, "notify",
+				 "event %d is neither COMM_EST nor, once established, PATH_MIG",
+				 event);
+	/* The RTU has won the race, which is no fault of the caller's. */
+	if (state == IB_CM_ESTABLISHED)
+		return -EISCONN;
+	if (!cm_find_rule(state, CM_COMM_EST))
+		return cm_wrong_state(conn, "notify", "COMM_EST");
+	if (xchg(&conn->comm_est, true))
+		return -EISCONN;
+	cm_start_delivery(conn);
 	return 0;
 }
 EXPORT_SYMBOL(ib_cm_notify);

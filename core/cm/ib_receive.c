@@ -3,6 +3,7 @@
 #include <kunit/visibility.h>
 #include <rdma/ib_cache.h>
 
+#include "core.h"
 #include "ib_conn.h"
 
 /* Requests that a listener's handler has yet to see. Further ones are left to be sent again. */
@@ -15,8 +16,8 @@ struct arrival {
 	enum cm_message message;
 };
 
-/* Says no, or goodbye, on behalf of a connection that does not exist. */
-static void turn_away(const struct arrival *in, enum ib_cm_rej_reason reason)
+/* Answers for a connection that does not exist: with a REJ, a DREP or a SIDR_REP. */
+static void answer_statelessly(const struct arrival *in, enum ib_cm_rej_reason reason)
 {
 	struct cm_address sender;
 	union cm_mad answer;
@@ -41,7 +42,7 @@ static void turn_away(const struct arrival *in, enum ib_cm_rej_reason reason)
 
 	if (cm_address_of_sender(&sender, in->agent, in->wc))
 		return;
-	cm_transmit(&sender, &answer);
+	cm_transmit(&sender, &answer, NULL);
 	cm_address_release(&sender);
 }
 
@@ -55,7 +56,7 @@ static bool ends_stale_connection(const struct arrival *in, __be64 guid, u32 qpn
 		return false;
 	scoped_guard(mutex, &old->lock)
 		cm_step(old, CM_PEER_QP_REUSED, NULL);
-	turn_away(in, IB_CM_REJ_STALE_CONN);
+	answer_statelessly(in, IB_CM_REJ_STALE_CONN);
 	return true;
 }
 
@@ -65,6 +66,7 @@ static bool is_duplicate(const struct arrival *in, __be64 guid)
 
 	if (!conn)
 		return false;
+	cm_count(in->agent, CM_RX_DUPLICATES, in->message);
 	guard(mutex)(&conn->lock);
 	/* An idle one has just left the table, and must not start over. */
 	if (conn->id.state != IB_CM_IDLE)
@@ -102,11 +104,16 @@ static enum ib_cm_rej_reason take_path(struct cm_address *peer, struct cm_req_ms
 		   sizeof(path->sgid)))
 		return IB_CM_REJ_INVALID_GID;
 	path->mtu = IBA_GET(CM_REQ_PATH_PACKET_PAYLOAD_MTU, req);
-	if (path->mtu < IB_MTU_256 || path->mtu > port.active_mtu)
+	if (path->mtu < IB_MTU_256 || path->mtu > IB_MTU_4096)
 		return IB_CM_REJ_INVALID_MTU;
+	/* Linux lets such a connection be made, and only its long packets are lost. */
+	if (path->mtu > port.active_mtu)
+		ib_report(device, 0, "a connection request has path MTU %d, and port %u only %d",
+			  ib_mtu_enum_to_int(path->mtu), port_num,
+			  ib_mtu_enum_to_int(port.active_mtu));
 	path->pkey = cpu_to_be16(IBA_GET(CM_REQ_PARTITION_KEY, req));
 	if (ib_find_cached_pkey(device, port_num, be16_to_cpu(path->pkey), &peer->pkey_index))
-		return IB_CM_REJ_UNSUPPORTED;
+		return IB_CM_REJ_INVALID_GID;
 
 	if (dlid != be16_to_cpu(IB_LID_PERMISSIVE))
 		sa_path_set_dlid(path, dlid);
@@ -124,13 +131,13 @@ static enum ib_cm_rej_reason take_path(struct cm_address *peer, struct cm_req_ms
 	path->rate_selector = IB_SA_EQ;
 	path->packet_life_time_selector = IB_SA_EQ;
 	path->reversible = true;
-	path->numb_path = 1;
 	return 0;
 }
 
 static enum ib_cm_rej_reason take_req(struct cm_conn *conn, const struct cm_req_msg *req)
 {
-	conn->terms = (struct cm_terms) {
+	lockdep_assert_held(&conn->lock);
+	conn->qp = (struct cm_qp_params) {
 		.qp_type = qp_type_for(req),
 		.remote_qpn = IBA_GET(CM_REQ_LOCAL_QPN, req),
 		.sq_psn = IBA_GET(CM_REQ_STARTING_PSN, req),
@@ -143,7 +150,7 @@ static enum ib_cm_rej_reason take_req(struct cm_conn *conn, const struct cm_req_
 	conn->response_ms = cm_time_to_ms(IBA_GET(CM_REQ_LOCAL_CM_RESPONSE_TIMEOUT, req));
 	conn->max_retries = IBA_GET(CM_REQ_MAX_CM_RETRIES, req);
 
-	if (conn->terms.qp_type == IB_QPT_MAX)
+	if (conn->qp.qp_type == IB_QPT_MAX)
 		return IB_CM_REJ_INVALID_TRANSPORT_TYPE;
 	return take_path(&conn->peer, (struct cm_req_msg *)req);
 }
@@ -174,8 +181,8 @@ static bool start_passive(struct cm_conn *conn, struct cm_conn *listener, const 
 	if (in->message == CM_REQ) {
 		reason = take_req(conn, &in->mad->req);
 		if (reason)
-			turn_away(in, reason);
-		if (reason || cm_list_peer_qp(conn, guid, conn->terms.remote_qpn))
+			answer_statelessly(in, reason);
+		if (reason || cm_list_peer_qp(conn, guid, conn->qp.remote_qpn))
 			return false;
 	} else {
 		conn->peer.path.pkey = cpu_to_be16(IBA_GET(CM_SIDR_REQ_PARTITION_KEY,
@@ -193,24 +200,22 @@ static void offer_to_listener(const struct arrival *in, __be64 guid, u64 service
 {
 	struct cm_conn *listener __free(cm_put) =
 		cm_find_listener(in->agent->device, cpu_to_be64(service_id));
-	struct ib_cm_id *cm_id;
 	struct cm_conn *conn;
 
 	if (!listener) {
-		turn_away(in, IB_CM_REJ_INVALID_SERVICE_ID);
+		answer_statelessly(in, IB_CM_REJ_INVALID_SERVICE_ID);
 		return;
 	}
 	if (READ_ONCE(listener->queued) >= MAX_QUEUED_REQUESTS)
 		return;
 
-	cm_id = ib_create_cm_id(in->agent->device, NULL, NULL);
-	if (IS_ERR(cm_id))
+	conn = cm_create(in->agent->device, GFP_KERNEL);
+	if (IS_ERR(conn))
 		return;
-	conn = to_cm_conn(cm_id);
 	/* The listener's handler may have destroyed it before its lock is dropped here. */
 	kref_get(&conn->ref);
 	if (!start_passive(conn, listener, in, guid))
-		cm_disown(conn, false);
+		cm_disown(conn, 0);
 	cm_put(conn);
 }
 
@@ -246,7 +251,7 @@ static __be64 rep_guid(const struct cm_rep_msg *rep)
 
 static u32 rep_qpn(const struct cm_conn *conn, const struct cm_rep_msg *rep)
 {
-	return conn->terms.qp_type == IB_QPT_XRC_INI ?
+	return conn->qp.qp_type == IB_QPT_XRC_INI ?
 		       IBA_GET(CM_REP_LOCAL_EE_CONTEXT_NUMBER, rep) :
 		       IBA_GET(CM_REP_LOCAL_QPN, rep);
 }
@@ -254,21 +259,19 @@ static u32 rep_qpn(const struct cm_conn *conn, const struct cm_rep_msg *rep)
 static bool take_rep(struct cm_conn *conn, const union cm_mad *mad)
 {
 	const struct cm_rep_msg *rep = &mad->rep;
-	struct cm_terms *terms = &conn->terms;
+	struct cm_qp_params *qp = &conn->qp;
 
+	lockdep_assert_held(&conn->lock);
 	if (cm_list_peer_qp(conn, rep_guid(rep), rep_qpn(conn, rep)))
 		return false;
 	conn->id.remote_id = mad->ids.sender;
-	terms->remote_qpn = rep_qpn(conn, rep);
-	terms->sq_psn = IBA_GET(CM_REP_STARTING_PSN, rep);
-	terms->rnr_retry_count = IBA_GET(CM_REP_RNR_RETRY_COUNT, rep);
-	terms->ack_timeout = cm_ack_timeout(conn->peer.path.packet_life_time,
-					    IBA_GET(CM_REP_TARGET_ACK_DELAY, rep));
-	/* The passive side may have granted more than was asked, and more than this card has. */
-	terms->initiator_depth = min_t(int, IBA_GET(CM_REP_RESPONDER_RESOURCES, rep),
-				       conn->id.device->attrs.max_qp_init_rd_atom);
-	terms->responder_resources = min_t(int, IBA_GET(CM_REP_INITIATOR_DEPTH, rep),
-					   conn->id.device->attrs.max_qp_rd_atom);
+	qp->remote_qpn = rep_qpn(conn, rep);
+	qp->sq_psn = IBA_GET(CM_REP_STARTING_PSN, rep);
+	qp->rnr_retry_count = IBA_GET(CM_REP_RNR_RETRY_COUNT, rep);
+	qp->ack_timeout = cm_ack_timeout(conn->peer.path.packet_life_time,
+					 IBA_GET(CM_REP_TARGET_ACK_DELAY, rep));
+	qp->initiator_depth = IBA_GET(CM_REP_RESPONDER_RESOURCES, rep);
+	qp->responder_resources = IBA_GET(CM_REP_INITIATOR_DEPTH, rep);
 	return true;
 }
 
@@ -290,10 +293,19 @@ static struct cm_conn *find_addressee(const struct arrival *in)
 /* Until the REP has come, the active side does not know its peer's ID. */
 static bool comes_from_peer(const struct cm_conn *conn, const struct arrival *in)
 {
+	lockdep_assert_held(&conn->lock);
 	if (conn->peer.agent != in->agent || conn->id.state == IB_CM_IDLE)
 		return false;
 	return !conn->id.remote_id || conn->id.remote_id == in->mad->ids.sender;
 }
+
+/* The states in which a connection has had each message already. */
+static const u32 has_had[CM_MESSAGES] = {
+	[CM_MRA] = CM_IN(MRA_REQ_RCVD) | CM_IN(MRA_REP_RCVD),
+	[CM_REP] = CM_REP_IN | CM_IN(ESTABLISHED),
+	[CM_RTU] = CM_IN(ESTABLISHED),
+	[CM_DREQ] = CM_IN(DREQ_RCVD) | CM_IN(TIMEWAIT),
+};
 
 /* Returns false if the message is not for @conn after all. */
 static bool apply(struct cm_conn *conn, const struct arrival *in)
@@ -303,11 +315,16 @@ static bool apply(struct cm_conn *conn, const struct arrival *in)
 	guard(mutex)(&conn->lock);
 	if (!comes_from_peer(conn, in))
 		return false;
+	if (cm_is_in(conn, has_had[in->message]))
+		cm_count(in->agent, CM_RX_DUPLICATES, in->message);
 
 	if (in->message == CM_REP && cm_is_in(conn, CM_REQ_OUT) && !take_rep(conn, mad))
 		return true;
 	if (in->message == CM_DREQ && !conn->id.remote_id)
 		return false;
+	if (in->message == CM_DREQ &&
+	    IBA_GET(CM_DREQ_REMOTE_QPN_EECN, &mad->dreq) != conn->qp.local_qpn)
+		return true;
 	if ((in->message == CM_DREQ || in->message == CM_LAP) &&
 	    cm_find_rule(conn->id.state, CM_RECV(in->message)))
 		conn->tid = mad->hdr.tid;
@@ -327,7 +344,7 @@ static void receive_other(const struct arrival *in)
 	    ends_stale_connection(in, rep_guid(rep), rep_qpn(conn, rep), conn))
 		return;
 	if ((!conn || !apply(conn, in)) && (in->message == CM_REP || in->message == CM_DREQ))
-		turn_away(in, IB_CM_REJ_INVALID_COMM_ID);
+		answer_statelessly(in, IB_CM_REJ_INVALID_COMM_ID);
 }
 
 void cm_receive(struct ib_mad_agent *agent, const struct ib_mad_recv_wc *received)
@@ -335,11 +352,14 @@ void cm_receive(struct ib_mad_agent *agent, const struct ib_mad_recv_wc *receive
 	const union cm_mad *mad = (const union cm_mad *)received->recv_buf.mad;
 	struct arrival in = { agent, received, mad, cm_message_of(mad) };
 
+	if (cm_message_of(mad) >= CM_MESSAGES)
+		return;
+	cm_count(agent, CM_RX_MSGS, in.message);
 	if (in.message == CM_REQ)
 		receive_req(&in);
 	else if (in.message == CM_SIDR_REQ)
 		receive_sidr_req(&in);
-	else if (cm_message_of(mad) < CM_MESSAGES)
+	else
 		receive_other(&in);
 }
 EXPORT_SYMBOL_IF_KUNIT(cm_receive);

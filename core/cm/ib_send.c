@@ -1,107 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Composing the CM's messages: those that an owner asks for, and those it sends by itself. */
+/* The messages that a connection's owner asks to send. */
+#include "core.h"
 #include "ib_conn.h"
 
 #define FAILOVER_UNSUPPORTED 1
 
-void cm_start_message(union cm_mad *mad, enum cm_message message, __be64 tid)
-{
-	memset(mad, 0, sizeof(*mad));
-	mad->hdr.base_version = IB_MGMT_BASE_VERSION;
-	mad->hdr.mgmt_class = IB_MGMT_CLASS_CM;
-	mad->hdr.class_version = CM_CLASS_VERSION;
-	mad->hdr.method = IB_MGMT_METHOD_SEND;
-	mad->hdr.tid = tid;
-	mad->hdr.attr_id = cpu_to_be16(be16_to_cpu(CM_REQ_ATTR_ID) + message);
-}
+#define MESSAGE(name, call) \
+	[CM_##name] = { #name, call, IB_CM_##name##_PRIVATE_DATA_SIZE }
 
-static void start_transaction(struct cm_conn *conn)
-{
-	static atomic_t last_tid;
-
-	conn->tid = cpu_to_be64((u64)conn->peer.agent->hi_tid << 32 |
-				(u32)atomic_inc_return(&last_tid));
-}
-
-static enum cm_subject subject_of(const struct cm_conn *conn)
-{
-	if (cm_is_in(conn, CM_REQ_IN))
-		return CM_ABOUT_REQ;
-	return cm_is_in(conn, CM_REP_IN) ? CM_ABOUT_REP : CM_ABOUT_OTHER;
-}
-
-static void set_rej_info(struct cm_rej_msg *rej, const void *info, u8 length)
-{
-	IBA_SET(CM_REJ_REJECTED_INFO_LENGTH, rej, length);
-	IBA_SET_MEM(CM_REJ_ARI, rej, info, length);
-}
-
-/* Makes conn->last the plainest @message: one that holds nothing from the owner. */
-void cm_compose(struct cm_conn *conn, enum cm_message message, enum ib_cm_rej_reason reason)
-{
-	union cm_mad *mad = &conn->last;
-
-	if (message == CM_REQ || message == CM_DREQ || message == CM_SIDR_REQ)
-		start_transaction(conn);
-	cm_start_message(mad, message, conn->tid);
-	mad->ids.sender = conn->id.local_id;
-	mad->ids.receiver = conn->id.remote_id;
-
-	switch (message) {
-	case CM_MRA:
-		IBA_SET(CM_MRA_MESSAGE_MRAED, &mad->mra, subject_of(conn));
-		IBA_SET(CM_MRA_SERVICE_TIMEOUT, &mad->mra, CM_LONGEST_WAIT);
-		break;
-	case CM_REJ:
-		IBA_SET(CM_REJ_MESSAGE_REJECTED, &mad->rej, subject_of(conn));
-		IBA_SET(CM_REJ_REASON, &mad->rej, reason);
-		/* We may not know the peer's ID, so it finds its connection by ours. */
-		if (reason == IB_CM_REJ_TIMEOUT)
-			set_rej_info(&mad->rej, &conn->id.device->node_guid, sizeof(__be64));
-		break;
-	case CM_DREQ:
-		IBA_SET(CM_DREQ_REMOTE_QPN_EECN, &mad->dreq, conn->terms.remote_qpn);
-		break;
-	case CM_SIDR_REP:
-		mad->ids.sender = conn->id.remote_id;
-		mad->ids.receiver = 0;
-		IBA_SET(CM_SIDR_REP_STATUS, &mad->sidr_rep, IB_SIDR_REJECT);
-		IBA_SET(CM_SIDR_REP_SERVICEID, &mad->sidr_rep, be64_to_cpu(conn->id.service_id));
-		break;
-	case CM_APR:
-		IBA_SET(CM_APR_AR_STATUS, &mad->apr, IB_CM_APR_UNSUPPORTED);
-		break;
-	default:
-		break;
-	}
-}
-
-/* Private data fills whatever a message leaves of its MAD. */
-static const u8 private_room[CM_MESSAGES] = {
-	[CM_REQ] = IB_CM_REQ_PRIVATE_DATA_SIZE,
-	[CM_REJ] = IB_CM_REJ_PRIVATE_DATA_SIZE,
-	[CM_REP] = IB_CM_REP_PRIVATE_DATA_SIZE,
-	[CM_RTU] = IB_CM_RTU_PRIVATE_DATA_SIZE,
-	[CM_DREQ] = IB_CM_DREQ_PRIVATE_DATA_SIZE,
-	[CM_DREP] = IB_CM_DREP_PRIVATE_DATA_SIZE,
-	[CM_SIDR_REQ] = IB_CM_SIDR_REQ_PRIVATE_DATA_SIZE,
-	[CM_SIDR_REP] = IB_CM_SIDR_REP_PRIVATE_DATA_SIZE,
+static const struct {
+	const char *name;
+	const char *call;	/* of the RDMA CM, which is how users know it */
+	u8 private_size;	/* private data fills whatever a message leaves of its MAD */
+} messages[CM_MESSAGES] = {
+	MESSAGE(REQ, "connect"),
+	MESSAGE(REJ, "reject"),
+	MESSAGE(REP, "accept"),
+	MESSAGE(RTU, "establish"),
+	MESSAGE(DREQ, "disconnect"),
+	MESSAGE(DREP, "disconnect"),
+	MESSAGE(SIDR_REQ, "connect"),
+	MESSAGE(SIDR_REP, "accept or reject"),
 };
 
-static bool may_send(struct cm_conn *conn, enum cm_message message, const void *data, u8 length)
+static int check_send(struct cm_conn *conn, enum cm_message message, const void *data, u8 length)
 {
-	return cm_find_rule(conn->id.state, CM_SEND(message)) &&
-	       (!data || length <= private_room[message]);
+	const typeof(*messages) *row = &messages[message];
+
+	lockdep_assert_held(&conn->lock);
+	if (data && length > row->private_size)
+		return ib_refuse(conn->id.device, -EINVAL, row->call,
+				 "%u bytes of private data, and a %s has room for %u", length,
+				 row->name, row->private_size);
+	if (!cm_find_rule(conn->id.state, CM_SEND(message)))
+		return cm_wrong_state(conn, row->call, row->name);
+	return 0;
 }
 
-/* Sends conn->last, which may_send() has allowed, with the owner's private data. */
+/* Sends conn->last, which check_send() has allowed, with the owner's private data. */
 static int send_with(struct cm_conn *conn, const void *data, u8 length)
 {
 	enum cm_message message = cm_message_of(&conn->last);
 
+	lockdep_assert_held(&conn->lock);
 	if (data)
-		memcpy(conn->last.mad.data + IB_MGMT_MAD_DATA - private_room[message], data,
-		       length);
+		memcpy(conn->last.mad.data + IB_MGMT_MAD_DATA - messages[message].private_size,
+		       data, length);
 	return cm_step(conn, CM_SEND(message), NULL);
 }
 
@@ -138,7 +82,7 @@ static void put_request(struct cm_req_msg *req, struct ib_device *device,
 	IBA_SET(CM_REQ_LOCAL_QPN, req, param->qp_num);
 	IBA_SET(CM_REQ_STARTING_PSN, req, param->starting_psn);
 	IBA_SET(CM_REQ_INITIATOR_DEPTH, req, param->initiator_depth);
-	IBA_SET(CM_REQ_END_TO_END_FLOW_CONTROL, req, !!param->flow_control);
+	IBA_SET(CM_REQ_END_TO_END_FLOW_CONTROL, req, param->flow_control);
 	IBA_SET(CM_REQ_REMOTE_CM_RESPONSE_TIMEOUT, req, param->remote_cm_response_timeout);
 	IBA_SET(CM_REQ_LOCAL_CM_RESPONSE_TIMEOUT, req, param->local_cm_response_timeout);
 	IBA_SET(CM_REQ_MAX_CM_RETRIES, req, param->max_cm_retries);
@@ -166,15 +110,21 @@ int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 	struct cm_conn *conn = to_cm_conn(cm_id);
 	int err;
 
-	if (!path || (param->qp_type != IB_QPT_RC && param->qp_type != IB_QPT_UC &&
-		      param->qp_type != IB_QPT_XRC_INI))
-		return -EINVAL;
+	if (!path)
+		return ib_refuse(cm_id->device, -EINVAL, "connect", "there is no primary path");
+	if (param->qp_type != IB_QPT_RC && param->qp_type != IB_QPT_UC &&
+	    param->qp_type != IB_QPT_XRC_INI)
+		return ib_refuse(cm_id->device, -EINVAL, "connect",
+				 "QP type %d cannot send a REQ; RC, UC and XRC initiators can",
+				 param->qp_type);
 	if (param->alternate_path)
-		return -EOPNOTSUPP;
+		return ib_refuse(cm_id->device, -EOPNOTSUPP, "connect",
+				 "no card has alternate paths");
 
 	guard(mutex)(&conn->lock);
-	if (!may_send(conn, CM_REQ, param->private_data, param->private_data_len))
-		return -EINVAL;
+	err = check_send(conn, CM_REQ, param->private_data, param->private_data_len);
+	if (err)
+		return err;
 	err = cm_address_from_path(conn, path, param->ppath_sgid_attr);
 	if (err)
 		return err;
@@ -183,8 +133,9 @@ int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 	conn->max_retries = param->max_cm_retries;
 	conn->response_ms = cm_time_to_ms(param->remote_cm_response_timeout) +
 			    2 * cm_time_to_ms(path->packet_life_time);
-	conn->terms = (struct cm_terms) {
+	conn->qp = (struct cm_qp_params) {
 		.qp_type = param->qp_type,
+		.local_qpn = param->qp_num,
 		.rq_psn = param->starting_psn,
 		.initiator_depth = param->initiator_depth,
 		.responder_resources = param->responder_resources,
@@ -203,14 +154,17 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 {
 	struct cm_conn *conn = to_cm_conn(cm_id);
 	struct cm_rep_msg *rep = &conn->last.rep;
+	int err;
 
 	guard(mutex)(&conn->lock);
-	if (!may_send(conn, CM_REP, param->private_data, param->private_data_len))
-		return -EINVAL;
+	err = check_send(conn, CM_REP, param->private_data, param->private_data_len);
+	if (err)
+		return err;
 
-	conn->terms.rq_psn = param->starting_psn;
-	conn->terms.initiator_depth = param->initiator_depth;
-	conn->terms.responder_resources = param->responder_resources;
+	conn->qp.local_qpn = param->qp_num;
+	conn->qp.rq_psn = param->starting_psn;
+	conn->qp.initiator_depth = param->initiator_depth;
+	conn->qp.responder_resources = param->responder_resources;
 
 	cm_compose(conn, CM_REP, 0);
 	rep->hdr.attr_mod = cpu_to_be32(param->ece.attr_mod);
@@ -223,14 +177,14 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 	IBA_SET(CM_REP_RNR_RETRY_COUNT, rep, param->rnr_retry_count);
 	IBA_SET(CM_REP_TARGET_ACK_DELAY, rep, cm_id->device->attrs.local_ca_ack_delay);
 	IBA_SET(CM_REP_FAILOVER_ACCEPTED, rep, FAILOVER_UNSUPPORTED);
-	if (conn->terms.qp_type == IB_QPT_XRC_TGT) {
+	if (conn->qp.qp_type == IB_QPT_XRC_TGT) {
 		IBA_SET(CM_REP_LOCAL_EE_CONTEXT_NUMBER, rep, param->qp_num);
 		IBA_SET(CM_REP_SRQ, rep, 1);
 	} else {
 		IBA_SET(CM_REP_LOCAL_QPN, rep, param->qp_num);
 		IBA_SET(CM_REP_SRQ, rep, !!param->srq);
 		IBA_SET(CM_REP_INITIATOR_DEPTH, rep, param->initiator_depth);
-		IBA_SET(CM_REP_END_TO_END_FLOW_CONTROL, rep, !!param->flow_control);
+		IBA_SET(CM_REP_END_TO_END_FLOW_CONTROL, rep, param->flow_control);
 	}
 	return send_with(conn, param->private_data, param->private_data_len);
 }
@@ -239,10 +193,12 @@ EXPORT_SYMBOL(ib_send_cm_rep);
 static int send_plain(struct ib_cm_id *cm_id, enum cm_message message, const void *data, u8 length)
 {
 	struct cm_conn *conn = to_cm_conn(cm_id);
+	int err;
 
 	guard(mutex)(&conn->lock);
-	if (!may_send(conn, message, data, length))
-		return -EINVAL;
+	err = check_send(conn, message, data, length);
+	if (err)
+		return err;
 	cm_compose(conn, message, 0);
 	return send_with(conn, data, length);
 }
@@ -269,15 +225,21 @@ int ib_send_cm_rej(struct ib_cm_id *cm_id, enum ib_cm_rej_reason reason, void *a
 		   const void *private_data, u8 private_data_len)
 {
 	struct cm_conn *conn = to_cm_conn(cm_id);
+	int err;
+
+	if (ari && ari_length > IB_CM_REJ_ARI_LENGTH)
+		return ib_refuse(cm_id->device, -EINVAL, "reject",
+				 "%u bytes of ARI, and a REJ has room for %d", ari_length,
+				 IB_CM_REJ_ARI_LENGTH);
 
 	guard(mutex)(&conn->lock);
-	if (!may_send(conn, CM_REJ, private_data, private_data_len) ||
-	    (ari && ari_length > IB_CM_REJ_ARI_LENGTH))
-		return -EINVAL;
+	err = check_send(conn, CM_REJ, private_data, private_data_len);
+	if (err)
+		return err;
 
 	cm_compose(conn, CM_REJ, reason);
 	if (ari)
-		set_rej_info(&conn->last.rej, ari, ari_length);
+		cm_set_ari(&conn->last.rej, ari, ari_length);
 	return send_with(conn, private_data, private_data_len);
 }
 EXPORT_SYMBOL(ib_send_cm_rej);
@@ -288,10 +250,13 @@ int ib_send_cm_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *par
 	struct cm_sidr_req_msg *req = &conn->last.sidr_req;
 	int err;
 
+	if (!param->path)
+		return ib_refuse(cm_id->device, -EINVAL, "connect", "there is no path");
+
 	guard(mutex)(&conn->lock);
-	if (!param->path ||
-	    !may_send(conn, CM_SIDR_REQ, param->private_data, param->private_data_len))
-		return -EINVAL;
+	err = check_send(conn, CM_SIDR_REQ, param->private_data, param->private_data_len);
+	if (err)
+		return err;
 	err = cm_address_from_path(conn, param->path, param->sgid_attr);
 	if (err)
 		return err;
@@ -311,11 +276,17 @@ int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id, struct ib_cm_sidr_rep_param *par
 {
 	struct cm_conn *conn = to_cm_conn(cm_id);
 	struct cm_sidr_rep_msg *rep = &conn->last.sidr_rep;
+	int err;
+
+	if (param->info && param->info_length > IB_CM_SIDR_REP_INFO_LENGTH)
+		return ib_refuse(cm_id->device, -EINVAL, "accept",
+				 "%u bytes of information, and a SIDR_REP has room for %d",
+				 param->info_length, IB_CM_SIDR_REP_INFO_LENGTH);
 
 	guard(mutex)(&conn->lock);
-	if (!may_send(conn, CM_SIDR_REP, param->private_data, param->private_data_len) ||
-	    (param->info && param->info_length > IB_CM_SIDR_REP_INFO_LENGTH))
-		return -EINVAL;
+	err = check_send(conn, CM_SIDR_REP, param->private_data, param->private_data_len);
+	if (err)
+		return err;
 
 	cm_compose(conn, CM_SIDR_REP, 0);
 	rep->hdr.attr_mod = cpu_to_be32(param->ece.attr_mod);

@@ -21,7 +21,7 @@ enum cm_message {
 	CM_LAP,
 	CM_APR,
 	CM_MESSAGES,
-	CM_SILENCE = CM_MESSAGES,
+	CM_NO_MESSAGE = CM_MESSAGES,
 };
 
 /* What can happen to a connection. */
@@ -29,7 +29,7 @@ enum cm_message {
 #define CM_RECV(message)	(CM_MESSAGES + (message))	/* its peer has sent one */
 enum {
 	CM_LISTEN = 2 * CM_MESSAGES,
-	CM_TRAFFIC,	/* the QP has received data, so the peer has our REP */
+	CM_COMM_EST,	/* the QP has received data, so the peer has our REP */
 	CM_PEER_QP_REUSED,
 	CM_RETRY,	/* the timer has run out, and there are retries left */
 	CM_TIMEOUT,	/* the timer has run out for the last time */

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The tables in which a received message finds its connection or its listener. */
-#include <linux/hashtable.h>
+/* The tables in which a received message finds its connection. */
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
 #include "ib_conn.h"
 
 /* IDs come in turn from a random start, so that none is met again soon, even after a reload. */
-static DEFINE_XARRAY_ALLOC1(conns);
+static DEFINE_XARRAY_FLAGS(conns, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 static u32 next_id;
 
 static struct rhashtable requests, peer_qps;
@@ -19,8 +18,22 @@ static const struct rhashtable_params peer_params = {
 	.automatic_shrinking = true,
 };
 
-static DEFINE_HASHTABLE(listeners, 10);
-static DEFINE_MUTEX(listeners_lock);
+static DEFINE_XARRAY(devices);
+
+int cm_list_device(struct ib_device *device, struct cm_device *cm_device)
+{
+	return xa_insert(&devices, device->index, cm_device, GFP_KERNEL);
+}
+
+void cm_unlist_device(struct ib_device *device)
+{
+	xa_erase(&devices, device->index);
+}
+
+struct cm_device *cm_find_device(struct ib_device *device)
+{
+	return xa_load(&devices, device->index);
+}
 
 static struct cm_conn *hold(struct cm_conn *conn)
 {
@@ -36,14 +49,12 @@ int cm_list(struct cm_conn *conn)
 	if (err < 0)
 		return err;
 	conn->id.local_id = cpu_to_be32(id);
-	kref_get(&conn->ref);
 	return 0;
 }
 
 void cm_unlist(struct cm_conn *conn)
 {
 	xa_erase(&conns, be32_to_cpu(conn->id.local_id));
-	cm_put(conn);
 }
 
 struct cm_conn *cm_find(__be32 local_id)
@@ -92,11 +103,13 @@ static struct cm_conn *find_peer(struct rhashtable *table, size_t offset, __be64
 
 int cm_list_request(struct cm_conn *conn, __be64 guid)
 {
+	lockdep_assert_held(&conn->lock);
 	return list_peer(&requests, &conn->request, guid, be32_to_cpu(conn->id.remote_id));
 }
 
 void cm_unlist_request(struct cm_conn *conn)
 {
+	lockdep_assert_held(&conn->lock);
 	unlist_peer(&requests, &conn->request);
 }
 
@@ -108,98 +121,19 @@ struct cm_conn *cm_find_request(__be64 guid, __be32 remote_id)
 
 int cm_list_peer_qp(struct cm_conn *conn, __be64 guid, u32 qpn)
 {
+	lockdep_assert_held(&conn->lock);
 	return list_peer(&peer_qps, &conn->peer_qp, guid, qpn);
 }
 
 void cm_unlist_peer_qp(struct cm_conn *conn)
 {
+	lockdep_assert_held(&conn->lock);
 	unlist_peer(&peer_qps, &conn->peer_qp);
 }
 
 struct cm_conn *cm_find_peer_qp(__be64 guid, u32 qpn)
 {
 	return find_peer(&peer_qps, offsetof(struct cm_conn, peer_qp), guid, qpn);
-}
-
-static struct cm_conn *listener_of(struct ib_device *device, __be64 service_id)
-{
-	struct cm_conn *conn;
-
-	lockdep_assert_held(&listeners_lock);
-	hash_for_each_possible(listeners, conn, listen_link, be64_to_cpu(service_id))
-		if (conn->id.device == device && conn->id.service_id == service_id)
-			return conn;
-	return NULL;
-}
-
-struct cm_conn *cm_find_listener(struct ib_device *device, __be64 service_id)
-{
-	guard(mutex)(&listeners_lock);
-	return hold(listener_of(device, service_id));
-}
-
-static int start_listening(struct cm_conn *conn, __be64 service_id)
-{
-	/* An assigned ID is unique because the connection's own is. */
-	if (service_id == IB_CM_ASSIGN_SERVICE_ID)
-		service_id |= cpu_to_be64(be32_to_cpu(conn->id.local_id));
-	else if ((service_id & IB_SERVICE_ID_AGN_MASK) == IB_CM_ASSIGN_SERVICE_ID)
-		return -EINVAL;
-	if (listener_of(conn->id.device, service_id))
-		return -EBUSY;
-
-	guard(mutex)(&conn->lock);
-	if (cm_step(conn, CM_LISTEN, NULL))
-		return -EINVAL;
-	conn->id.service_id = service_id;
-	conn->sharers = 1;
-	hash_add(listeners, &conn->listen_link, be64_to_cpu(service_id));
-	return 0;
-}
-
-int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
-{
-	guard(mutex)(&listeners_lock);
-	return start_listening(to_cm_conn(cm_id), service_id);
-}
-EXPORT_SYMBOL(ib_cm_listen);
-
-struct ib_cm_id *ib_cm_insert_listen(struct ib_device *device, ib_cm_handler cm_handler,
-				     __be64 service_id)
-{
-	struct ib_cm_id *cm_id;
-	struct cm_conn *conn;
-	int err;
-
-	guard(mutex)(&listeners_lock);
-	conn = listener_of(device, service_id);
-	if (conn) {
-		if (conn->id.cm_handler != cm_handler || conn->id.context)
-			return ERR_PTR(-EBUSY);
-		conn->sharers++;
-		return &conn->id;
-	}
-
-	cm_id = ib_create_cm_id(device, cm_handler, NULL);
-	if (IS_ERR(cm_id))
-		return cm_id;
-	err = start_listening(to_cm_conn(cm_id), service_id);
-	if (err) {
-		cm_disown(to_cm_conn(cm_id), false);
-		return ERR_PTR(err);
-	}
-	return cm_id;
-}
-EXPORT_SYMBOL(ib_cm_insert_listen);
-
-/* Returns whether this was the last of those who shared the listener. */
-bool cm_stop_listening(struct cm_conn *conn)
-{
-	guard(mutex)(&listeners_lock);
-	if (--conn->sharers)
-		return false;
-	hash_del(&conn->listen_link);
-	return true;
 }
 
 int cm_tables_init(void)

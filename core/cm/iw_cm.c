@@ -15,10 +15,12 @@
  * iw_get_qp returns a counted QP, whose destruction waits for iw_rem_ref. So only
  * its number is kept, which stays the QP's until the driver has raised CLOSE.
  */
-#include <linux/sched/signal.h>
+#include <linux/fdtable.h>
+#include <linux/file.h>
 #include <linux/wait_bit.h>
 
 #include "cm.h"
+#include "core.h"
 
 #define DEFAULT_BACKLOG 256
 
@@ -34,7 +36,8 @@ struct iw_conn {
 	struct kref ref;
 	struct work_struct deliver;
 	struct task_struct *handling;	/* who is in the owner's handler */
-	bool user;
+	bool user;			/* these two are set before it is started */
+	struct mem_cgroup *memcg;
 
 	struct mutex lock;		/* held over the driver's ops; guards the next two */
 	enum iw_state state;
@@ -54,7 +57,10 @@ struct iw_conn {
 
 static void iw_release(struct kref *ref)
 {
-	kfree(container_of(ref, struct iw_conn, ref));
+	struct iw_conn *conn = container_of(ref, struct iw_conn, ref);
+
+	mem_cgroup_put(conn->memcg);
+	kfree(conn);
 }
 
 static void iw_hold(struct iw_cm_id *cm_id)
@@ -67,8 +73,26 @@ static void iw_put(struct iw_cm_id *cm_id)
 	kref_put(&to_iw_conn(cm_id)->ref, iw_release);
 }
 
+static int wrong_state(const struct iw_conn *conn, const char *call)
+{
+	static const char *const states[] = {
+		[IW_IDLE] = "is not started",
+		[IW_LISTEN] = "is a listener",
+		[IW_REQUESTED] = "is a request that has no answer yet",
+		[IW_OPENING] = "is being opened",
+		[IW_ESTABLISHED] = "is established",
+		[IW_CLOSING] = "is closing",
+		[IW_OVER] = "is closed",
+	};
+
+	lockdep_assert_held(&conn->lock);
+	return ib_refuse(conn->id.device, -EINVAL, call, "the iWARP connection %s",
+			 states[conn->state]);
+}
+
 static bool has_qp(const struct iw_conn *conn)
 {
+	lockdep_assert_held(&conn->lock);
 	return conn->state >= IW_OPENING && conn->state <= IW_CLOSING;
 }
 
@@ -91,7 +115,7 @@ static bool is_last(const struct iw_cm_event *event)
 	       (event->event == IW_CM_EVENT_CONNECT_REPLY && event->status);
 }
 
-/* Returns whether the owner is to hear of @event. */
+/* Returns whether the owner gets @event. */
 static bool follow(struct iw_conn *conn, const struct iw_cm_event *event)
 {
 	guard(mutex)(&conn->lock);
@@ -176,12 +200,18 @@ static struct iw_conn *iw_alloc(struct ib_device *device, iw_cm_handler handler,
 
 static int add_request(struct iw_conn *listener, const struct iw_cm_event *event)
 {
+	CLASS(cm_charge, previous)(listener->memcg);
 	struct iw_conn *child;
 
-	if (listener->room <= 0)
+	lockdep_assert_held(&listener->events_lock);
+	if (listener->room <= 0) {
+		ib_report(listener->id.device, 0,
+			  "a request for %pISpc is refused: the listener's backlog is full",
+			  &event->local_addr);
 		return -ENOMEM;
+	}
 	child = iw_alloc(listener->id.device, listener->id.cm_handler, listener->id.context,
-			 GFP_ATOMIC | __GFP_NOWARN);
+			 CM_GFP_FORCED);
 	if (!child)
 		return -ENOMEM;
 
@@ -251,9 +281,10 @@ struct iw_cm_id *iw_create_cm_id(struct ib_device *device, iw_cm_handler cm_hand
 }
 EXPORT_SYMBOL(iw_create_cm_id);
 
-void iw_cm_serve_user(struct iw_cm_id *cm_id)
+void iw_cm_serve_user(struct iw_cm_id *cm_id, struct mem_cgroup *memcg)
 {
 	to_iw_conn(cm_id)->user = true;
+	to_iw_conn(cm_id)->memcg = cm_memcg_get(memcg);
 }
 
 void iw_destroy_cm_id(struct iw_cm_id *cm_id)
@@ -293,11 +324,13 @@ static void map_addresses(struct iw_cm_id *cm_id)
 int iw_cm_listen(struct iw_cm_id *cm_id, int backlog)
 {
 	struct iw_conn *conn = to_iw_conn(cm_id);
+	/* The driver charges the connections that it takes to the cgroup that is active here. */
+	CLASS(cm_charge, previous)(conn->memcg);
 	int err;
 
 	guard(mutex)(&conn->lock);
 	if (conn->state != IW_IDLE)
-		return -EINVAL;
+		return wrong_state(conn, "listen");
 
 	map_addresses(cm_id);
 	conn->room = backlog > 0 ? backlog : DEFAULT_BACKLOG;
@@ -308,27 +341,39 @@ int iw_cm_listen(struct iw_cm_id *cm_id, int backlog)
 }
 EXPORT_SYMBOL(iw_cm_listen);
 
+static int is_file_of(const void *ufile, struct file *file, unsigned int fd)
+{
+	return file->private_data == ufile;
+}
+
+/* Linux takes any QP's number. Here the caller must have its context open, as after a fork. */
 static bool may_use(const struct iw_conn *conn, struct ib_qp *qp)
 {
-	return !conn->user || (qp->res.task && same_thread_group(qp->res.task, current));
+	if (!conn->user)
+		return true;
+	return qp->pd->uobject && iterate_fd(current->files, 0, is_file_of, qp->pd->uobject->ufile);
 }
 
 static int open_with(struct iw_conn *conn, enum iw_state from, struct iw_cm_conn_param *param,
 		     int (*op)(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param))
 {
 	struct ib_device *device = conn->id.device;
+	const char *call = from == IW_IDLE ? "connect" : "accept";
 	struct ib_qp *qp;
 	int err;
 
 	guard(mutex)(&conn->lock);
 	if (conn->state != from)
-		return -EINVAL;
+		return wrong_state(conn, call);
 	qp = device->ops.iw_get_qp(device, param->qpn);
 	if (!qp)
-		return -EINVAL;
+		return ib_refuse(device, -EINVAL, call, "the card has no QP %#x", param->qpn);
 
-	err = may_use(conn, qp) ? 0 : -EPERM;
-	if (!err) {
+	if (!may_use(conn, qp)) {
+		err = ib_refuse(device, -EPERM, call,
+				"QP %#x belongs to a context that this process does not have open",
+				param->qpn);
+	} else {
 		map_addresses(&conn->id);
 		conn->qpn = param->qpn;
 		err = op(&conn->id, param);
@@ -356,11 +401,22 @@ int iw_cm_reject(struct iw_cm_id *cm_id, const void *private_data, u8 private_da
 
 	guard(mutex)(&conn->lock);
 	if (conn->state != IW_REQUESTED)
-		return -EINVAL;
+		return wrong_state(conn, "reject");
 	conn->state = IW_OVER;
 	return cm_id->device->ops.iw_reject(cm_id, private_data, private_data_len);
 }
 EXPORT_SYMBOL(iw_cm_reject);
+
+void iw_cm_reject_if_requested(struct iw_cm_id *cm_id)
+{
+	struct iw_conn *conn = to_iw_conn(cm_id);
+
+	guard(mutex)(&conn->lock);
+	if (conn->state != IW_REQUESTED)
+		return;
+	conn->state = IW_OVER;
+	cm_id->device->ops.iw_reject(cm_id, NULL, 0);
+}
 
 int iw_cm_disconnect(struct iw_cm_id *cm_id, int abrupt)
 {
@@ -368,7 +424,7 @@ int iw_cm_disconnect(struct iw_cm_id *cm_id, int abrupt)
 
 	guard(mutex)(&conn->lock);
 	if (conn->state == IW_LISTEN)
-		return -EINVAL;
+		return wrong_state(conn, "disconnect");
 	if (conn->state == IW_OPENING || conn->state == IW_ESTABLISHED) {
 		/* Only an open stream can be closed in good order. */
 		move_qp(conn, abrupt || conn->state == IW_OPENING ? IB_QPS_ERR : IB_QPS_SQD);
@@ -381,6 +437,12 @@ EXPORT_SYMBOL(iw_cm_disconnect);
 /* The driver takes the QP to RTS itself, once the stream is open. */
 int iw_cm_init_qp_attr(struct iw_cm_id *cm_id, struct ib_qp_attr *qp_attr, int *qp_attr_mask)
 {
+	struct iw_conn *conn = to_iw_conn(cm_id);
+
+	guard(mutex)(&conn->lock);
+	if (conn->state == IW_LISTEN || conn->state == IW_CLOSING)
+		return wrong_state(conn, "init_qp_attr");
+
 	switch (qp_attr->qp_state) {
 	case IB_QPS_INIT:
 	case IB_QPS_RTR:
@@ -391,7 +453,8 @@ int iw_cm_init_qp_attr(struct iw_cm_id *cm_id, struct ib_qp_attr *qp_attr, int *
 		*qp_attr_mask = 0;
 		return 0;
 	default:
-		return -EINVAL;
+		return ib_refuse(cm_id->device, -EINVAL, "init_qp_attr",
+				 "QP state %d is none of INIT, RTR and RTS", qp_attr->qp_state);
 	}
 }
 EXPORT_SYMBOL(iw_cm_init_qp_attr);

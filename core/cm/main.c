@@ -16,6 +16,9 @@ static const struct {
 	{ sa_init, sa_exit },
 	{ cm_init, cm_exit },
 	{ cma_init, cma_exit },
+#if IS_ENABLED(CONFIG_CONFIGFS_FS)
+	{ cma_configfs_init, cma_configfs_exit },
+#endif
 	{ ucma_init, ucma_exit },
 };
 

@@ -24,8 +24,8 @@ struct ucma_id {
 	/* The rest is under ucma_lock. */
 	struct ucma_file *file;		/* NULL until its request has been read */
 	struct list_head file_link;
-	u64 uid;			/* the process's name for it */
-	bool awaits_accept;		/* which is when a passive ID gets that name */
+	u64 uid;			/* the process's name for it, or 0 until accept */
+	struct ucma_event *reserved;	/* for the resolution under way */
 	struct list_head events;
 	unsigned int unread;
 	unsigned int backlog;
@@ -34,7 +34,9 @@ struct ucma_id {
 
 /* One write() to the device. */
 struct ucma_call {
+	struct file *filp;
 	struct ucma_file *file;
+	const char *name;
 	struct ucma_id *id;
 	size_t out_size;		/* the room for the answer, and then its length */
 	union {
@@ -71,16 +73,15 @@ struct ucma_call {
 			struct ib_path_rec_data first;
 		} paths;
 	} out;
-	bool nonblocking;
 };
 
-/* ucma_file.c */
-extern const struct file_operations ucma_fops;
+/* For a call's arguments, which no card has a part in. */
+#define ucma_refuse(call, err, ...) ib_refuse(NULL, err, (call)->name, __VA_ARGS__)
 
 /* ucma_ids.c */
-struct ucma_id *ucma_lock_id(struct ucma_file *file, u32 handle);
+struct ucma_id *ucma_lock_id(struct ucma_call *call, struct ucma_file *file, u32 handle);
 void ucma_unlock_id(struct ucma_id *id);
-bool ucma_has_room(struct ucma_id *id);
+int ucma_reserve_event(struct ucma_call *call);
 void ucma_set_uid(struct ucma_id *id, u64 uid);
 void ucma_set_backlog(struct ucma_id *id, unsigned int backlog);
 int ucma_event(struct rdma_cm_id *cm, struct rdma_cm_event *event);
@@ -93,6 +94,8 @@ int ucma_get_event(struct ucma_call *call);
 int ucma_leave_mcast(struct ucma_call *call);
 
 /* ucma_calls.c */
+int ucma_sysctl_init(void);
+void ucma_sysctl_exit(void);
 int ucma_bind_ip(struct ucma_call *call);
 int ucma_bind(struct ucma_call *call);
 int ucma_resolve_ip(struct ucma_call *call);
@@ -112,5 +115,7 @@ int ucma_join_mcast(struct ucma_call *call);
 int ucma_query(struct ucma_call *call);
 int ucma_query_route(struct ucma_call *call);
 int ucma_init_qp_attr(struct ucma_call *call);
+
+/* Above these: ucma_file.c. */
 
 #endif /* CORE_CM_UCMA_H */

@@ -1,26 +1,62 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands that pass straight on to the CMA, once their arguments are checked. */
 #include <linux/moduleparam.h>
+#include <linux/sysctl.h>
+#include <net/net_namespace.h>
 
 #include "ucma.h"
 
-static unsigned int cm_max_backlog = 16384;
+static unsigned int cm_max_backlog = 1024;
 module_param(cm_max_backlog, uint, 0644);
-MODULE_PARM_DESC(cm_max_backlog, "Most connection requests that a process may leave unread on one listener (default: 16384)");
+MODULE_PARM_DESC(cm_max_backlog, "Most connection requests that a process may leave unread on one listener (default: 1024)");
 
-/* Whether an address of a known family takes @size bytes or, unless @exactly, fewer. */
-static bool fits(const void *addr, size_t size, bool exactly)
+/* Linux's name for the same setting. */
+static struct ctl_table backlog_sysctl[] = {
+	{
+		.procname = "max_backlog",
+		.data = &cm_max_backlog,
+		.maxlen = sizeof(cm_max_backlog),
+		.mode = 0644,
+		.proc_handler = proc_douintvec,
+	},
+};
+
+static struct ctl_table_header *sysctl_header;
+
+int ucma_sysctl_init(void)
 {
-	size_t needed = rdma_addr_size(addr);
+	sysctl_header = register_net_sysctl(&init_net, "net/rdma_ucm", backlog_sysctl);
+	return sysctl_header ? 0 : -ENOMEM;
+}
 
-	return needed && (exactly ? needed == size : needed <= size);
+void ucma_sysctl_exit(void)
+{
+	unregister_net_sysctl_table(sysctl_header);
+}
+
+/* The older commands have room for an IP address of either family. */
+static int check_ip(struct ucma_call *call, const struct sockaddr_in6 *addr)
+{
+	if (addr->sin6_family == AF_INET || addr->sin6_family == AF_INET6)
+		return 0;
+	return ucma_refuse(call, -EINVAL, "address family %u is neither AF_INET nor AF_INET6",
+			   addr->sin6_family);
+}
+
+static int check_sized(struct ucma_call *call, const struct __kernel_sockaddr_storage *addr,
+		       u16 size)
+{
+	if (size && size == rdma_addr_size((const struct sockaddr *)addr))
+		return 0;
+	return ucma_refuse(call, -EINVAL, "there is no address of family %u and %u bytes",
+			   addr->ss_family, size);
 }
 
 int ucma_bind_ip(struct ucma_call *call)
 {
 	struct sockaddr_in6 *addr = &call->in.bind_ip.addr;
 
-	if (!fits(addr, sizeof(*addr), false))
+	if (check_ip(call, addr))
 		return -EINVAL;
 	return rdma_bind_addr(call->id->cm, (struct sockaddr *)addr);
 }
@@ -29,7 +65,9 @@ int ucma_bind(struct ucma_call *call)
 {
 	struct rdma_ucm_bind *in = &call->in.bind;
 
-	if (in->reserved || !fits(&in->addr, in->addr_size, true))
+	if (in->reserved)
+		return ucma_refuse(call, -EINVAL, "a reserved field is set");
+	if (check_sized(call, &in->addr, in->addr_size))
 		return -EINVAL;
 	return rdma_bind_addr(call->id->cm, (struct sockaddr *)&in->addr);
 }
@@ -38,8 +76,8 @@ int ucma_resolve_ip(struct ucma_call *call)
 {
 	struct rdma_ucm_resolve_ip *in = &call->in.resolve_ip;
 
-	if ((in->src_addr.sin6_family && !fits(&in->src_addr, sizeof(in->src_addr), false)) ||
-	    !fits(&in->dst_addr, sizeof(in->dst_addr), false))
+	if ((in->src_addr.sin6_family && check_ip(call, &in->src_addr)) ||
+	    check_ip(call, &in->dst_addr))
 		return -EINVAL;
 	return rdma_resolve_addr(call->id->cm, (struct sockaddr *)&in->src_addr,
 				 (struct sockaddr *)&in->dst_addr, in->timeout_ms);
@@ -49,11 +87,12 @@ int ucma_resolve_addr(struct ucma_call *call)
 {
 	struct rdma_ucm_resolve_addr *in = &call->in.resolve_addr;
 
-	if (in->reserved || (in->src_size && !fits(&in->src_addr, in->src_size, true)) ||
-	    !fits(&in->dst_addr, in->dst_size, true))
+	if (in->reserved)
+		return ucma_refuse(call, -EINVAL, "a reserved field is set");
+	if ((in->src_size && check_sized(call, &in->src_addr, in->src_size)) ||
+	    check_sized(call, &in->dst_addr, in->dst_size))
 		return -EINVAL;
-	return rdma_resolve_addr(call->id->cm,
-				 in->src_size ? (struct sockaddr *)&in->src_addr : NULL,
+	return rdma_resolve_addr(call->id->cm, (struct sockaddr *)&in->src_addr,
 				 (struct sockaddr *)&in->dst_addr, in->timeout_ms);
 }
 
@@ -68,8 +107,6 @@ int ucma_listen(struct ucma_call *call)
 	unsigned int backlog = min_not_zero(call->in.listen.backlog, most);
 
 	/* The backlog is set first, for a request that comes at once. */
-	if (READ_ONCE(to_cma_id(call->id->cm)->state) == CMA_LISTEN)
-		return -EINVAL;
 	ucma_set_backlog(call->id, backlog);
 	return rdma_listen(call->id->cm, backlog);
 }
@@ -97,7 +134,9 @@ int ucma_connect(struct ucma_call *call)
 	struct rdma_ucm_connect *in = &call->in.connect;
 	struct rdma_conn_param param = conn_param(call->id->cm, &in->conn_param);
 
-	return in->conn_param.valid ? rdma_connect_ece(call->id->cm, &param, &in->ece) : -EINVAL;
+	if (!in->conn_param.valid)
+		return ucma_refuse(call, -EINVAL, "there are no connection parameters");
+	return rdma_connect_ece(call->id->cm, &param, &in->ece);
 }
 
 int ucma_accept(struct ucma_call *call)
@@ -122,7 +161,9 @@ int ucma_reject(struct ucma_call *call)
 	u8 reason = in->reason ?: IB_CM_REJ_CONSUMER_DEFINED;
 
 	if (reason != IB_CM_REJ_CONSUMER_DEFINED && reason != IB_CM_REJ_VENDOR_OPTION_NOT_SUPPORTED)
-		return -EINVAL;
+		return ucma_refuse(call, -EINVAL, "reason %u is neither %d nor %d", reason,
+				   IB_CM_REJ_CONSUMER_DEFINED,
+				   IB_CM_REJ_VENDOR_OPTION_NOT_SUPPORTED);
 	return rdma_reject(call->id->cm, in->private_data, in->private_data_len, reason);
 }
 
@@ -138,7 +179,6 @@ int ucma_notify(struct ucma_call *call)
 	return rdma_notify(call->id->cm, call->in.notify.event);
 }
 
-#define MAX_PATHS	16
 #define USABLE_PATH	(IB_PATH_GMP | IB_PATH_PRIMARY | IB_PATH_BIDIRECTIONAL)
 
 static int use_path(struct rdma_cm_id *cm, struct ib_path_rec_data *data)
@@ -150,23 +190,23 @@ static int use_path(struct rdma_cm_id *cm, struct ib_path_rec_data *data)
 	ib_sa_unpack_path(data->path_rec, &path);
 	rdma_lock_handler(cm);
 	err = rdma_set_ib_path(cm, &path);
-	cma_tell_and_unlock(to_cma_id(cm), err ? NULL : &event);
+	cma_deliver_and_unlock(to_cma_id(cm), err ? NULL : &event);
 	return err;
 }
 
-static int set_path(struct rdma_cm_id *cm, const struct ib_path_rec_data __user *paths, u32 size)
+static int set_path(struct ucma_call *call, const struct ib_path_rec_data __user *paths, u32 size)
 {
 	struct ib_path_rec_data data;
 
-	if (size % sizeof(data) || size > MAX_PATHS * sizeof(data))
-		return -EINVAL;
+	if (size % sizeof(data))
+		return ucma_refuse(call, -EINVAL, "%u bytes are no whole number of paths", size);
 	for (; size; size -= sizeof(data)) {
 		if (copy_from_user(&data, paths++, sizeof(data)))
 			return -EFAULT;
 		if (data.flags == USABLE_PATH)
-			return use_path(cm, &data);
+			return use_path(call->id->cm, &data);
 	}
-	return -EINVAL;
+	return ucma_refuse(call, -EINVAL, "no path has the flags GMP, PRIMARY and BIDIRECTIONAL");
 }
 
 int ucma_set_option(struct ucma_call *call)
@@ -174,16 +214,21 @@ int ucma_set_option(struct ucma_call *call)
 	const struct rdma_ucm_set_option *in = &call->in.set_option;
 	bool is_byte =
 		in->optname == RDMA_OPTION_ID_TOS || in->optname == RDMA_OPTION_ID_ACK_TIMEOUT;
+	size_t size = is_byte ? sizeof(u8) : sizeof(int);
 	void __user *address = u64_to_user_ptr(in->optval);
 	struct rdma_cm_id *cm = call->id->cm;
 	int value;
 
+	if (in->optlen > KMALLOC_MAX_SIZE)
+		return ucma_refuse(call, -EINVAL, "no option has %u bytes", in->optlen);
 	if (in->level == RDMA_OPTION_IB && in->optname == RDMA_OPTION_IB_PATH)
-		return set_path(cm, address, in->optlen);
+		return set_path(call, address, in->optlen);
 	if (in->level != RDMA_OPTION_ID || in->optname > RDMA_OPTION_ID_ACK_TIMEOUT)
-		return -ENOPROTOOPT;
-	if (in->optlen != (is_byte ? sizeof(u8) : sizeof(int)))
-		return -EINVAL;
+		return ucma_refuse(call, -ENOSYS, "level %u has no option %u", in->level,
+				   in->optname);
+	if (in->optlen != size)
+		return ucma_refuse(call, -EINVAL, "option %u takes %zu bytes, not %u", in->optname,
+				   size, in->optlen);
 	if (is_byte ? get_user(value, (u8 __user *)address) :
 		      get_user(value, (int __user *)address))
 		return -EFAULT;
@@ -205,7 +250,7 @@ int ucma_join_ip_mcast(struct ucma_call *call)
 {
 	struct rdma_ucm_join_ip_mcast *in = &call->in.join_ip_mcast;
 
-	if (!fits(&in->addr, sizeof(in->addr), false))
+	if (check_ip(call, &in->addr))
 		return -EINVAL;
 	return ucma_join(call->id, (struct sockaddr *)&in->addr, BIT(FULLMEMBER_JOIN), in->uid,
 			 &call->out.word);
@@ -216,8 +261,10 @@ int ucma_join_mcast(struct ucma_call *call)
 	struct rdma_ucm_join_mcast *in = &call->in.join_mcast;
 	bool full = in->join_flags == RDMA_MC_JOIN_FLAG_FULLMEMBER;
 
-	if (!fits(&in->addr, in->addr_size, true) || in->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
+	if (check_sized(call, &in->addr, in->addr_size))
 		return -EINVAL;
+	if (in->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
+		return ucma_refuse(call, -EINVAL, "unknown join flags %#x", in->join_flags);
 	return ucma_join(call->id, (struct sockaddr *)&in->addr,
 			 BIT(full ? FULLMEMBER_JOIN : SENDONLY_FULLMEMBER_JOIN), in->uid,
 			 &call->out.word);

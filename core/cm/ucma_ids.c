@@ -2,13 +2,13 @@
 /*
  * A process's IDs and groups, and the events that wait for it to read them.
  *
- * Those are bounded. A connection has only a few, a listener's stop at its
- * backlog, and a call that would make another is refused past MAX_UNREAD.
+ * Those are bounded, and charged to the process. A connection has only a few, a group one, and a
+ * listener's stop at its backlog. A resolution can be repeated for ever, so its call allocates
+ * the event, where a full cgroup stops the process, and is refused past MAX_UNREAD.
  */
 #include <linux/file.h>
 #include <linux/pagemap.h>
 
-#include "core.h"
 #include "ucma.h"
 
 #define MAX_UNREAD 1024
@@ -37,13 +37,16 @@ static DEFINE_SPINLOCK(ucma_lock);	/* also keeps what is in those two from being
 
 static void free_id(struct kref *ref)
 {
-	kfree(container_of(ref, struct ucma_id, ref));
+	struct ucma_id *id = container_of(ref, struct ucma_id, ref);
+
+	kfree(id->reserved);
+	kfree(id);
 }
 
 /* It cannot be looked up until it has a file. */
-static struct ucma_id *alloc_id(void)
+static struct ucma_id *alloc_id(gfp_t gfp)
 {
-	struct ucma_id *id = kzalloc(sizeof(*id), GFP_KERNEL_ACCOUNT);
+	struct ucma_id *id = kzalloc(sizeof(*id), gfp);
 
 	if (!id)
 		return NULL;
@@ -52,7 +55,7 @@ static struct ucma_id *alloc_id(void)
 	INIT_LIST_HEAD(&id->groups);
 	INIT_LIST_HEAD(&id->file_link);
 	INIT_LIST_HEAD(&id->events);
-	if (xa_alloc(&ids, &id->handle, id, xa_limit_31b, GFP_KERNEL)) {
+	if (xa_alloc(&ids, &id->handle, id, xa_limit_31b, gfp)) {
 		kfree(id);
 		return NULL;
 	}
@@ -74,23 +77,46 @@ static void give_to(struct ucma_file *file, struct ucma_id *id)
 	list_move_tail(&id->file_link, &file->ids);
 }
 
-/* Returns the ID, alive and in @file, with its call lock held. */
-struct ucma_id *ucma_lock_id(struct ucma_file *file, u32 handle)
+static struct ucma_id *get_id(struct ucma_file *file, u32 handle)
 {
 	struct ucma_id *id;
 
-	scoped_guard(spinlock, &ucma_lock) {
-		id = xa_load(&ids, handle);
-		if (!id || id->file != file)
-			return ERR_PTR(-ENOENT);
-		kref_get(&id->ref);
-	}
+	guard(spinlock)(&ucma_lock);
+	id = xa_load(&ids, handle);
+	if (!id)
+		return ERR_PTR(-ENOENT);
+	if (id->file != file)
+		return ERR_PTR(-EINVAL);
+	kref_get(&id->ref);
+	return id;
+}
 
-	mutex_lock(&id->call_lock);
-	if (id->cm && id->file == file)
+/* Returns the ID, alive and in @file, with its call lock held. */
+static struct ucma_id *lock_id(struct ucma_call *call, struct ucma_file *file, u32 handle)
+{
+	struct ucma_id *id = get_id(file, handle);
+	int err = PTR_ERR_OR_ZERO(id);
+
+	if (!err) {
+		mutex_lock(&id->call_lock);
+		if (id->cm && id->file == file)
+			return id;
+		err = id->cm ? -EINVAL : -ENOENT;
+		ucma_unlock_id(id);
+	}
+	return ERR_PTR(ucma_refuse(call, err, "ID %u %s", handle,
+				   err == -ENOENT ? "does not exist" : "is another channel's"));
+}
+
+/* The same, for every call but the one that destroys it. */
+struct ucma_id *ucma_lock_id(struct ucma_call *call, struct ucma_file *file, u32 handle)
+{
+	struct ucma_id *id = lock_id(call, file, handle);
+
+	if (IS_ERR(id) || READ_ONCE(to_cma_id(id->cm)->state) != CMA_DEVICE_REMOVAL)
 		return id;
 	ucma_unlock_id(id);
-	return ERR_PTR(-ENOENT);
+	return ERR_PTR(ucma_refuse(call, -ENXIO, "the ID's card was removed"));
 }
 
 void ucma_unlock_id(struct ucma_id *id)
@@ -99,17 +125,32 @@ void ucma_unlock_id(struct ucma_id *id)
 	kref_put(&id->ref, free_id);
 }
 
-bool ucma_has_room(struct ucma_id *id)
+int ucma_reserve_event(struct ucma_call *call)
 {
+	struct ucma_id *id = call->id;
+	struct ucma_event *event;
+
+	lockdep_assert_held(&id->call_lock);
+	scoped_guard(spinlock, &ucma_lock) {
+		if (id->unread >= MAX_UNREAD)
+			return ucma_refuse(call, -ENOBUFS, "the ID has %u unread events",
+					   id->unread);
+		if (id->reserved)
+			return 0;
+	}
+
+	event = kzalloc(sizeof(*event), GFP_KERNEL_ACCOUNT);
+	if (!event)
+		return -ENOMEM;
 	guard(spinlock)(&ucma_lock);
-	return id->unread < MAX_UNREAD;
+	id->reserved = event;
+	return 0;
 }
 
 void ucma_set_uid(struct ucma_id *id, u64 uid)
 {
 	guard(spinlock)(&ucma_lock);
 	id->uid = uid;
-	id->awaits_accept = false;
 }
 
 void ucma_set_backlog(struct ucma_id *id, unsigned int backlog)
@@ -142,9 +183,27 @@ static void describe_ud(struct rdma_ucm_ud_param *out, const struct rdma_ud_para
 	ib_ah_attr_to_user(&out->ah_attr, &in->ah_attr);
 }
 
+/* The CMA has made the ID's cgroup the active one. */
+static struct ucma_event *new_event(struct ucma_id *id, enum rdma_cm_event_type type)
+{
+	struct ucma_event *event = NULL;
+
+	if (type == RDMA_CM_EVENT_CONNECT_REQUEST)
+		return kzalloc(sizeof(*event), CM_GFP_REQUEST);
+
+	scoped_guard(spinlock, &ucma_lock)
+		swap(event, id->reserved);
+	if (!event)
+		event = kzalloc(sizeof(*event), CM_GFP_FORCED);
+	/* The machine is short of memory, not the cgroup. A lost event would hang the process. */
+	if (!event)
+		event = kzalloc(sizeof(*event), GFP_KERNEL_ACCOUNT | __GFP_NOFAIL);
+	return event;
+}
+
 static struct ucma_event *describe(struct rdma_cm_id *cm, const struct rdma_cm_event *in)
 {
-	struct ucma_event *event = kzalloc(sizeof(*event), GFP_KERNEL);
+	struct ucma_event *event = new_event(cm->context, in->event);
 
 	if (!event)
 		return NULL;
@@ -167,8 +226,7 @@ static bool enqueue(struct ucma_event *event)
 	struct ucma_id *id = event->id;
 
 	guard(spinlock)(&ucma_lock);
-	if (!id->file || id->awaits_accept ||
-	    (event->child && id->unread >= id->backlog))
+	if (!id->file || (event->child ? id->unread >= id->backlog : !id->uid))
 		return false;
 
 	event->resp.uid = event->group ? event->group->uid : id->uid;
@@ -190,17 +248,20 @@ static void dequeue(struct ucma_event *event)
 
 static int request_event(struct rdma_cm_id *cm, struct ucma_event *event)
 {
-	struct ucma_id *child = alloc_id();
+	struct ucma_id *child = alloc_id(CM_GFP_REQUEST);
 
 	if (child) {
 		child->cm = cm;
-		child->awaits_accept = true;
 		cm->context = child;
 		event->child = child;
 		if (enqueue(event))
 			return 0;
 		unlist_id(child);
 	}
+	ib_report(cm->device, task_tgid_nr(to_cma_id(cm)->task),
+		  "a connection request for port %u is not taken: %s",
+		  cma_port_of(cma_src(to_cma_id(cm))),
+		  child ? "the listener's backlog is full" : "there is no memory for it");
 	kfree(event);
 	return -ENOMEM;
 }
@@ -212,7 +273,7 @@ int ucma_event(struct rdma_cm_id *cm, struct rdma_cm_event *in)
 
 	if (in->event == RDMA_CM_EVENT_CONNECT_REQUEST)
 		return event ? request_event(cm, event) : -ENOMEM;
-	if (event && !enqueue(event))
+	if (!enqueue(event))
 		kfree(event);
 	return 0;
 }
@@ -251,7 +312,7 @@ int ucma_get_event(struct ucma_call *call)
 
 		if (err == -EFAULT && !fault_in_writeable(response, size))
 			continue;
-		if (err != -EAGAIN || call->nonblocking)
+		if (err != -EAGAIN || (call->filp->f_flags & O_NONBLOCK))
 			return err;
 		if (wait_event_interruptible(file->readable, !list_empty(&file->events)))
 			return -ERESTARTSYS;
@@ -270,9 +331,9 @@ int ucma_create_id(struct ucma_call *call)
 	else if (in->ps == RDMA_PS_UDP || in->ps == RDMA_PS_IPOIB)
 		qp_type = IB_QPT_UD;
 	else if (in->ps != RDMA_PS_IB)
-		return -EINVAL;
+		return ucma_refuse(call, -EINVAL, "there is no port space %#x", in->ps);
 
-	id = alloc_id();
+	id = alloc_id(GFP_KERNEL_ACCOUNT);
 	if (!id)
 		return -ENOMEM;
 	cm = rdma_create_user_id(ucma_event, id, in->ps, qp_type);
@@ -316,7 +377,7 @@ static u32 forget_group(struct ucma_group *group)
 	return reported;
 }
 
-/* The caller holds the call lock, or nobody can reach @id. Returns how many events were read. */
+/* No other call can reach @id meanwhile. Returns how many events were read. */
 static u32 destroy(struct ucma_id *id)
 {
 	struct ucma_group *group, *next;
@@ -341,7 +402,12 @@ static u32 destroy(struct ucma_id *id)
 
 int ucma_destroy_id(struct ucma_call *call)
 {
-	call->out.word = destroy(call->id);
+	struct ucma_id *id = lock_id(call, call->file, call->in.destroy_id.id);
+
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+	call->out.word = destroy(id);
+	ucma_unlock_id(id);
 	return 0;
 }
 
@@ -360,11 +426,10 @@ int ucma_migrate_id(struct ucma_call *call)
 	struct ucma_event *event;
 	struct ucma_id *id;
 
-	if (fd_empty(old))
-		return -EBADF;
-	if (fd_file(old)->f_op != &ucma_fops)
-		return -EINVAL;
-	id = ucma_lock_id(fd_file(old)->private_data, call->in.migrate_id.id);
+	if (fd_empty(old) || fd_file(old)->f_op != call->filp->f_op)
+		return ucma_refuse(call, fd_empty(old) ? -ENOENT : -EINVAL,
+				   "descriptor %d is no event channel", call->in.migrate_id.fd);
+	id = ucma_lock_id(call, fd_file(old)->private_data, call->in.migrate_id.id);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 
@@ -384,6 +449,7 @@ int ucma_join(struct ucma_id *id, struct sockaddr *addr, u8 join_state, u64 uid,
 	struct ucma_group *group = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
 	int err;
 
+	lockdep_assert_held(&id->call_lock);
 	if (!group)
 		return -ENOMEM;
 	group->id = id;
@@ -422,8 +488,8 @@ int ucma_leave_mcast(struct ucma_call *call)
 	int err = -ENOENT;
 
 	if (!find_group(handle, &owner))
-		return -ENOENT;
-	id = ucma_lock_id(call->file, owner);
+		return ucma_refuse(call, -ENOENT, "group %u does not exist", handle);
+	id = ucma_lock_id(call, call->file, owner);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 

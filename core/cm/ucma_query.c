@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a process can ask about an ID: its addresses, its path and its QP's attributes. */
-#include "core.h"
 #include "ucma.h"
 
 static void describe_device(struct cma_id *id, struct rdma_ucm_query_addr_resp *out)
 {
+	lockdep_assert_held(&id->lock);
 	if (!id->attachment)
 		return;
 	out->node_guid = (__force u64)id->pub.device->node_guid;
@@ -55,9 +55,10 @@ int ucma_query(struct ucma_call *call)
 	if (option == RDMA_USER_CM_QUERY_PATH)
 		return query_path(call, id);
 	if (option != RDMA_USER_CM_QUERY_ADDR && option != RDMA_USER_CM_QUERY_GID)
-		return -EOPNOTSUPP;
+		return ucma_refuse(call, -ENOSYS, "there is no query %u", option);
 	if (call->out_size < offsetof(struct rdma_ucm_query_addr_resp, ibdev_index))
-		return -ENOSPC;
+		return ucma_refuse(call, -ENOSPC, "%zu bytes are too few for two addresses",
+				   call->out_size);
 
 	describe_device(id, out);
 	if (option == RDMA_USER_CM_QUERY_ADDR) {
@@ -78,6 +79,7 @@ static void describe_path(struct ib_user_path_rec *out, struct sa_path_rec *path
 		.dlid = cpu_to_be16(be32_to_cpu(sa_path_get_dlid(path))),
 		.slid = cpu_to_be16(be32_to_cpu(sa_path_get_slid(path))),
 		.flow_label = path->flow_label,
+		.pkey = path->pkey,
 		.reversible = path->reversible,
 		.hop_limit = path->hop_limit,
 		.traffic_class = path->traffic_class,
@@ -91,6 +93,8 @@ static void describe_path(struct ib_user_path_rec *out, struct sa_path_rec *path
 		.packet_life_time = path->packet_life_time,
 		.preference = path->preference,
 	};
+	memcpy(out->sgid, &path->sgid, sizeof(out->sgid));
+	memcpy(out->dgid, &path->dgid, sizeof(out->dgid));
 }
 
 /* The older form of all three queries in one, which has no room for AF_IB. */
@@ -111,12 +115,18 @@ int ucma_query_route(struct ucma_call *call)
 	out->ibdev_index = id->pub.device->index;
 	out->port_num = id->pub.port_num;
 	out->num_paths = id->pub.route.num_pri_alt_paths;
-	if (out->num_paths)
+	if (out->num_paths) {
 		describe_path(out->ib_route, &id->path);
+		return 0;
+	}
+
 	rdma_read_gids(&id->pub, &sgid, &dgid);
 	memcpy(out->ib_route->sgid, &sgid, sizeof(sgid));
 	memcpy(out->ib_route->dgid, &dgid, sizeof(dgid));
-	out->ib_route->pkey = cpu_to_be16(ib_addr_get_pkey(cma_link(id)));
+	if (cma_is_infiniband(id))
+		out->ib_route->pkey = cpu_to_be16(ib_addr_get_pkey(cma_link(id)));
+	else if (rdma_protocol_roce(id->pub.device, id->pub.port_num))
+		out->ib_route->pkey = cpu_to_be16(IB_DEFAULT_PKEY_FULL);
 	return 0;
 }
 
@@ -125,6 +135,8 @@ int ucma_init_qp_attr(struct ucma_call *call)
 	struct ib_qp_attr attr = { .qp_state = call->in.init_qp_attr.qp_state };
 	int mask, err;
 
+	if (call->in.init_qp_attr.qp_state > IB_QPS_ERR)
+		return ucma_refuse(call, -EINVAL, "there is no QP state %u", attr.qp_state);
 	err = rdma_init_qp_attr(call->id->cm, &attr, &mask);
 	if (err)
 		return err;

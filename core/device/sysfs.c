@@ -408,6 +408,7 @@ static int add_port(struct ib_port *port, struct kobject *ports)
 		      .count = PORT_FILES, .names = port_files);
 	if (IS_ERR(dir))
 		return PTR_ERR(dir);
+	port->sysfs_dir = dir;
 	err = add_tables(port, dir);
 	if (err)
 		return err;

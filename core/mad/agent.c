@@ -46,6 +46,7 @@ static struct mad_agent *find_addressee(struct mad_port *port, const struct ib_m
 {
 	struct mad_agent *agent;
 
+	lockdep_assert_held(&port->handler_lock);
 	list_for_each_entry(agent, &port->agents, link)
 		if (agent->pub.recv_handler && is_addressee(agent, mad))
 			return agent;
@@ -102,6 +103,7 @@ static bool requests_taken(struct mad_port *port, const struct ib_mad_reg_req *w
 {
 	struct mad_agent *other;
 
+	lockdep_assert_held(&port->handler_lock);
 	list_for_each_entry(other, &port->agents, link)
 		if (same_class(&other->requests, wanted->mgmt_class, wanted->mgmt_class_version,
 			       wanted->oui) &&

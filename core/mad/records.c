@@ -73,6 +73,8 @@ void sa_path_to_ah(struct sa_path_rec *path, const struct ib_gid_attr *sgid_attr
 		   struct rdma_ah_attr *ah)
 {
 	start_ah(ah, sgid_attr, be32_to_cpu(sa_path_get_dlid(path)), path->sl, path->rate);
+	if (sa_path_is_roce(path))
+		memcpy(ah->roce.dmac, sa_path_get_dmac(path), ETH_ALEN);
 	if (ah->type == RDMA_AH_ATTR_TYPE_IB && path->hop_limit <= 1)
 		return;
 	rdma_ah_set_grh(ah, &path->dgid, be32_to_cpu(path->flow_label), sgid_attr->index,

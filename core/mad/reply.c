@@ -6,7 +6,31 @@
 
 #define GRH_TRAFFIC_CLASS GENMASK(27, 20)
 
-/* On success the caller owns the reference to the source GID, if the datagram had a GRH. */
+static bool is_arrival_gid(const union ib_gid *gid, const struct ib_gid_attr *attr, void *context)
+{
+	const struct ib_wc *wc = context;
+	bool over_udp = wc->network_hdr_type == RDMA_NETWORK_IPV4 ||
+			wc->network_hdr_type == RDMA_NETWORK_IPV6;
+	bool is_v2 = attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP;
+	struct net_device *netdev;
+
+	if ((wc->wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE) && over_udp != is_v2)
+		return false;
+	if (!(wc->wc_flags & IB_WC_WITH_VLAN))
+		return true;
+
+	guard(rcu)();
+	netdev = rdma_read_gid_attr_ndev_rcu(attr);
+	return !IS_ERR(netdev) && rdma_vlan_dev_vlan_id(netdev) == wc->vlan_id;
+}
+
+/*
+ * A port may have a GID several times, so the datagram's RoCE version and VLAN pick one.
+ * This runs in the port's handler and does not wait for ARP: without the sender's MAC address
+ * in @wc, the link finds the next hop when it sends.
+ *
+ * On success the caller owns the reference to the source GID, if the datagram had a GRH.
+ */
 int ib_init_ah_attr_from_wc(struct ib_device *device, u32 port_num, const struct ib_wc *wc,
 			    const struct ib_grh *grh, struct rdma_ah_attr *ah_attr)
 {
@@ -22,6 +46,8 @@ int ib_init_ah_attr_from_wc(struct ib_device *device, u32 port_num, const struct
 		ah_attr->sl = wc->sl;
 		ah_attr->ib.dlid = wc->slid;
 		ah_attr->ib.src_path_bits = wc->dlid_path_bits;
+	} else if (wc->wc_flags & IB_WC_WITH_SMAC) {
+		memcpy(ah_attr->roce.dmac, wc->smac, ETH_ALEN);
 	}
 	if (!(wc->wc_flags & IB_WC_GRH))
 		return rdma_is_grh_required(device, port_num) ? -EPROTO : 0;
@@ -39,7 +65,8 @@ int ib_init_ah_attr_from_wc(struct ib_device *device, u32 port_num, const struct
 		route.flow_label = be32_to_cpu(grh->version_tclass_flow) & IB_GRH_FLOWLABEL_MASK;
 	}
 
-	route.sgid_attr = rdma_find_gid_by_filter(device, &own, port_num, NULL, NULL);
+	route.sgid_attr = rdma_find_gid_by_filter(device, &own, port_num, is_arrival_gid,
+						  (void *)wc);
 	if (IS_ERR(route.sgid_attr))
 		return PTR_ERR(route.sgid_attr);
 	route.sgid_index = route.sgid_attr->index;

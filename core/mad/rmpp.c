@@ -22,6 +22,7 @@ size_t mad_add_segment(struct mad_agent *agent, const struct ib_sa_mad *segment)
 	u32 number = be32_to_cpu(rmpp->seg_num), last_bytes;
 	u8 *data;
 
+	lockdep_assert_held(&agent->port->handler_lock);
 	if (!agent->table)
 		agent->table =
 			kvmalloc(IB_MGMT_SA_HDR + MAX_SEGMENTS * IB_MGMT_SA_DATA, GFP_KERNEL);

@@ -27,7 +27,7 @@ static struct sa_port *find_port(struct ib_device *device, u32 port_num)
 	return ports && ports[port_num].agent ? &ports[port_num] : NULL;
 }
 
-static struct ib_ah *address_of_sa(struct ib_mad_agent *agent)
+static struct ib_ah *address_of_sa(struct ib_mad_agent *agent, bool may_wait)
 {
 	struct rdma_ah_attr ah = { .type = RDMA_AH_ATTR_TYPE_IB, .port_num = agent->port_num };
 	struct ib_port_attr port;
@@ -36,12 +36,10 @@ static struct ib_ah *address_of_sa(struct ib_mad_agent *agent)
 	err = ib_query_port(agent->device, agent->port_num, &port);
 	if (err)
 		return ERR_PTR(err);
-	if (port.state != IB_PORT_ACTIVE)
-		return ERR_PTR(-ENETDOWN);
 
 	rdma_ah_set_dlid(&ah, port.sm_lid);
 	rdma_ah_set_sl(&ah, port.sm_sl);
-	return rdma_create_ah(agent->qp->pd, &ah, RDMA_CREATE_AH_SLEEPABLE);
+	return rdma_create_ah(agent->qp->pd, &ah, may_wait ? RDMA_CREATE_AH_SLEEPABLE : 0);
 }
 
 static void free_request(struct ib_mad_send_buf *request)
@@ -51,10 +49,14 @@ static void free_request(struct ib_mad_send_buf *request)
 	ib_free_send_mad(request);
 }
 
-/* Sends @mad, of which the caller has filled the method, attribute, mask and record. */
+/*
+ * Sends @mad, of which the caller has filled the method, attribute, mask and record, and charges
+ * it to the caller. One with no @query leaves a group, which a full cgroup must not prevent.
+ */
 static int ask(struct sa_port *port, struct ib_sa_mad *mad, unsigned long timeout_ms,
 	       struct sa_query *query)
 {
+	gfp_t gfp = query ? GFP_KERNEL_ACCOUNT : GFP_ATOMIC | __GFP_ACCOUNT;
 	struct ib_mad_send_buf *request;
 	int err;
 
@@ -65,28 +67,21 @@ static int ask(struct sa_port *port, struct ib_sa_mad *mad, unsigned long timeou
 				       (u32)atomic_inc_return(&port->last_tid));
 
 	request = ib_create_send_mad(port->agent, 1, 0, false, IB_MGMT_SA_HDR, IB_MGMT_SA_DATA,
-				     GFP_KERNEL, IB_MGMT_BASE_VERSION);
+				     gfp, IB_MGMT_BASE_VERSION);
 	if (IS_ERR(request))
 		return PTR_ERR(request);
 	memcpy(request->mad, mad, sizeof(*mad));
 	request->context[0] = query;
 	request->timeout_ms = clamp_val(timeout_ms / SA_TRIES, 100, 60 * MSEC_PER_SEC);
 	request->retries = query ? SA_TRIES - 1 : 0;
-	request->ah = address_of_sa(port->agent);
+	request->ah = address_of_sa(port->agent, query);
 
-	err = PTR_ERR_OR_ZERO(request->ah) ?: ib_post_send_mad(request, NULL);
+	err = PTR_ERR_OR_ZERO(request->ah);
+	if (!err)
+		err = ib_post_send_mad(request, NULL);
 	if (err)
 		free_request(request);
 	return err;
-}
-
-static int status_to_errno(__be16 status)
-{
-	if (status == SA_STATUS_NO_RECORDS)
-		return -EHOSTUNREACH;
-	if (status == SA_STATUS_NO_RESOURCES)
-		return -ENOMEM;
-	return status ? -EINVAL : 0;
 }
 
 static void sa_answered(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
@@ -96,7 +91,7 @@ static void sa_answered(struct ib_mad_agent *agent, struct ib_mad_send_buf *requ
 	struct sa_query *query = request->context[0];
 
 	if (query)
-		query->done(query, status_to_errno(mad->mad_hdr.status), mad->data);
+		query->done(query, mad->mad_hdr.status ? -EINVAL : 0, mad->data);
 	ib_free_recv_mad(response);
 }
 

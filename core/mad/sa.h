@@ -7,7 +7,8 @@
 
 /*
  * Embedded in whatever the answer is for. Once the query has been accepted,
- * @done runs exactly once, as a MAD handler, with a record or else an errno.
+ * @done runs exactly once, as a MAD handler, with a record or else an errno:
+ * -EINVAL for any error status, as on Linux, and -ETIMEDOUT for no answer.
  */
 struct sa_query {
 	void (*done)(struct sa_query *query, int err, void *record);

@@ -59,6 +59,7 @@ static void wait_for(struct mad_port *port, struct mad_send *send, unsigned int 
 	unsigned long delay = msecs_to_jiffies(ms);
 	struct mad_send *earlier;
 
+	lockdep_assert_held(&port->send_lock);
 	list_del(&send->waiting_link);
 	send->deadline = jiffies + delay;
 	list_for_each_entry_reverse(earlier, &port->waiting, waiting_link)
@@ -72,6 +73,7 @@ static void wait_for(struct mad_port *port, struct mad_send *send, unsigned int 
 /* The timer hands it back, so that no handler runs inside its owner's call. */
 static void abandon(struct mad_port *port, struct mad_send *send, enum ib_wc_status status)
 {
+	lockdep_assert_held(&port->send_lock);
 	send->status = status;
 	send->deadline = jiffies;
 	list_del_init(&send->backlog_link);
@@ -212,6 +214,7 @@ bool mad_deliver_response(struct mad_agent *agent, struct ib_mad_recv_wc *respon
 	struct mad_send *send;
 	bool over;
 
+	lockdep_assert_held(&agent->port->handler_lock);
 	send = take_request(agent, &response->recv_buf.mad->mad_hdr, &over);
 	if (!send)
 		return false;

@@ -169,8 +169,8 @@ void iwarp_stream_open(struct iwarp_stream *stream, const struct iwarp_conn_para
 
 	scoped_guard(sq_owner, qp) {
 		guard(spinlock_bh)(&qp->lock);
-		if (qp->state == IB_QPS_RESET)
-			qp->attrs.access = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE;
+		/* The CM hands out no rights before it connects, and the card grants both. */
+		qp->attrs.access = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE;
 		WRITE_ONCE(qp->attrs.port, stream->port->number);
 		qp->attrs.path_mtu = READ_ONCE(stream->port->active_mtu);
 		qp->attrs.max_rd_atomic = stream->ord;

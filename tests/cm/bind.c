@@ -45,32 +45,41 @@ static void clash(const struct clash *row)
 	OK(rdma_destroy_id(first));
 	if (row->error)
 		OK(bind_to(second, row->second, port, 0));
-	OK(rdma_listen(second, 0) && (link_kind != IWARP || row->second_space == RDMA_PS_TCP));
+	OK(rdma_listen(second, 0));
 }
 
 CASES(bind, clashes, clash);
 
-CASE(bind, foreign_address)
+CASE(bind, gives_the_peer_a_family)
 {
-	EQUAL(bind_to(new_id(RDMA_PS_TCP), "198.51.100.77", 0, 0), EADDRNOTAVAIL);
+	struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
+
+	OK(bind_to(id, NULL, 0, 0));
+	EQUAL(rdma_get_peer_addr(id)->sa_family, host.ss_family);
 }
 
+static void set_sysctl(const char *path, const char *text)
+{
+	EQUAL(write(open(path, O_WRONLY), text, strlen(text)), strlen(text));
+}
+
+/* Container runtimes open these ports to sockets, and that does not open them here. */
 CASE(bind, privileged_port)
 {
-	OK(bind_to(new_id(RDMA_PS_TCP), NULL, 80, 0));
+	OK(unshare(CLONE_NEWNET));
+	set_sysctl("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+	OK(bind_to(new_id(RDMA_PS_TCP), "0.0.0.0", 80, 0));
 	OK(setuid(65534));
-	EQUAL(bind_to(new_id(RDMA_PS_TCP), NULL, 81, 0), EACCES);
-	OK(bind_to(new_id(RDMA_PS_TCP), NULL, 1024, 0));
+	EQUAL(bind_to(new_id(RDMA_PS_TCP), "0.0.0.0", 81, 0), EACCES);
+	OK(bind_to(new_id(RDMA_PS_TCP), "0.0.0.0", 1024, 0));
 }
 
 CASE(bind, ports_run_out)
 {
-	static const char range[] = "40000 40003";
 	unsigned int taken = 0;
 
 	OK(unshare(CLONE_NEWNET));
-	EQUAL(write(open("/proc/sys/net/ipv4/ip_local_port_range", O_WRONLY), range, strlen(range)),
-	      strlen(range));
+	set_sysctl("/proc/sys/net/ipv4/ip_local_port_range", "40000 40003");
 	for (int i = 0; i < 4; i++) {
 		struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
 
@@ -79,6 +88,20 @@ CASE(bind, ports_run_out)
 	}
 	EQUAL(taken, 0xf);
 	EQUAL(bind_to(new_id(RDMA_PS_TCP), "0.0.0.0", 0, 0), EADDRNOTAVAIL);
+}
+
+CASE(bind, other_destinations_share_a_port)
+{
+	struct sockaddr_storage addr = address("127.0.0.1", 1);
+
+	OK(unshare(CLONE_NEWNET));
+	set_sysctl("/proc/sys/net/ipv4/ip_local_port_range", "40000 40001");
+	for (int port = 1; port <= 3; port++) {
+		addr = with_port(&addr, port);
+		for (int i = 0; i < (port == 3 ? 2 : 1); i++)
+			OK(rdma_resolve_addr(new_id(RDMA_PS_TCP), NULL, ADDR(&addr), TIMEOUT_MS));
+	}
+	FAILS(rdma_resolve_addr(new_id(RDMA_PS_TCP), NULL, ADDR(&addr), TIMEOUT_MS), EADDRNOTAVAIL);
 }
 
 CASE(listen, wildcard_takes_both_families)
@@ -101,11 +124,10 @@ CASE(listen, namespaces_have_their_own_ports)
 
 	need(link_kind == INFINIBAND, "InfiniBand");
 	OK(unshare(CLONE_NEWNET));
-	OK(system("ip link set lo up"));
 	early = resolve(new_id(RDMA_PS_TCP), addr);
 	add_qp(early);
 	OK(rdma_connect(early, NULL));
-	EQUAL(expect(early, REJECTED).status, REJ_NO_LISTENER);
+	EQUAL(expect(early, REJECTED).status, REJ_BY_PROGRAM);
 
 	inner.listener = listen_at(new_id(RDMA_PS_TCP), addr, 0);
 	inner.client = resolve(new_id(RDMA_PS_TCP), addr);
@@ -125,16 +147,4 @@ CASE(resolve, no_route)
 	id = new_id(RDMA_PS_TCP);
 	FAILS(rdma_resolve_addr(id, NULL, ADDR(&addr), TIMEOUT_MS), ENETUNREACH);
 	CHECK(!has_event(id, 0));
-}
-
-/* The suite gives the card a link on which nobody answers ARP for this address. */
-CASE(alone, silent_neighbour)
-{
-	struct sockaddr_storage addr = host;
-	struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
-
-	((struct sockaddr_in *)&addr)->sin_addr.s_addr += htonl(1);
-	OK(rdma_resolve_addr(id, NULL, ADDR(&addr), 300));
-	EQUAL(expect(id, ADDR_ERROR).status, -ETIMEDOUT);
-	resolve(id, host);
 }

@@ -20,7 +20,6 @@
 /* Reasons for a rejection on InfiniBand and RoCE */
 #define REJ_TIMEOUT		4
 #define REJ_NO_LISTENER		8
-#define REJ_WRONG_TRANSPORT	9
 #define REJ_STALE		10
 #define REJ_BY_PROGRAM		28
 
@@ -59,6 +58,9 @@ void hang_up(struct rdma_cm_id *first, struct rdma_cm_id *second);
 bool has_event(struct rdma_cm_id *id, int wait_ms);
 struct event next_event(struct rdma_cm_id *id, enum rdma_cm_event_type type);
 #define expect(id, type)	AT(next_event(id, EVENT(type)))
+
+/* Only our core explains itself. @log is from log_open(). */
+void expect_logged(int log, const char *start, const char *word);
 
 struct ibv_qp_attr qp_attr(struct rdma_cm_id *id);
 struct ibv_mr *post_receive(struct rdma_cm_id *id);

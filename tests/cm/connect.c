@@ -46,6 +46,26 @@ CASE(connect, private_data_and_addresses)
 	hang_up(c.server, c.client);
 }
 
+static uint64_t count_of(struct rdma_cm_id *id, const char *counter)
+{
+	return read_number(DEVICE_DIR "ports/%u/%s", id->verbs->device->name, id->port_num,
+			   counter);
+}
+
+CASE(connect, messages_are_counted)
+{
+	struct connection c = prepare(RDMA_PS_TCP);
+	uint64_t requests, responses;
+
+	need(link_kind != IWARP, "IB-CM");
+	requests = count_of(c.client, "cm_tx_msgs/req") - count_of(c.client, "cm_tx_retries/req");
+	responses = count_of(c.client, "cm_rx_msgs/rtu");
+	establish(&c);
+	EQUAL(count_of(c.client, "cm_tx_msgs/req") - count_of(c.client, "cm_tx_retries/req"),
+	      requests + 1);
+	CHECK(count_of(c.client, "cm_rx_msgs/rtu") > responses);
+}
+
 CASE(connect, too_much_private_data)
 {
 	struct connection c = prepare(RDMA_PS_TCP);
@@ -129,6 +149,9 @@ CASE(connect, both_hang_up_then_timewait)
 	EQUAL(expect(c.server, DISCONNECTED).status, 0);
 	if (link_kind == IWARP)
 		return;
+	/* If the two DREQs crossed, each still waits to be answered. */
+	OK(rdma_disconnect(c.client));
+	OK(rdma_disconnect(c.server));
 	expect(c.client, TIMEWAIT_EXIT);
 	expect(c.server, TIMEWAIT_EXIT);
 }
@@ -219,6 +242,11 @@ CASE(connect, by_gid_between_cards)
 	CHECK(c.server->verbs == c.listener->verbs);
 	pass_message(c.client, c.server);
 	hang_up(c.client, c.server);
+
+	/* Linux takes the first byte for the version of an IP header, which AF_IB has not. */
+	c.client = resolve(new_id(RDMA_PS_TCP), c.listener->route.addr.src_storage);
+	OK(rdma_connect(c.client, &(struct rdma_conn_param){ "x", 1, .qp_num = 0xabcd05 }));
+	EQUAL(expect(c.client, REJECTED).status, REJ_BY_PROGRAM);
 }
 
 CASE(reject, nobody_listens)
@@ -247,17 +275,79 @@ CASE(reject, with_private_data)
 	EQUAL(rdma_accept(c.server, NULL), -1);
 }
 
-CASE(reject, listener_has_another_address)
+/* Linux gives reason 8 only if nobody at all listens on the port. */
+CASE(reject, listener_has_another_family)
 {
-	struct rdma_cm_id *listener, *client;
+	const char *other = host.ss_family == AF_INET ? "::" : "0.0.0.0";
+	struct rdma_cm_id *listener = new_id(RDMA_PS_TCP), *client;
+	int log = log_open(), on = 1;
 
-	need(link_kind == INFINIBAND, "InfiniBand");
-	listener = listen_at(new_id(RDMA_PS_TCP), address("127.0.0.2", 0), 0);
-	client = resolve(new_id(RDMA_PS_TCP), address("127.0.0.3", port_of(listener)));
-	add_qp(client);
-	OK(rdma_connect(client, NULL));
-	EQUAL(expect(client, REJECTED).status, REJ_NO_LISTENER);
+	need(link_kind != IWARP, "IB-CM");
+	OK(rdma_set_option(listener, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &on, sizeof(on)));
+	client = connect_as(listen_at(listener, address(other, 0), 0), 0xabcd03);
+	EQUAL(expect(client, REJECTED).status, REJ_BY_PROGRAM);
 	CHECK(!has_event(listener, 0));
+	expect_logged(log, "is rejected", "address family");
+}
+
+CASE(reject, accept_on_the_active_side)
+{
+	struct connection c = accept_without_rtu(0xabcd04);
+
+	FAILS(rdma_accept(c.client, &(struct rdma_conn_param){}), EINVAL);
+	EQUAL(expect(c.server, REJECTED).status, REJ_BY_PROGRAM);
+}
+
+CASE(connect, attributes_before_the_request)
+{
+	struct rdma_cm_id *id = resolve(new_id(RDMA_PS_TCP), host);
+	int wanted = IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PORT, mask;
+
+	for (int state = IBV_QPS_RESET; state <= IBV_QPS_ERR; state++) {
+		struct ibv_qp_attr attr = { .qp_state = state };
+
+		OK(rdma_init_qp_attr(id, &attr, &mask));
+		EQUAL(mask, wanted | (link_kind == IWARP ? 0 : IBV_QP_PKEY_INDEX));
+		EQUAL(attr.qp_access_flags, 0);
+		EQUAL(attr.qkey, 0);
+	}
+}
+
+static struct connection inherited;
+
+static void connect_inherited_qp(void *unused)
+{
+	connect_as(inherited.listener, inherited.client->qp->qp_num);
+	pause();
+}
+
+CASE(connect, qp_made_before_a_fork)
+{
+	need(link_kind == IWARP, "iWARP");
+	inherited = prepare(RDMA_PS_TCP);
+	spawn(connect_inherited_qp, NULL);
+	take_request(&inherited);
+	OK(rdma_accept(inherited.server, NULL));
+	expect(inherited.server, ESTABLISHED);
+	pass_message(inherited.client, inherited.server);
+}
+
+static void connect_foreign_qp(void *unused)
+{
+	struct rdma_conn_param param = { .qp_num = inherited.client->qp->qp_num };
+	struct rdma_cm_id *id = resolve(new_id(RDMA_PS_TCP), host);
+	int log = log_open();
+
+	OK(close(id->verbs->cmd_fd));
+	FAILS(rdma_connect(id, &param), EPERM);
+	expect_logged(log, "connect refused", "does not have open");
+}
+
+CASE(connect, qp_of_another_process)
+{
+	need(link_kind == IWARP, "iWARP");
+	inherited = prepare(RDMA_PS_TCP);
+	join(spawn(connect_foreign_qp, NULL));
 }
 
 /* The requests that find no room are not refused: they are sent again, some seconds later. */

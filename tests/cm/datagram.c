@@ -6,7 +6,6 @@
 
 #define SIDR_UNSUPPORTED	1
 #define SIDR_REJECT		2
-#define MAX_UNREAD		1024
 
 static struct connection prepare_datagrams(void)
 {
@@ -53,6 +52,21 @@ CASE(datagram, rejected)
 	event = expect(c.client, UNREACHABLE);
 	EQUAL(event.status, SIDR_REJECT);
 	OK(strcmp((char *)event.data, "no"));
+}
+
+/* Unlike a connection's request, a lookup that finds no room is refused. */
+CASE(datagram, full_backlog)
+{
+	struct rdma_cm_id *listener, *client;
+
+	need(link_kind != IWARP, "IB-CM");
+	listener = listen_at(new_id(RDMA_PS_UDP), host, 1);
+	for (int i = 0; i < 2; i++) {
+		client = resolve(new_id(RDMA_PS_UDP), with_port(&host, port_of(listener)));
+		OK(rdma_connect(client, &(struct rdma_conn_param){}));
+		CHECK(has_event(listener, TIMEOUT_MS));
+	}
+	EQUAL(expect(client, UNREACHABLE).status, SIDR_REJECT);
 }
 
 static struct sockaddr_storage group(unsigned int number)
@@ -131,16 +145,15 @@ CASE(multicast, leaving_withdraws_the_event)
 	}
 }
 
-CASE(multicast, groups_are_bounded)
+CASE(multicast, many_groups_before_the_first_event_is_read)
 {
 	struct rdma_cm_id *id = bound_id();
-	struct sockaddr_storage addr;
-	unsigned int joined = 0;
 
 	need(link_kind == ROCE, "RoCE");
-	do
-		addr = group(joined);
-	while (!rdma_join_multicast(id, ADDR(&addr), NULL) && ++joined <= MAX_UNREAD);
-	CHECK(errno == ENOMEM || errno == ENOBUFS);
-	EQUAL(joined, MAX_UNREAD);
+	for (unsigned int i = 0; i < 1100; i++) {
+		struct sockaddr_storage addr = group(i);
+
+		OK(rdma_join_multicast(id, ADDR(&addr), NULL));
+	}
+	expect(id, MULTICAST_JOIN);
 }

@@ -211,8 +211,8 @@ CASE(alone, card_is_pulled)
 		removed += event->event == EVENT(DEVICE_REMOVAL);
 		OK(rdma_ack_cm_event(event));
 	}
-	FAILS(rdma_listen(c.client, 0), ENODEV);
-	FAILS(rdma_reject(c.server, NULL, 0), ENODEV);
+	FAILS(rdma_listen(c.client, 0), ENXIO);
+	FAILS(rdma_reject(c.server, NULL, 0), ENXIO);
 	CHECK(!has_event(wildcard, 0));
 	OK(rdma_destroy_id(c.listener));
 }

@@ -72,7 +72,7 @@ CASE(file, malformed_commands)
 	struct rdma_ucm_cmd_hdr liar = { CMD(CREATE_ID), sizeof(create), 4 };
 	int fd = open_channel();
 	uint32_t id = create_id(fd, RDMA_PS_TCP);
-	uint8_t timeout = 32;
+	uint16_t timeout = 14;
 
 	EQUAL(write(fd, &liar, 4), -1);
 	EQUAL(write(fd, &liar, sizeof(liar)), -1);
@@ -88,7 +88,10 @@ CASE(file, malformed_commands)
 	EQUAL(CALL(fd, INIT_QP_ATTR, init_qp_attr, .response = ANSWER, .id = id, .qp_state = 1),
 	      EINVAL);
 	EQUAL(CALL(fd, SET_OPTION, set_option, .optval = (uintptr_t)&timeout, .id = id,
-		   .optname = RDMA_OPTION_ID_ACK_TIMEOUT, .optlen = 1), EINVAL);
+		   .optname = RDMA_OPTION_ID_ACK_TIMEOUT, .optlen = 2), EINVAL);
+	EQUAL(CALL(fd, GET_OPTION, set_option, .id = id), ENOSYS);
+	EQUAL(CALL(fd, QUERY, query, .response = ANSWER, .id = id, .option = 77), ENOSYS);
+	EQUAL(CALL(fd, MIGRATE_ID, migrate_id, .response = ANSWER, .id = id, .fd = 999), ENOENT);
 	EQUAL(CALL(fd, MIGRATE_ID, migrate_id, .response = ANSWER, .id = id, .fd = 1), EINVAL);
 	EQUAL(CALL(fd, GET_EVENT, get_event, .response = ANSWER), EAGAIN);
 }
@@ -98,10 +101,10 @@ CASE(file, ids_are_private_to_their_channel)
 	int fd = open_channel(), other = open_channel();
 	uint32_t id = create_id(fd, RDMA_PS_TCP);
 
-	EQUAL(CALL(other, LISTEN, listen, .id = id), ENOENT);
-	EQUAL(CALL(other, DESTROY_ID, destroy_id, .response = ANSWER, .id = id), ENOENT);
+	EQUAL(CALL(other, LISTEN, listen, .id = id), EINVAL);
+	EQUAL(CALL(other, DESTROY_ID, destroy_id, .response = ANSWER, .id = id), EINVAL);
 	EQUAL(CALL(other, MIGRATE_ID, migrate_id, .response = ANSWER, .id = id, .fd = other),
-	      ENOENT);
+	      EINVAL);
 	OK(CALL(fd, DESTROY_ID, destroy_id, .response = ANSWER, .id = id));
 	EQUAL(CALL(fd, DESTROY_ID, destroy_id, .response = ANSWER, .id = id), ENOENT);
 }

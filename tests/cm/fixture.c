@@ -128,6 +128,12 @@ struct event next_event(struct rdma_cm_id *id, enum rdma_cm_event_type type)
 	return event;
 }
 
+void expect_logged(int log, const char *start, const char *word)
+{
+	if (has_softhca_core() && !log_find(log, start, (const char *const[]){ word, NULL }))
+		fail("the kernel did not log '%s'", start);
+}
+
 struct ibv_qp_attr qp_attr(struct rdma_cm_id *id)
 {
 	struct ibv_qp_init_attr init;

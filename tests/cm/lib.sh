@@ -32,8 +32,8 @@ use_link() {
 
 # What each kind of link does without. A case that needs anything else must run.
 declare -A link_lacks=(
-	[InfiniBand]=RoCE
-	[RoCE]='InfiniBand two-cards'
+	[InfiniBand]='Ethernet RoCE iWARP'
+	[RoCE]='InfiniBand iWARP two-cards'
 	[iWARP]='IB-CM InfiniBand RoCE XRC two-cards'
 )
 

@@ -83,6 +83,12 @@ CASE(xrc, each_half_gets_its_own_attributes)
 	EQUAL(mask_for(c.server, IBV_QPS_RTR) & RESPONDER_ATTRS, RESPONDER_ATTRS);
 	EQUAL(mask_for(c.server, IBV_QPS_RTS),
 	      IBV_QP_STATE | (is_strict() ? IBV_QP_SQ_PSN | IBV_QP_TIMEOUT : 0));
+
+	/* The target may be shared, so the end of its ID is not the end of the connection. */
+	OK(rdma_destroy_id(c.server));
+	CHECK(!has_event(c.client, 100));
+	OK(rdma_disconnect(c.client));
+	EQUAL(expect(c.client, DISCONNECTED).status, 0);
 }
 
 CASE(connect, unreliable)
@@ -97,8 +103,10 @@ CASE(connect, unreliable)
 CASE(reject, listener_has_another_qp_type)
 {
 	struct connection c = prepare_types(IBV_QPT_UC, IBV_QPT_RC);
+	int log = log_open();
 
 	add_qp(c.client);
 	OK(rdma_connect(c.client, NULL));
-	EQUAL(expect(c.client, REJECTED).status, REJ_WRONG_TRANSPORT);
+	EQUAL(expect(c.client, REJECTED).status, REJ_BY_PROGRAM);
+	expect_logged(log, "is rejected", "QP type");
 }

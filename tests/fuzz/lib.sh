@@ -50,6 +50,7 @@ fuzz_cards() {
 		[ "$card" = "$first" ] || modules+=("${card_module[$card]}")
 	done
 	reload "${card_module[$first]}" cards=2 "${modules[@]}"
+	add_addresses_on_lo
 	pinned=$(pinned_pages)
 	bystander "$(device_of "$first" 1)" &
 	pid=$!

@@ -2,12 +2,15 @@
 /* iWARP QPs are connected only by the RDMA CM, whose commands so get damaged too. */
 #include "fuzz.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <rdma/rdma_cma.h>
 
 /* A damaged command may have taken the event. */
 #define WAIT_MS	100
+/* The suite puts this on cxgb3's netdev, since 127.0.0.1 goes to the first card. */
+#define ON_LO	"198.18.1.1"
 
 static struct rdma_cm_id *await(struct rdma_event_channel *channel, enum rdma_cm_event_type type)
 {
@@ -25,7 +28,7 @@ static struct rdma_cm_id *await(struct rdma_event_channel *channel, enum rdma_cm
 static void handshake(struct rdma_event_channel *channel, struct ibv_qp *active,
 		      struct ibv_qp *passive)
 {
-	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) }, {} };
+	struct sockaddr_in address = { AF_INET, 0, { inet_addr(ON_LO) }, {} };
 	struct rdma_conn_param param = {
 		.responder_resources = 4, .initiator_depth = 4, .qp_num = active->qp_num,
 	};

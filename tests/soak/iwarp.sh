@@ -9,7 +9,8 @@ time_limit=1800
 needs_the_link
 reload iw_cxgb3 softhca_iwarp
 check "two cards are plugged in" plug_both
-cases "in the host" -n 20 127.0.0.1 data/seeded 'queue/scribbled*'
+add_addresses_on_lo
+cases "in the host" -n 20 "$on_lo" data/seeded 'queue/scribbled*'
 cases "over TCP" -n 20 -N far 192.0.2.2 data/seeded 'queue/scribbled*'
 cases "" -n 30 192.0.2.1 'segment/mutations*'
 on_a_bad_link cases netem -N far 192.0.2.2 'data/*' 'error/*'

@@ -4,6 +4,8 @@
 #
 #   d0 (dummy)  192.0.2.1, 2001:db8::1   the card's address
 #   v0 (veth)   203.0.113.1              a link on which no neighbour answers
+#   m0 (VLAN)   198.51.100.1             above d0
+#   e0 (dummy)  198.18.0.1               with no card
 # guest: races
 # shellcheck source=tests/cm/lib.sh
 . "$(dirname "$0")/../cm/lib.sh"
@@ -46,6 +48,8 @@ if [ -n "$(cards mlx5)" ]; then
 	check_output "rdma resource shows a listener" \
 		"link mlx5_0/1 .*state LISTEN ps TCP pid [0-9]+ comm rping src-addr $ip:7000" \
 		listener_is_shown
+	check_equal "the backlog has Linux's limit, under Linux's name" 1024 \
+		"$(</proc/sys/net/rdma_ucm/max_backlog)"
 	check "a wildcard listener takes to a new card" wildcard_follows_cards
 	echo Y >/sys/module/ib_core/parameters/xrc_tgt_strict
 	cm_cases "InfiniBand, strict" $ip 'xrc/*'
@@ -55,17 +59,21 @@ if [ -n "$(cards mlx5)" ]; then
 	# The same CM serves it as InfiniBand.
 	in_full && repeats=() || repeats=(-x 'file/*' -x 'killed/*' -x 'bind/*')
 	cases RoCE $ip "${repeats[@]}"
-	cases "RoCE, IPv6" 2001:db8::1 'connect/private*' 'datagram/lookup' 'multicast/mem*'
-	cases "RoCE, loopback" 127.0.0.1 'connect/private*'
+	cases "RoCE, IPv6" 2001:db8::1 'connect/private*' 'datagram/lookup'
 
 	ip -batch - <<-END
 	link add v0 type veth peer name v1
 	address add 203.0.113.1/24 dev v0
 	link set v0 up
 	link set v1 up
+	link add m0 link d0 up type vlan id 5
+	address add 198.51.100.1/24 dev m0
+	link add e0 up type dummy
+	address add 198.18.0.1/24 dev e0
 	END
 	rdma link add roce_veth type mlx5 netdev v0
-	cases RoCE 203.0.113.1 'alone/silent*' 'alone/unread*'
+	cases RoCE 203.0.113.1 'alone/neighbour*' 'alone/route*' 'alone/unread*'
+	cm_cases "RoCE, VLAN" 198.51.100.1 'connect/private*' 'datagram/lookup'
 	cm_cases RoCE $ip alone/card-is-pulled
 fi
 

@@ -46,7 +46,7 @@ closes_amid_spells() {
 	local spells=/sys/class/infiniband/cxgb3_0/polled_spells deadline=$((SECONDS + time_limit)) goal
 
 	for ((goal = $(<"$spells") + 4; $(<"$spells") < goal; )); do
-		((SECONDS < deadline)) && "$programs/iwarp" 127.0.0.1 'polled/*' || return
+		((SECONDS < deadline)) && "$programs/iwarp" "$on_lo" 'polled/*' || return
 	done
 }
 
@@ -67,15 +67,16 @@ check "and none is unknown to ibv_devinfo" test "${listing/[Ii]nvalid/}" = "$lis
 check_output "lspci knows it" 'Chelsio .*T320.*\[1425:0031\]' lspci -nn -d 1425:
 
 note_idle
+add_addresses_on_lo
 # First, while the log's rate limit has room.
-cases "" 127.0.0.1 error/no-receive
+cases "" "$on_lo" error/no-receive
 check_logged "the log tells the sender why" "terminated by the peer for no receive was posted"
 check "rping" pair rping -s -a 127.0.0.1 -C 10 -V -- rping -c -a 127.0.0.1 -C 10 -V
-cases "" 127.0.0.1 'queue/*'
+cases "" "$on_lo" 'queue/*'
 check "in polled mode, a close overtakes no send" closes_amid_spells
-cases "" 127.0.0.1 'error/[!n]*' 'error/not*' 'state/*' 'data/*'
+cases "" "$on_lo" 'error/[!n]*' 'error/not*' 'state/*' 'data/*'
 echo 200 >/sys/class/infiniband/cxgb3_0/defer_us
-cases "deferred, IPv6" ::1 data/seeded state/a-completed*
+cases "deferred, IPv6" "$on_lo6" data/seeded state/a-completed*
 check_idle "nothing is left"
 
 dummy_netdev d0

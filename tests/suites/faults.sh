@@ -99,7 +99,7 @@ check_recovery() {
 }
 
 iwarp_ping() {
-	pair rping -s -C 3 -a 127.0.0.1 -- rping -c -C 3 -a 127.0.0.1
+	pair rping -s -C 3 -a "$on_lo" -- rping -c -C 3 -a "$on_lo"
 }
 
 run_cases() {
@@ -139,6 +139,7 @@ fi
 if [ -n "$(cards cxgb3)" ]; then
 	device=cxgb3_0
 	"$top/scripts/softhca-load" load iw_cxgb3
+	add_addresses_on_lo
 	put fail_verb "verb=create_qp errno=EAGAIN"
 	check_fails "cxgb3: a verb fails" "rdma_create_qp: Resource temporarily" iwarp_ping
 	put fail_send "nth=4 status=LOC_PROT_ERR"
