@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The hog's memory cgroup, and the kernel's memory as the cgroup and as the machine count it. */
+#include "memory.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#define ROOT	"/sys/fs/cgroup/"
+#define HOGS	ROOT "hogs/"	/* keeps what a removed cgroup is still charged for */
+#define HOG	HOGS "hog/"
+#define NOBODY	65534
+
+static void put(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY);
+
+	if (write(fd, text, strlen(text)) < 0)
+		fail("%s does not take '%s': %m", path, text);
+	close(fd);
+}
+
+/* The sum of the numbers that follow @word at the start of a line. */
+static long sum_of(const char *path, const char *word)
+{
+	FILE *file = MADE(fopen(path, "r"));
+	char line[256];
+	long sum = 0;
+
+	while (fgets(line, sizeof(line), file)) {
+		const char *text = line + strspn(line, " ");
+
+		if (!strncmp(text, word, strlen(word)))
+			sum += strtol(text + strlen(word), NULL, 10);
+	}
+	fclose(file);
+	return sum;
+}
+
+static long kernel_memory_in(const char *stat)
+{
+	return (sum_of(stat, "kernel ") + sum_of(stat, "sock ")) / KIB;
+}
+
+void cgroup_create(const char *limit)
+{
+	struct wait wait = { .what = "the last hog's memory to be freed" };
+
+	if (!file_exists(ROOT "cgroup.procs"))
+		OK(mount("none", ROOT, "cgroup2", 0, NULL));
+	put(ROOT "cgroup.subtree_control", "+memory");
+	CHECK(!mkdir(HOGS, 0755) || errno == EEXIST);
+	put(HOGS "cgroup.subtree_control", "+memory");
+	if (file_exists(HOG))
+		cgroup_remove();
+	while (kernel_memory_in(HOGS "memory.stat") > KIB)
+		keep_waiting(&wait);
+
+	OK(mkdir(HOG, 0755));
+	put(HOG "memory.max", limit);
+	put(HOG "memory.oom.group", "1");
+}
+
+/* No other limit may be what stops the hog. */
+void cgroup_enter(void)
+{
+	put(HOG "cgroup.procs", "0");
+	OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
+	OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ MIB, MIB }));
+	OK(setgroups(0, NULL));
+	OK(setgid(NOBODY));
+	OK(setuid(NOBODY));
+}
+
+long cgroup_kernel_memory(void)
+{
+	return kernel_memory_in(HOG "memory.stat");
+}
+
+bool cgroup_saw_oom_kill(void)
+{
+	return sum_of(HOG "memory.events", "oom_kill ");
+}
+
+void cgroup_remove(void)
+{
+	struct wait wait = { .what = "the hog to die" };
+
+	put(HOG "cgroup.kill", "1");
+	while (rmdir(HOG))
+		keep_waiting(&wait);
+}
+
+/* All that is in use and is neither a process's page nor a file's, whatever allocated it. */
+long machine_kernel_memory(void)
+{
+	static const char *const others[] = { "MemFree:", "AnonPages:", "Cached:", "Buffers:" };
+	long used;
+
+	put("/proc/sys/vm/stat_refresh", "1");
+	used = sum_of("/proc/meminfo", "MemTotal:");
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		used -= sum_of("/proc/meminfo", others[i]);
+	/* Each CPU keeps free pages that MemFree leaves out. */
+	return used - sum_of("/proc/zoneinfo", "count:") * (getpagesize() / KIB);
+}
