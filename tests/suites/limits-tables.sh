@@ -126,6 +126,8 @@ large_tables_mlx4() {
 	check_fails "a workload beyond every setting gets no line" "too small even at its largest" \
 		rdma-limits plan 20,000,000 regions of 4K
 	check_equal "none at all" "" "$(found '(options)')"
+	check_fails "a need too large to count is not called unlimited" "over 16 EiB" \
+		rdma-limits plan 4,000,000,000 regions of 1000000G
 }
 
 for card in $(cards mthca mlx4); do

@@ -17,6 +17,8 @@
 /* The resources are the device's pools, and the bytes that a process may pin. */
 #define MEMLOCK		MAX_POOLS
 #define RESOURCES	(MAX_POOLS + 1)
+/* A need that has saturated. It has the value of an unlimited supply, but exceeds any. */
+#define OVERFLOWED	UINT64_MAX
 #define MAX_NOTES	(MAX_ITEMS + RESOURCES + 4)
 
 struct cost {
@@ -71,8 +73,9 @@ static void cost_region(struct plan *plan, const struct item *item, struct cost 
 {
 	const struct device *device = plan->device;
 	bool unaligned = plan->options->unaligned;
+	uint64_t pages = pages_touched(unaligned ? PAGE_BYTES - 1 : 0, item->size);
 
-	cost->of[MEMLOCK] = pages_touched(unaligned ? PAGE_BYTES - 1 : 0, item->size) * PAGE_BYTES;
+	cost->of[MEMLOCK] = saturating_mul(pages, PAGE_BYTES);
 	if (pool_exists(&device->pools[POOL_MTT]))
 		cost->of[POOL_MTT] = region_block(plan, item, unaligned);
 
@@ -227,7 +230,8 @@ static void add_up(struct plan *plan)
 
 static bool is_short(const struct plan *plan, unsigned int resource)
 {
-	return plan->needed.of[resource] > plan->free.of[resource];
+	return plan->needed.of[resource] == OVERFLOWED ||
+	       plan->needed.of[resource] > plan->free.of[resource];
 }
 
 /* What binds is the resource that runs out first. */
@@ -290,6 +294,8 @@ static void find_settings(struct plan *plan)
 	const struct device *device = plan->device;
 	bool reload = false;
 
+	if (plan->needed.of[MEMLOCK] == OVERFLOWED)
+		plan->hopeless = true;
 	for (unsigned int r = 0; r < device->pool_count; r++) {
 		const struct pool *pool = &device->pools[r];
 
@@ -307,6 +313,13 @@ static void find_settings(struct plan *plan)
 		plan->memlock_kib = plan->needed.of[MEMLOCK] >> 10;
 }
 
+static struct word need_word(unsigned int resource, uint64_t need)
+{
+	if (resource == MEMLOCK)
+		return need == OVERFLOWED ? (struct word){ "over 16 EiB" } : size_word(need);
+	return need == OVERFLOWED ? (struct word){ "over 2^64" } : number_word(need);
+}
+
 static void add_caveats(struct plan *plan)
 {
 	if (plan->needed.of[POOL_MTT] && plan->device->pools[POOL_MTT].used == UNKNOWN)
@@ -315,7 +328,7 @@ static void add_caveats(struct plan *plan)
 	if (plan->needed.of[MEMLOCK] > memory_total())
 		note(plan,
 		     "This pins %s and the machine has %s, which is enough only if regions overlap.",
-		     size_text(plan->needed.of[MEMLOCK]), size_text(memory_total()));
+		     need_word(MEMLOCK, plan->needed.of[MEMLOCK]).text, size_text(memory_total()));
 }
 
 static void print_resources(const struct plan *plan)
@@ -330,8 +343,8 @@ static void print_resources(const struct plan *plan)
 		if (!plan->needed.of[r])
 			continue;
 		printf("  %-8s %12s %14s %14s", resource_name(plan, r),
-		       one ? format(plan->each->of[r]).text : "", format(plan->needed.of[r]).text,
-		       format(plan->free.of[r]).text);
+		       one ? need_word(r, plan->each->of[r]).text : "",
+		       need_word(r, plan->needed.of[r]).text, format(plan->free.of[r]).text);
 		if (r == MEMLOCK)
 			fputs("  ulimit -l", stdout);
 		else if (*plan->device->pools[r].parameter)
@@ -382,6 +395,7 @@ static void print_json(const struct plan *plan, struct json *json)
 			continue;
 		json_open(json, resource_name(plan, r), '{');
 		json_number(json, "needed", plan->needed.of[r]);
+		json_bool(json, "too_small", is_short(plan, r));
 		json_number(json, "free", plan->free.of[r]);
 		json_close(json, '}');
 	}
