@@ -62,7 +62,13 @@ static void init_ring(struct kunit *test, struct t3_ring *ring, u32 slots, u8 lo
 static struct t3_qp *new_qp(struct kunit *test)
 {
 	struct t3_qp *qp = new_zeroed(test, sizeof(*qp));
+	struct t3_cq *cq = new_zeroed(test, sizeof(*cq));
 
+	spin_lock_init(&cq->base.lock);
+	init_ring(test, &cq->ring, DEPTH, 6);
+	qp->base.ib.send_cq = &cq->base.ib;
+	qp->cqe_numbers = new_zeroed(test, DEPTH * sizeof(*qp->cqe_numbers));
+	INIT_LIST_HEAD(&qp->full_node);
 	init_ring(test, &qp->sq, 2 * DEPTH, 9);
 	init_ring(test, &qp->rq, DEPTH, 7);
 	t3_codec.reset_qp(&qp->base);
@@ -138,13 +144,22 @@ static void decodes_a_send(struct kunit *test)
 			   wr->inline_length + wr->num_sge * sizeof(struct ib_sge));
 }
 
-/* Also across resets, which leave the provider's indexes where they are. */
+static void complete_send(struct t3_qp *qp, const struct softhca_wr *wr)
+{
+	struct softhca_wc wc = { .ib.qp = &qp->base.ib, .tag = wr->tag, .send = true };
+	struct softhca_cq *cq = to_softhca_cq(qp->base.ib.send_cq);
+
+	guard(spinlock_irqsave)(&cq->lock);
+	t3_codec.write_cqe(cq, &wc);
+}
+
+/* Only a completion frees slots. Also across resets, which leave the provider's indexes. */
 static void a_send_queue_holds_exactly_its_depth(struct kunit *test)
 {
 	struct softhca_wr *wr = new_zeroed(test, sizeof(*wr));
 	struct rnd_state random = seeded_state();
 	struct t3_qp *qp = new_qp(test);
-	u32 posted = 0, retired = 0;
+	u32 posted = 0, retired = 0, completed = 0;
 
 	for (unsigned int round = 0; round < 2000; round++) {
 		u32 choice = seeded_below(&random, 50), cursor = retired;
@@ -153,15 +168,20 @@ static void a_send_queue_holds_exactly_its_depth(struct kunit *test)
 			t3_codec.reset_qp(&qp->base);
 			posted = 0;
 			retired = 0;
+			completed = 0;
 		} else if (choice < 28) {
 			bool fits = produce(&qp->sq, posted);
 
-			KUNIT_ASSERT_EQ(test, fits, posted - retired < DEPTH);
+			KUNIT_ASSERT_EQ(test, fits, posted - completed < DEPTH);
 			posted += fits;
 		} else if (t3_codec.fetch_send(&qp->base, &cursor, cleared(wr))) {
 			KUNIT_ASSERT_LT(test, retired, posted);
 			KUNIT_ASSERT_EQ(test, wr->id, retired++);
 			t3_codec.retire_send(&qp->base, cursor);
+			if (choice % 3) {
+				complete_send(qp, wr);
+				completed = retired;
+			}
 		} else {
 			KUNIT_ASSERT_EQ(test, retired, posted);
 		}

@@ -79,7 +79,7 @@ static const struct sizing {
 	{ "smallest", IB_QPT_UC, { 1, 1, 1, 1 }, { 31, 1, 2, 1 }, 64 * 64 + 16 },
 	{ "spares double the queue", IB_QPT_RC, { 128, 100, 1, 3 }, { 239, 128, 4, 4 },
 	  256 * 128 + 128 * 64 },
-	{ "most inline", IB_QPT_UD, { 1, 1, 1, 1, 940 }, { 1, 1, 32, 1, 940 }, 4 * 1024 + 16 },
+	{ "most inline", IB_QPT_UD, { 1, 1, 1, 1, 940 }, { 1, 1, 32, 1 }, 4 * 1024 + 16 },
 	{ "too much inline", IB_QPT_UD, { 1, 1, 1, 1, 941 }, .bytes = -EINVAL },
 	{ "too deep", IB_QPT_RC, { 16352, 1, 1, 1 }, .bytes = -EINVAL },
 	{ "SGEs that would wrap", IB_QPT_RC, { 1, 1, U32_MAX, 1 }, .bytes = -EINVAL },
@@ -134,8 +134,8 @@ static const struct send {
 	  { IB_WR_SEND, 11, .solicited = true } },
 	{ "empty SGE",
 	  IB_QPT_RC,
-	  { 0x10, 5, 0, 0, REMOTE, POINTER(5), POINTER(BIT(31)), POINTER(6) },
-	  { IB_WR_RDMA_READ, 11, AT_REMOTE } },
+	  { 0x08, 5, 0, 0, REMOTE, POINTER(5), POINTER(BIT(31)), POINTER(6) },
+	  { IB_WR_RDMA_WRITE, 11, AT_REMOTE } },
 	{ "write with immediate",
 	  IB_QPT_UC,
 	  { 0x09, 2, 0, 0xcafe, REMOTE },
@@ -406,6 +406,7 @@ static struct softhca_cq *new_cq(struct kunit *test, u32 entries, u32 start)
 	struct softhca_dev *dev = test->priv;
 
 	cq->base.ib.device = &dev->ib;
+	cq->base.codec = &cx3_codec;
 	cq->base.ib.cqe = entries - 1;
 	cq->base.produced = start;
 	cq->base.ring = new_ring(test, entries * 32);

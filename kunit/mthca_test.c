@@ -83,20 +83,19 @@ static const struct sizing {
 	struct ib_qp_cap asked, granted;	/* sends, receives, their SGEs, inline */
 	long bytes;
 } sizings[] = {
-	{ "smallest", IB_QPT_RC, { 1, 1, 1, 1 }, { 1, 1, 2, 3, 28 }, 2 * 64 },
+	{ "smallest", IB_QPT_RC, { 1, 1, 1, 1 }, { 1, 1, 2, 3 }, 2 * 64 },
 	{ "depths stay as asked",
 	  IB_QPT_UC,
 	  { 100, 3, 3, 1 },
-	  { 100, 3, 6, 3, 92 },
+	  { 100, 3, 6, 3 },
 	  256 + 100 * 128 },
-	{ "datagram", IB_QPT_UD, { 1, 0, 0, 0 }, { 1, 0, 4, 3, 60 }, 128 },
+	{ "datagram", IB_QPT_UD, { 1, 0, 0, 0 }, { 1, 0, 4, 3 }, 128 },
 	{ "largest",
 	  IB_QPT_RC,
-	  { 65535, 65535, 59, 59, 972 },
-	  { 65535, 65535, 59, 59, 972 },
+	  { 65535, 65535, 59, 59 },
+	  { 65535, 65535, 59, 59 },
 	  2 * 65535 * 1024 },
-	{ "too much inline", IB_QPT_RC, { 1, 1, 1, 1, 973 }, .bytes = -EINVAL },
-	{ "too much for a datagram", IB_QPT_UD, { 1, 1, 1, 1, 941 }, .bytes = -EINVAL },
+	{ "any inline data", IB_QPT_RC, { 1, 1, 1, 1, 1 }, .bytes = -EINVAL },
 	{ "too deep", IB_QPT_RC, { 1, 65536, 1, 1 }, .bytes = -EINVAL },
 	{ "too many SGEs", IB_QPT_RC, { 1, 1, 1, 60 }, .bytes = -EINVAL },
 };
@@ -121,6 +120,7 @@ static struct tavor_qp *new_qp(struct kunit *test, enum ib_qp_type type)
 	struct tavor_qp *qp = new_zeroed(test, sizeof(*qp));
 
 	init_qp(test, &qp->base, type);
+	qp->base.attrs.max_rd_atomic = 1;
 	qp->rq.layout = (struct tavor_layout){ 0, SLOTS, ilog2(STRIDE) };
 	qp->sq.layout = (struct tavor_layout){ SQ_OFFSET, SLOTS, ilog2(STRIDE) };
 	qp->base.ring = new_ring(test, SEND_AT(SLOTS));

@@ -12,24 +12,6 @@
 #define USER_OPCODES	(BIT(IB_WR_SEND) | BIT(IB_WR_SEND_WITH_INV) | BIT(IB_WR_RDMA_WRITE) | \
 			 BIT(IB_WR_RDMA_READ) | BIT(IB_WR_LOCAL_INV))
 
-static u32 ring_producer(const struct t3_ring *ring)
-{
-	/* Pairs with the provider's release, after it has written the entry. */
-	return smp_load_acquire(&ring->shared->producer_index);
-}
-
-static void ring_set_consumer(struct t3_ring *ring, u32 index)
-{
-	/* Pairs with the provider's acquire, before it reuses the slot. */
-	smp_store_release(&ring->shared->consumer_index, index & ring->mask);
-}
-
-/* A send queue holds a power of two of requests, so its ring has twice that many slots. */
-static u32 sq_depth(const struct t3_qp *qp)
-{
-	return (qp->sq.mask + 1) / 2;
-}
-
 static void decode_data(struct softhca_wr *wr, const struct rxe_send_wqe *wqe, bool is_inline)
 {
 	u32 num_sge = READ_ONCE(wqe->dma.num_sge), length = READ_ONCE(wqe->dma.length);
@@ -77,29 +59,26 @@ static void decode_send(struct softhca_wr *wr, const struct rxe_send_wqe *wqe)
 static bool t3_fetch_send(struct softhca_qp *base, u32 *cursor, struct softhca_wr *wr)
 {
 	struct t3_qp *qp = to_t3_qp(base);
-	u32 posted = (ring_producer(&qp->sq) - qp->sq_origin - qp->sq_retired) & qp->sq.mask;
+	u32 posted = (t3_ring_producer(&qp->sq) - qp->sq_origin - qp->sq_retired) & qp->sq.mask;
 
 	/* An index that claims more than the queue holds announces nothing. */
-	if (posted > sq_depth(qp) || *cursor - qp->sq_retired >= posted)
+	if (posted > t3_sq_depth(qp) || *cursor - qp->sq_retired >= posted)
 		return false;
 	decode_send(wr, t3_ring_slot(&qp->sq, qp->sq_origin + (*cursor)++));
+	wr->tag = *cursor;
 	return true;
 }
 
-/* The provider reads this index only to see if the ring is full: it is, at the queue's depth. */
-static void t3_retire_send(struct softhca_qp *base, u32 cursor)
+static void t3_retire_send(struct softhca_qp *qp, u32 cursor)
 {
-	struct t3_qp *qp = to_t3_qp(base);
-
-	qp->sq_retired = cursor;
-	ring_set_consumer(&qp->sq, qp->sq_origin + cursor + sq_depth(qp) + 1);
+	to_t3_qp(qp)->sq_retired = cursor;
 }
 
 static u32 t3_rq_fill(struct softhca_qp *base)
 {
 	struct t3_qp *qp = to_t3_qp(base);
 
-	return (ring_producer(&qp->rq) - qp->rq_taken) & qp->rq.mask;
+	return (t3_ring_producer(&qp->rq) - qp->rq_taken) & qp->rq.mask;
 }
 
 static bool t3_take_recv(struct softhca_qp *base, struct softhca_recv *recv)
@@ -117,7 +96,7 @@ static bool t3_take_recv(struct softhca_qp *base, struct softhca_recv *recv)
 	for (const struct rxe_sge *sge = wqe->dma.sge; !recv->malformed && num_sge--; sge++)
 		softhca_recv_add_sge(recv, READ_ONCE(sge->addr), READ_ONCE(sge->length),
 				     READ_ONCE(sge->lkey));
-	ring_set_consumer(&qp->rq, qp->rq_taken);
+	t3_ring_set_consumer(&qp->rq, qp->rq_taken);
 	return true;
 }
 
@@ -126,13 +105,12 @@ static void t3_reset_qp(struct softhca_qp *base)
 {
 	struct t3_qp *qp = to_t3_qp(base);
 
-	qp->sq_origin = ring_producer(&qp->sq);
-	t3_retire_send(base, 0);
-	qp->rq_taken = ring_producer(&qp->rq);
-	ring_set_consumer(&qp->rq, qp->rq_taken);
+	t3_sq_reset(qp);
+	qp->rq_taken = t3_ring_producer(&qp->rq);
+	t3_ring_set_consumer(&qp->rq, qp->rq_taken);
 }
 
-static u32 t3_cq_fill(struct softhca_cq *cq)
+u32 t3_cq_fill(struct softhca_cq *cq)
 {
 	const struct t3_ring *ring = &to_t3_cq(cq)->ring;
 
@@ -155,6 +133,8 @@ static bool t3_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc)
 		.wc_flags = wc->ib.wc_flags & IB_WC_WITH_INVALIDATE ? USER_WC_WITH_INV : 0,
 		.port_num = wc->ib.port_num,
 	};
+	if (wc->send)
+		t3_sq_complete(to_t3_qp(to_softhca_qp(wc->ib.qp)), cq, wc->tag);
 	/* Pairs with the provider's acquire, before it reads the entry. */
 	smp_store_release(&ring->shared->producer_index, (cq->produced + 1) & ring->mask);
 	return true;

@@ -33,7 +33,7 @@ struct t3_ring {
 	u32 mask;
 	u8 log_stride;
 	u32 pgoff;		/* for mmap(); 0 until it has one */
-	struct mm_struct *mm;	/* whose locked memory it counts as */
+	struct softhca_shared *memory;
 };
 
 struct t3_context {
@@ -45,6 +45,7 @@ struct t3_context {
 struct t3_cq {
 	struct softhca_cq base;
 	struct t3_ring ring;
+	struct list_head full_qps;	/* whose slots wait for the next poll; under base.lock */
 };
 
 struct t3_qp {
@@ -54,6 +55,12 @@ struct t3_qp {
 	u32 sq_origin;		/* the index of cursor 0, which a reset moves */
 	u32 sq_retired;		/* a cursor */
 	u32 rq_taken;		/* an index */
+
+	/* Under the send CQ's lock. */
+	u32 sq_completed;	/* the cursor after the latest WR that has a CQE */
+	u32 *cqe_numbers;	/* for each slot, of the CQE that frees it */
+	u32 times_full;
+	struct list_head full_node;
 };
 
 #define to_t3_context(context)	container_of(context, struct t3_context, base)
@@ -63,6 +70,24 @@ struct t3_qp {
 static inline void *t3_ring_slot(const struct t3_ring *ring, u32 index)
 {
 	return ring->shared->data + ((size_t)(index & ring->mask) << ring->log_stride);
+}
+
+/* A send queue holds a power of two of requests, so its ring has twice that many slots. */
+static inline u32 t3_sq_depth(const struct t3_qp *qp)
+{
+	return (qp->sq.mask + 1) / 2;
+}
+
+static inline u32 t3_ring_producer(const struct t3_ring *ring)
+{
+	/* Pairs with the provider's release, after it has written the entry. */
+	return smp_load_acquire(&ring->shared->producer_index);
+}
+
+static inline void t3_ring_set_consumer(struct t3_ring *ring, u32 index)
+{
+	/* Pairs with the provider's acquire, before it reuses the slot. */
+	smp_store_release(&ring->shared->consumer_index, index & ring->mask);
 }
 
 /* main.c */
@@ -78,7 +103,14 @@ int t3_ring_create(struct t3_ring *ring, struct softhca_context *context, const 
 void t3_ring_destroy(struct t3_ring *ring, struct softhca_context *context);
 int t3_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma);
 
+/* slots.c */
+void t3_sq_reset(struct t3_qp *qp);
+void t3_sq_complete(struct t3_qp *qp, struct softhca_cq *cq, u32 cursor);
+void t3_sq_posted(struct softhca_qp *qp);
+void t3_cq_polled(void *cq);
+
 /* codec.c */
+u32 t3_cq_fill(struct softhca_cq *cq);
 extern const struct softhca_codec t3_codec;
 
 #endif /* SOFTHCA_CXGB3_H */

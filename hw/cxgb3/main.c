@@ -5,6 +5,7 @@
 #include <linux/module.h>
 #include <linux/nsproxy.h>
 #include <rdma/ib_mad.h>
+#include <softhca/counters.h>
 
 #include "cxgb3.h"
 
@@ -34,6 +35,25 @@ MODULE_PARM_DESC(netdev, "the netdevs of cxgb3_0's two ports (default lo,none)")
 static unsigned int cards = 1;
 module_param(cards, uint, 0444);
 MODULE_PARM_DESC(cards, "0 leaves out cxgb3_0; \"rdma link add\" plugs in more (default 1)");
+
+/* A real T3 lists its TCP engine's counters. Here the host's TCP has those. */
+static const struct rdma_stat_desc port_counters[] = {
+	SOFTHCA_STAT(rx_write_requests, SOFTHCA_RX_WRITES),
+	SOFTHCA_STAT(rx_read_requests, SOFTHCA_RX_READS),
+	SOFTHCA_STAT(out_of_buffer, SOFTHCA_OUT_OF_BUFFER),
+	SOFTHCA_STAT(req_cqe_error, SOFTHCA_REQ_ERRORS),
+	SOFTHCA_STAT(req_cqe_flush_error, SOFTHCA_REQ_FLUSHES),
+	SOFTHCA_STAT(resp_cqe_error, SOFTHCA_RESP_ERRORS),
+	SOFTHCA_STAT(resp_cqe_flush_error, SOFTHCA_RESP_FLUSHES),
+	SOFTHCA_STAT(resp_local_length_error, SOFTHCA_RESP_LENGTH_ERRORS),
+	SOFTHCA_STAT(resp_remote_access_errors, SOFTHCA_RESP_ACCESS_ERRORS),
+	/* No real card has these, which explain what a link between hosts drops or repeats. */
+	SOFTHCA_STAT(retransmitted_packets, SOFTHCA_RETRANSMISSIONS),
+	SOFTHCA_STAT(rx_crc_errors, SOFTHCA_RX_BAD_CRC),
+	SOFTHCA_STAT(rx_malformed_packets, SOFTHCA_RX_MALFORMED),
+	SOFTHCA_STAT(rx_unmatched_packets, SOFTHCA_RX_UNMATCHED),
+	SOFTHCA_STAT(rx_stale_responses, SOFTHCA_RX_STALE_RESPONSES),
+};
 
 void t3_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer)
 {
@@ -74,6 +94,7 @@ void t3_describe(struct softhca_profile *profile, enum rdma_link_layer link_laye
 		.hca_type = "T320",
 		.board_id = "1425.31",
 		.fw_version = __stringify(FW_MAJOR.FW_MINOR.FW_PATCH),
+		.port_stats = { port_counters, ARRAY_SIZE(port_counters) },
 		.qp = { RESERVED_QPS },
 		.cq = { 1 },
 		.pd = { 1 },
@@ -98,6 +119,8 @@ static struct softhca_card t3_card = {
 	.name_format = "cxgb3_%d",
 	.pci_vendor = PCI_VENDOR_ID_CHELSIO,
 	.pci_device = T3_PCI_DEVICE,
+	.pcie_generation = 1,
+	.pcie_lanes = 8,
 	.guid_base = T3_GUID_BASE,
 	.provider_id = RDMA_DRIVER_RXE,
 	.ib_ops = &t3_ib_ops,

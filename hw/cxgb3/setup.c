@@ -11,18 +11,35 @@ static int t3_setup_context(struct softhca_context *base, struct ib_udata *udata
 	return 0;
 }
 
+static int t3_size_cq(struct softhca_dev *dev, const char *call, u32 *cqe)
+{
+	int err = softhca_check_cqe(dev, call, *cqe);
+
+	if (err)
+		return err;
+	if (*cqe > T3_MAX_CQ_ENTRIES)
+		return ib_refuse(&dev->ib, -ENOMEM, call,
+				 "cqe %u exceeds the %u entries of the largest contiguous CQ", *cqe,
+				 T3_MAX_CQ_ENTRIES);
+	*cqe = roundup_pow_of_two(*cqe);
+	return 0;
+}
+
 static int t3_setup_cq(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata)
 {
 	struct rxe_create_cq_resp reply = {};
+	int err;
 
-	if (cqe > T3_MAX_CQ_ENTRIES)
-		return ib_refuse(cq->ib.device, -ENOMEM, "create_cq",
-				 "cqe %u exceeds the %u entries of the largest contiguous CQ", cqe,
-				 T3_MAX_CQ_ENTRIES);
-	cq->ib.cqe = roundup_pow_of_two(max(cqe, 1U));
-	return t3_ring_create(&to_t3_cq(cq)->ring, cq->context, "create_cq", 2 * cq->ib.cqe,
-			      sizeof(struct ib_uverbs_wc), &reply.mi) ?:
-	       softhca_write_reply(udata, &reply, sizeof(reply));
+	INIT_LIST_HEAD(&to_t3_cq(cq)->full_qps);
+	err = t3_size_cq(softhca_dev_of(cq), "create_cq", &cqe);
+	if (err)
+		return err;
+	cq->ib.cqe = cqe;
+	err = t3_ring_create(&to_t3_cq(cq)->ring, cq->context, "create_cq", 2 * cqe,
+			     sizeof(struct ib_uverbs_wc), &reply.mi);
+	if (err)
+		return err;
+	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
 static void t3_release_cq(struct softhca_cq *cq)
@@ -33,12 +50,7 @@ static void t3_release_cq(struct softhca_cq *cq)
 static int check_cap(struct softhca_dev *dev, const struct ib_qp_cap *cap)
 {
 	const struct ib_device_attr *attrs = &dev->profile.attrs;
-	const struct {
-		const char *name;
-		u32 value;
-		const char *limit_name;
-		u32 limit;
-	} caps[] = {
+	const struct softhca_limit limits[] = {
 		{ "max_send_wr", cap->max_send_wr, "max_qp_wr", attrs->max_qp_wr },
 		{ "max_recv_wr", cap->max_recv_wr, "max_qp_wr", attrs->max_qp_wr },
 		{ "max_send_sge", cap->max_send_sge, "max_sge", T3_MAX_SGE },
@@ -46,12 +58,7 @@ static int check_cap(struct softhca_dev *dev, const struct ib_qp_cap *cap)
 		{ "max_inline_data", cap->max_inline_data, "the card's limit of", T3_MAX_INLINE },
 	};
 
-	for (unsigned int i = 0; i < ARRAY_SIZE(caps); i++)
-		if (caps[i].value > caps[i].limit)
-			return ib_refuse(&dev->ib, -EINVAL, "create_qp", "%s %u exceeds %s %u",
-					 caps[i].name, caps[i].value, caps[i].limit_name,
-					 caps[i].limit);
-	return 0;
+	return softhca_check_limits(dev, "create_qp", limits, ARRAY_SIZE(limits));
 }
 
 /* One contiguous work queue serves both directions, and this is its size in bytes. */
@@ -82,25 +89,34 @@ static long t3_size_qp(struct softhca_dev *dev, struct ib_qp_init_attr *init)
 static int t3_setup_qp(struct softhca_qp *base, struct ib_qp_init_attr *init,
 		       struct ib_udata *udata)
 {
-	long bytes = t3_size_qp(softhca_dev_of(base), init);
 	struct rxe_create_qp_resp reply = {};
 	struct t3_qp *qp = to_t3_qp(base);
+	long bytes;
 	int err;
 
+	bytes = t3_size_qp(softhca_dev_of(base), init);
 	if (bytes < 0)
 		return bytes;
 	err = t3_ring_create(&qp->sq, base->context, "create_qp", 2 * init->cap.max_send_wr,
-			     sizeof(struct t3_send_wqe), &reply.sq_mi) ?:
-	      t3_ring_create(&qp->rq, base->context, "create_qp", init->cap.max_recv_wr + 1,
+			     sizeof(struct t3_send_wqe), &reply.sq_mi);
+	if (err)
+		return err;
+	err = t3_ring_create(&qp->rq, base->context, "create_qp", init->cap.max_recv_wr + 1,
 			     sizeof(struct t3_recv_wqe), &reply.rq_mi);
 	if (err)
 		return err;
-	t3_codec.retire_send(base, 0);
+	qp->cqe_numbers = kvcalloc(t3_sq_depth(qp), sizeof(*qp->cqe_numbers), GFP_KERNEL_ACCOUNT);
+	if (!qp->cqe_numbers)
+		return -ENOMEM;
+	INIT_LIST_HEAD(&qp->full_node);
+	t3_sq_reset(qp);
 	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
+/* The QP has been reset, which took it off its CQ's list. */
 static void t3_release_qp(struct softhca_qp *qp)
 {
+	kvfree(to_t3_qp(qp)->cqe_numbers);
 	t3_ring_destroy(&to_t3_qp(qp)->rq, qp->context);
 	t3_ring_destroy(&to_t3_qp(qp)->sq, qp->context);
 }
@@ -113,5 +129,7 @@ const struct softhca_card_ops t3_ops = {
 	.setup_qp = t3_setup_qp,
 	.release_qp = t3_release_qp,
 	.size_kernel_qp = t3_size_qp,
+	.size_cq = t3_size_cq,
+	.posted = t3_sq_posted,
 };
 EXPORT_SYMBOL_IF_KUNIT(t3_ops);

@@ -3,6 +3,8 @@
  * Completion queues. Entry number n is valid when its owner bit is the parity of n's lap, so
  * a slot is kept from being read by giving it the other parity.
  */
+#include <linux/math64.h>
+
 #include "mlx4.h"
 
 #define SL_SHIFT		12
@@ -68,11 +70,21 @@ static u8 encode_receive(struct mlx4_cqe *cqe, const struct ib_wc *wc, bool ethe
 	return MLX4_RECV_OPCODE_SEND;
 }
 
+/* It takes the place of the sender's LID and SL. */
+static void encode_timestamp(struct mlx4_ts_cqe *cqe, u64 ns)
+{
+	u64 cycles = mul_u64_u32_div(ns, CX3_CLOCK_KHZ, NSEC_PER_MSEC);
+
+	cqe->timestamp_hi = cpu_to_be32(cycles >> 16);
+	cqe->timestamp_lo = cpu_to_be16(cycles);
+}
+
 bool cx3_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc)
 {
 	union {
 		struct mlx4_cqe cqe;
 		struct mlx4_err_cqe error;
+		struct mlx4_ts_cqe stamped;
 	} entry = {
 		.cqe.vlan_my_qpn = cpu_to_be32(wc->qpn),
 		.cqe.wqe_index = cpu_to_be16(wc->ib.wr_id),
@@ -87,6 +99,8 @@ bool cx3_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc)
 		entry.cqe.byte_cnt = cpu_to_be32(wc->ib.byte_len);
 		opcode = wc->send ? wc->tag :
 			 encode_receive(&entry.cqe, &wc->ib, mellanox_on_ethernet(cq->ib.device));
+		if (wc->timestamp_ns)
+			encode_timestamp(&entry.stamped, wc->timestamp_ns);
 	}
 
 	if (wc->send)

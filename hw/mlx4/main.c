@@ -122,6 +122,8 @@ VISIBLE_IF_KUNIT void cx3_fill_profile(struct softhca_profile *profile,
 			.max_fast_reg_page_list_len = MLX4_MAX_FAST_REG_PAGES,
 			.max_pkeys = 128,
 			.local_ca_ack_delay = 15,
+			.timestamp_mask = CX3_CLOCK_MASK,
+			.hca_core_clock = CX3_CLOCK_KHZ,
 		},
 		.port = {
 			.port_cap_flags = IB_PORT_SYS_IMAGE_GUID_SUP | IB_PORT_EXTENDED_SPEEDS_SUP,
@@ -149,6 +151,9 @@ VISIBLE_IF_KUNIT void cx3_fill_profile(struct softhca_profile *profile,
 		.min_ack_timeout_us = CONNECTX_MIN_ACK_TIMEOUT_US,
 		.silent_bad_invalidate = true,
 		.qp_create_flags = IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK,
+		.cq_create_flags = IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION,
+		.rounds_read_depths = true,
+		.ignores_early_doorbells = true,
 	};
 }
 EXPORT_SYMBOL_IF_KUNIT(cx3_fill_profile);
@@ -156,11 +161,13 @@ EXPORT_SYMBOL_IF_KUNIT(cx3_fill_profile);
 void cx3_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer)
 {
 	cx3_fill_profile(profile, &module_params);
+	cx3_describe_counters(profile, link_layer);
 	if (link_layer == IB_LINK_LAYER_ETHERNET) {
 		profile->port.port_cap_flags = IB_PORT_CM_SUP;
 		/* 40 Gb/s, and no partitions. */
 		profile->port.active_speed = IB_SPEED_QDR;
 		profile->port.pkey_tbl_len = 1;
+		profile->port.max_vl_num = 2;
 	}
 }
 
@@ -197,6 +204,8 @@ static struct softhca_card cx3_card = {
 	.pci_vendor = PCI_VENDOR_ID_MELLANOX,
 	.pci_device = PCI_DEVICE_ID_MELLANOX_CONNECTX3,
 	.pci_revision = 1,
+	.pcie_generation = 3,
+	.pcie_lanes = 8,
 	.pci_class = PCI_CLASS_NETWORK_OTHER,
 	.guid_base = MELLANOX_GUID_BASE,
 	.ib_ops = &cx3_ib_ops,

@@ -19,6 +19,8 @@
 /* The card prefetches 2 KiB, so a send queue keeps that much unused, and one WQE more. */
 #define CX3_SPARE_WQES(log_stride)	((SZ_2K >> (log_stride)) + 1)
 #define CX3_XRC_TARGET_QPN	BIT(23)
+#define CX3_CLOCK_KHZ		427000
+#define CX3_CLOCK_MASK		GENMASK_ULL(47, 0)
 
 #define CX3_WQE_OWNER		BIT(31)
 #define CX3_WQE_OPCODE		GENMASK(4, 0)
@@ -71,6 +73,9 @@ extern const struct softhca_codec cx3_codec;
 
 /* main.c */
 void cx3_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer);
+
+/* counters.c */
+void cx3_describe_counters(struct softhca_profile *profile, enum rdma_link_layer link_layer);
 
 /* wqe.c */
 void cx3_doorbell(struct softhca_context *context, u32 offset, const void *bytes, u32 size);

@@ -48,11 +48,14 @@ static int cx3_setup_cq(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata)
 	if (err)
 		return err;
 	cq->ring = pin_cq_ring(cq, "create_cq", command.buf_addr, &cqe);
+	if (IS_ERR(cq->ring))
+		return PTR_ERR(cq->ring);
 	cq->ib.cqe = cqe;
-	return PTR_ERR_OR_ZERO(cq->ring) ?:
-	       softhca_record_map(&cq->record, cq->context, "create_cq", command.db_addr,
-				  2 * sizeof(__be32)) ?:
-	       softhca_write_reply(udata, &reply, sizeof(reply));
+	err = softhca_record_map(&cq->record, cq->context, "create_cq", command.db_addr,
+				 2 * sizeof(__be32));
+	if (err)
+		return err;
+	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
 static struct softhca_mem *cx3_map_resized_cq(struct softhca_cq *cq, u32 *cqe,
@@ -87,6 +90,15 @@ static struct cx3_queue size_rq(struct ib_qp_init_attr *init)
 		.slots = cap->max_recv_wr,
 		.log_stride = ilog2(cap->max_recv_sge * sizeof(struct mlx4_wqe_data_seg)),
 	};
+}
+
+static int check_qp_cap(struct softhca_dev *dev, const struct ib_qp_init_attr *init)
+{
+	if ((init->srq || init->qp_type == IB_QPT_XRC_INI) && init->cap.max_recv_wr)
+		return ib_refuse(&dev->ib, -EINVAL, "create_qp",
+				 "max_recv_wr is %u, and must be 0 for a QP without a receive queue",
+				 init->cap.max_recv_wr);
+	return mellanox_check_qp_cap(dev, &init->cap);
 }
 
 /* The provider has chosen the send queue's shape, and works out its own caps from it. */
@@ -127,8 +139,10 @@ static int cx3_setup_qp(struct softhca_qp *base, struct ib_qp_init_attr *init,
 	if (command.inl_recv_sz)
 		return ib_refuse(&dev->ib, -EOPNOTSUPP, "create_qp",
 				 "inl_recv_sz %u exceeds max_inl_recv_sz 0", command.inl_recv_sz);
-	err = mellanox_check_qp_cap(dev, &init->cap) ?:
-	      adopt_sq(dev, &qp->sq, &init->cap, &command);
+	err = check_qp_cap(dev, init);
+	if (err)
+		return err;
+	err = adopt_sq(dev, &qp->sq, &init->cap, &command);
 	if (err)
 		return err;
 	qp->rq = size_rq(init);
@@ -168,10 +182,10 @@ static long cx3_size_kernel_qp(struct softhca_dev *dev, struct ib_qp_init_attr *
 	u32 data;
 	int err;
 
-	err = mellanox_check_qp_cap(dev, cap) ?:
-	      mellanox_check_limit(dev, "create_qp", "max_inline_data", cap->max_inline_data,
-				   "this QP type's limit of",
-				   CX3_MAX_SEND_WQE - headers - inline_header);
+	err = check_qp_cap(dev, init);
+	if (err)
+		return err;
+	err = mellanox_check_inline(dev, cap, CX3_MAX_SEND_WQE - headers - inline_header);
 	if (err)
 		return err;
 
@@ -181,7 +195,10 @@ static long cx3_size_kernel_qp(struct softhca_dev *dev, struct ib_qp_init_attr *
 	cap->max_send_wr = sq.slots - CX3_SPARE_WQES(sq.log_stride);
 	cap->max_send_sge = min_t(u32, (BIT(sq.log_stride) - headers) / MELLANOX_WQE_UNIT,
 				  dev->profile.attrs.max_send_sge);
+	/* The driver makes room for inline data, but sends none. */
+	cap->max_inline_data = 0;
 	rq = size_rq(init);
+	cap->max_recv_wr = min_t(u32, cap->max_recv_wr, dev->profile.attrs.max_qp_wr);
 	return queue_bytes(&sq) + queue_bytes(&rq);
 }
 
@@ -194,23 +211,23 @@ static int cx3_setup_srq(struct softhca_srq *base, struct ib_srq_attr *attr, str
 	int err;
 
 	err = softhca_read_command(dev, "create_srq", udata, &command, sizeof(command),
-				   sizeof(command)) ?:
-	      mellanox_check_srq_attr(dev, attr);
+				   sizeof(command));
 	if (err)
 		return err;
 
-	/* One WQE always stays on the free list, for the next to be linked to. */
-	queue->slots = roundup_pow_of_two(attr->max_wr + 1);
+	queue->slots = attr->max_wr + 1;
 	queue->log_stride = order_base_2(sizeof(struct mlx4_wqe_srq_next_seg) +
 					 max(attr->max_sge, 1U) * sizeof(struct mlx4_wqe_data_seg));
-	attr->max_wr = queue->slots - 1;
 
 	base->ring = softhca_ring_pin(dev, "create_srq", command.buf_addr, queue_bytes(queue),
 				      PAGE_SIZE);
-	return PTR_ERR_OR_ZERO(base->ring) ?:
-	       softhca_record_map(&base->record, base->context, "create_srq", command.db_addr,
-				  sizeof(__be32)) ?:
-	       softhca_write_reply(udata, &reply, sizeof(reply));
+	if (IS_ERR(base->ring))
+		return PTR_ERR(base->ring);
+	err = softhca_record_map(&base->record, base->context, "create_srq", command.db_addr,
+				 sizeof(__be32));
+	if (err)
+		return err;
+	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
 const struct softhca_card_ops cx3_ops = {
@@ -222,6 +239,10 @@ const struct softhca_card_ops cx3_ops = {
 	.setup_qp = cx3_setup_qp,
 	.setup_srq = cx3_setup_srq,
 	.size_kernel_qp = cx3_size_kernel_qp,
+	.size_cq = mellanox_size_cq,
+	.size_srq = mellanox_size_srq,
+	.query_qp = mellanox_query_qp,
+	.vendor_err = mellanox_vendor_err,
 	.doorbell = cx3_doorbell,
 };
 EXPORT_SYMBOL_IF_KUNIT(cx3_ops);

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A context and its doorbell pages. Each store names its queue, so all of a context's pages
- * and registers are alike, except that one page may be polled. BlueFlame is reported off.
+ * and registers are alike. BlueFlame is reported off, as on a host without write combining.
  */
 #include <linux/unaligned.h>
 
 #include "mlx5.h"
 
 #define MMAP_COMMAND		GENMASK(15, 8)
-#define MMAP_INDEX		GENMASK(7, 0)
 /* For thread domains. */
 #define DYNAMIC_REGISTERS	1024
 
@@ -25,7 +24,6 @@ void cx5_describe_context(struct cx5_context *context, struct mlx5_ib_alloc_ucon
 		.max_recv_wr = CX5_MAX_QUEUE,
 		.max_srq_recv_wr = CX5_MAX_QUEUE,
 		.num_ports = dev->ib.phys_port_cnt,
-		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_SQD2RTS,
 		.response_length = sizeof(*reply),
 		.cqe_version = context->cqe_version,
 		.cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE |
@@ -33,8 +31,11 @@ void cx5_describe_context(struct cx5_context *context, struct mlx5_ib_alloc_ucon
 		.clock_info_versions = BIT(MLX5_IB_CLOCK_INFO_V1),
 		.log_uar_size = MLX5_ADAPTER_PAGE_SHIFT,
 		.num_uars_per_page = 1,
-		.num_dyn_bfregs = DYNAMIC_REGISTERS,
 	};
+	if (context->dynamic_uar)
+		return;
+	reply->tot_bfregs = MLX5_NON_FP_BFREGS_PER_UAR;
+	reply->num_dyn_bfregs = DYNAMIC_REGISTERS;
 }
 
 int cx5_setup_context(struct softhca_context *base, struct ib_udata *udata)
@@ -53,8 +54,10 @@ int cx5_setup_context(struct softhca_context *base, struct ib_udata *udata)
 		return -EOPNOTSUPP;
 
 	context->cqe_version = min_t(u8, command.max_cqe_version, 1);
+	/* UAR objects are driver methods, which only our core takes from a card. */
+	context->dynamic_uar = IS_ENABLED(CONFIG_SOFTHCA_CORE) &&
+			       command.lib_caps & MLX5_LIB_CAP_DYN_UAR;
 	cx5_describe_context(context, &reply);
-	reply.tot_bfregs = (CX5_POLLABLE_PAGE + 1) * MLX5_NON_FP_BFREGS_PER_UAR;
 	reply.response_length = min(sizeof(reply), udata->outlen);
 	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
@@ -64,11 +67,8 @@ int cx5_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 	switch (FIELD_GET(MMAP_COMMAND, vma->vm_pgoff)) {
 	case MLX5_IB_MMAP_REGULAR_PAGE:
 	case MLX5_IB_MMAP_NC_PAGE:
-		if (FIELD_GET(MMAP_INDEX, vma->vm_pgoff) == CX5_POLLABLE_PAGE)
-			return softhca_map_pollable_doorbell(to_softhca_context(context), vma);
-		fallthrough;
 	case MLX5_IB_MMAP_ALLOC_WC:
-		return softhca_map_doorbell(to_softhca_context(context), vma);
+		return softhca_map_pollable_doorbell(to_softhca_context(context), vma);
 	case MLX5_IB_MMAP_CLOCK_INFO:
 		return cx5_map_clock(context, vma);
 	default:
@@ -76,6 +76,16 @@ int cx5_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 				 "page %#lx asked for, which is no doorbell and no clock",
 				 vma->vm_pgoff);
 	}
+}
+
+static void cq_doorbell(struct softhca_context *context, u32 cqn, u32 command)
+{
+	struct softhca_cq *cq = softhca_context_get_cq(context, cqn & SOFTHCA_NUMBER_MASK);
+
+	if (!cq)
+		return;
+	cx5_arm_cq(cq, command);
+	softhca_put(cq);
 }
 
 void cx5_doorbell(struct softhca_context *context, u32 offset, const void *bytes, u32 size)
@@ -90,5 +100,5 @@ void cx5_doorbell(struct softhca_context *context, u32 offset, const void *bytes
 	if (offset >= MLX5_BF_OFFSET)
 		mellanox_ring(context, second >> MLX5_WQE_CTRL_QPN_SHIFT);
 	else if (offset == MLX5_CQ_DOORBELL)
-		mellanox_arm(context, second, first & MLX5_CQ_DB_REQ_NOT_SOL, first);
+		cq_doorbell(context, second, first);
 }

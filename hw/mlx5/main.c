@@ -16,7 +16,9 @@
 #define NUM_MCGS	BIT(21)
 #define QPS_PER_MCG	240
 #define READS_PER_QP	16
-#define MAX_SGE		30
+#define MAX_SGE		CX5_RDMA_SGES(CX5_MAX_RDMA_WQE)
+/* The driver lists what fits of the largest WQE that it sizes a kernel's QP for. */
+#define LISTED_WQE	256
 /* The firmware's own QPs come first. */
 #define FIRST_QPN	0x80
 
@@ -33,14 +35,14 @@ static const struct softhca_profile cx5_profile = {
 				    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
 				    IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_XRC |
 				    IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_MEM_WINDOW |
-				    IB_DEVICE_MEM_WINDOW_TYPE_2B,
+				    IB_DEVICE_MEM_WINDOW_TYPE_2B | IB_DEVICE_CHANGE_PHY_PORT,
 		.kernel_cap_flags = IBK_BLOCK_MULTICAST_LOOPBACK,
 		.max_mr_size = U64_MAX,
 		.page_size_cap = ~(u64)(SZ_4K - 1),
 		.max_qp = NUM_QPS,
-		.max_qp_wr = CX5_MAX_QUEUE,
+		.max_qp_wr = CX5_MAX_QUEUE * MLX5_SEND_WQE_BB / LISTED_WQE,
 		.max_send_sge = MAX_SGE,
-		.max_recv_sge = MAX_SGE,
+		.max_recv_sge = CX5_MAX_RECV_WQE / MELLANOX_WQE_UNIT,
 		.max_sge_rd = MAX_SGE,
 		.max_cq = BIT(24),
 		.max_cqe = BIT(22) - 1,
@@ -86,15 +88,19 @@ static const struct softhca_profile cx5_profile = {
 	.qp_create_flags = IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK,
 	.cq_create_flags = IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION |
 			   IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN,
+	.kernel_lacks = BIT(IB_WR_ATOMIC_CMP_AND_SWP) | BIT(IB_WR_ATOMIC_FETCH_AND_ADD),
+	.rounds_read_depths = true,
 };
 
 void cx5_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer)
 {
 	*profile = cx5_profile;
+	cx5_describe_counters(profile, link_layer);
 	if (link_layer == IB_LINK_LAYER_ETHERNET) {
 		profile->port.port_cap_flags = IB_PORT_CM_SUP;
 		profile->port.gid_tbl_len = SOFTHCA_MAX_GIDS;
 		profile->port.pkey_tbl_len = 1;
+		profile->port.max_vl_num = 0;
 	}
 }
 
@@ -117,6 +123,8 @@ static struct softhca_card cx5_card = {
 	.name_format = "mlx5_%d",
 	.pci_vendor = PCI_VENDOR_ID_MELLANOX,
 	.pci_device = PCI_DEVICE_CONNECTX5,
+	.pcie_generation = 3,
+	.pcie_lanes = 16,
 	.pci_class = PCI_CLASS_INFINIBAND,
 	.guid_base = MELLANOX_GUID_BASE,
 	.ib_ops = &cx5_ib_ops,

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The provider's own ioctl methods, most of them for ibv_import_device() and ibv_import_pd().
- * An imported context gets its doorbell pages as UAR objects, which need no state here because
- * all pages are alike.
+ * The provider's own ioctl methods: doorbell pages as UAR objects, which need no state here
+ * because all pages are alike, and the queries behind ibv_import_device() and ibv_import_pd().
  */
 #include <rdma/mlx5_user_ioctl_cmds.h>
 #include <rdma/mlx5_user_ioctl_verbs.h>
@@ -48,13 +47,20 @@ static int alloc_uar(struct uverbs_attr_bundle *attrs)
 {
 	u64 offset = (u64)MLX5_IB_MMAP_NC_PAGE << MMAP_COMMAND_SHIFT << PAGE_SHIFT;
 	u32 length = PAGE_SIZE, page = 0;
+	int err;
 
-	return uverbs_copy_to(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, &offset,
-			      sizeof(offset)) ?:
-	       uverbs_copy_to(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH, &length,
-			      sizeof(length)) ?:
-	       uverbs_copy_to(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID, &page, sizeof(page)) ?:
-	       ib_method_put_handle(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE, page);
+	err = uverbs_copy_to(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, &offset,
+			     sizeof(offset));
+	if (err)
+		return err;
+	err = uverbs_copy_to(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH, &length,
+			     sizeof(length));
+	if (err)
+		return err;
+	err = uverbs_copy_to(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID, &page, sizeof(page));
+	if (err)
+		return err;
+	return ib_method_put_handle(attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE, page);
 }
 
 static int destroy_uar(struct uverbs_attr_bundle *attrs)

@@ -10,17 +10,24 @@
 #include <linux/mlx5/qp.h>
 #include <rdma/mlx5-abi.h>
 
-/* What max_qp_wr really counts: blocks of a send queue, or WQEs of a receive queue. */
+/* Blocks of a send queue, or WQEs of a receive queue. */
 #define CX5_MAX_QUEUE		32768
 #define CX5_MAX_RECV_WQE	512
 #define CX5_CLOCK_KHZ		156250
-/* The provider arms CQs through page 0, and lets the card choose where each QP rings. */
-#define CX5_POLLABLE_PAGE	1
+/* The most that an RDMA write or read may take, with its list of SGEs. */
+#define CX5_MAX_RDMA_WQE	512
+#define CX5_RDMA_SGES(wqe_size)	(((wqe_size) - sizeof(struct mlx5_wqe_ctrl_seg) - \
+				  sizeof(struct mlx5_wqe_raddr_seg)) / MELLANOX_WQE_UNIT)
+/* No provider writes this into a CQ's arm record, whose bits 25 to 27 are reserved. */
+#define CX5_NEVER_ARMED		U32_MAX
+#define CX5_ARM_RECORD		1
 
 struct cx5_context {
 	struct softhca_context base;
 	/* Version 1 of the CQE names a queue by the provider's index, not by its number. */
 	u8 cqe_version;
+	/* The provider gets its doorbell pages as UAR objects, not as a fixed set. */
+	bool dynamic_uar;
 };
 
 /* The ring holds the receive queue, and straight after it the send queue. */
@@ -29,6 +36,7 @@ struct cx5_qp {
 	u32 sq_blocks;
 	u32 rq_slots;
 	u8 rq_log_stride;
+	bool rq_signed;		/* a signature segment opens each receive WQE */
 	u16 receives_taken;
 };
 
@@ -46,6 +54,8 @@ struct cx5_cq {
 	/* Resize markers that the provider has passed while its record still read @stale_record. */
 	u32 markers;
 	u32 stale_record;
+	/* The arm record as it was last acted on, and whether the poller did so. */
+	u64 last_arm;
 };
 
 #define to_cx5_context(context)	container_of(context, struct cx5_context, base)
@@ -58,6 +68,9 @@ extern const struct softhca_codec cx5_codec;
 
 /* main.c */
 void cx5_describe(struct softhca_profile *profile, enum rdma_link_layer link_layer);
+
+/* counters.c */
+void cx5_describe_counters(struct softhca_profile *profile, enum rdma_link_layer link_layer);
 
 /* clock.c */
 u64 cx5_cycles(u64 ns);
@@ -78,6 +91,8 @@ int cx5_query_context(struct ib_ucontext *context, struct uverbs_attr_bundle *at
 /* cqe.c */
 u32 cx5_cq_fill(struct softhca_cq *cq);
 bool cx5_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc);
+void cx5_arm_cq(struct softhca_cq *cq, u32 command);
+void cx5_poll_arm(struct softhca_cq *cq);
 bool cx5_switch_cq(struct softhca_cq *cq, struct softhca_mem *ring, u32 cqe);
 
 #endif /* SOFTHCA_MLX5_H */

@@ -2,9 +2,9 @@
 /* The mlx5 provider's commands, and how large the card's queues are. */
 #include "mlx5.h"
 
-/* Scattering into the CQE is only ever allowed, never required, so it is accepted and not done. */
-#define QP_FLAGS	(MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | OWN_REGISTER)
-#define OWN_REGISTER	(MLX5_QP_FLAG_BFREG_INDEX | MLX5_QP_FLAG_UAR_PAGE_INDEX)
+#define QP_FLAGS	(MLX5_QP_FLAG_SIGNATURE | MLX5_QP_FLAG_SCATTER_CQE |		\
+			 MLX5_QP_FLAG_ALLOW_SCATTER_CQE | MLX5_QP_FLAG_BFREG_INDEX |	\
+			 MLX5_QP_FLAG_UAR_PAGE_INDEX)
 #define CQ_FLAGS	(MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD | \
 			 MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX)
 #define RECORD_SIZE	(2 * sizeof(__be32))
@@ -28,12 +28,27 @@ static int cx5_setup_pd(struct softhca_pd *pd, struct ib_udata *udata)
 	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
+static int check_static_rate(struct ib_device *device, const char *call,
+			     const struct rdma_ah_attr *attr)
+{
+	u8 rate = rdma_ah_get_static_rate(attr);
+
+	if (rate == IB_RATE_PORT_CURRENT || (rate >= IB_RATE_2_5_GBPS && rate <= IB_RATE_800_GBPS))
+		return 0;
+	return ib_refuse(device, -EINVAL, call, "static_rate %u is not 0, or %u to %u", rate,
+			 IB_RATE_2_5_GBPS, IB_RATE_800_GBPS);
+}
+
 /* Only Ethernet handles come here, to have a MAC address resolved. */
-static int cx5_setup_ah(struct rdma_ah_attr *attr, struct ib_udata *udata)
+static int cx5_setup_ah(struct softhca_dev *dev, struct rdma_ah_attr *attr, struct ib_udata *udata)
 {
 	struct mlx5_ib_create_ah_resp reply = { .response_length = sizeof(reply) };
+	int err = check_static_rate(&dev->ib, "create_ah", attr);
 
-	memcpy(reply.dmac, attr->roce.dmac, ETH_ALEN);
+	if (err)
+		return err;
+	if (attr->type == RDMA_AH_ATTR_TYPE_ROCE)
+		memcpy(reply.dmac, attr->roce.dmac, sizeof(reply.dmac));
 	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
@@ -71,11 +86,17 @@ static int cx5_setup_cq(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata)
 
 	to_cx5_cq(cq)->cqe_size = command.cqe_size;
 	cq->ring = pin_cq_ring(cq, "create_cq", command.buf_addr, &cqe);
+	if (IS_ERR(cq->ring))
+		return PTR_ERR(cq->ring);
 	cq->ib.cqe = cqe;
-	return PTR_ERR_OR_ZERO(cq->ring) ?:
-	       softhca_record_map(&cq->record, cq->context, "create_cq", command.db_addr,
-				  RECORD_SIZE) ?:
-	       softhca_write_reply(udata, &reply, sizeof(reply));
+	err = softhca_record_map(&cq->record, cq->context, "create_cq", command.db_addr,
+				 RECORD_SIZE);
+	if (err)
+		return err;
+	/* The first arm of a new CQ writes 0. No provider reads the word back. */
+	WRITE_ONCE(cq->record.words[CX5_ARM_RECORD], cpu_to_be32(CX5_NEVER_ARMED));
+	to_cx5_cq(cq)->last_arm = CX5_NEVER_ARMED;
+	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
 static struct softhca_mem *cx5_map_resized_cq(struct softhca_cq *cq, u32 *cqe,
@@ -98,6 +119,13 @@ static bool is_queue_size(u32 size)
 	return !size || (is_power_of_2(size) && size <= CX5_MAX_QUEUE);
 }
 
+/* Also of a QP that has an SRQ. */
+static int check_recv_wr(struct softhca_dev *dev, const struct ib_qp_cap *cap)
+{
+	return softhca_check_limit(dev, "create_qp", "max_recv_wr", cap->max_recv_wr,
+				   "the receive queue's limit of", CX5_MAX_QUEUE);
+}
+
 /* The provider has chosen the shape of both queues, and works out its own caps from it. */
 static int adopt_queues(struct cx5_qp *qp, struct ib_qp_init_attr *init,
 			const struct mlx5_ib_create_qp *command)
@@ -106,7 +134,7 @@ static int adopt_queues(struct cx5_qp *qp, struct ib_qp_init_attr *init,
 
 	if (!is_queue_size(command->sq_wqe_count) || !is_queue_size(command->rq_wqe_count))
 		return ib_refuse(device, -EINVAL, "create_qp",
-				 "%u send blocks and %u receive WQEs; each must be a power of two up to max_qp_wr %u",
+				 "%u send blocks and %u receive WQEs; each must be a power of two up to %u",
 				 command->sq_wqe_count, command->rq_wqe_count, CX5_MAX_QUEUE);
 	qp->sq_blocks = command->sq_wqe_count;
 	init->cap.max_recv_wr = 0;
@@ -123,8 +151,9 @@ static int adopt_queues(struct cx5_qp *qp, struct ib_qp_init_attr *init,
 				 CX5_MAX_RECV_WQE, MLX5_SEND_WQE_BB);
 	qp->rq_slots = command->rq_wqe_count;
 	qp->rq_log_stride = command->rq_wqe_shift;
+	qp->rq_signed = command->flags & MLX5_QP_FLAG_SIGNATURE;
 	init->cap.max_recv_wr = qp->rq_slots;
-	init->cap.max_recv_sge = BIT(qp->rq_log_stride) / MELLANOX_WQE_UNIT;
+	init->cap.max_recv_sge = BIT(qp->rq_log_stride) / MELLANOX_WQE_UNIT - qp->rq_signed;
 	return 0;
 }
 
@@ -137,9 +166,28 @@ static int map_queues(struct cx5_qp *qp, const struct mlx5_ib_create_qp *command
 		return 0;
 	base->ring = softhca_ring_pin(softhca_dev_of(base), "create_qp", command->buf_addr, bytes,
 				      RING_ALIGN);
-	return PTR_ERR_OR_ZERO(base->ring) ?:
-	       softhca_record_map(&base->record, base->context, "create_qp", command->db_addr,
+	if (IS_ERR(base->ring))
+		return PTR_ERR(base->ring);
+	return softhca_record_map(&base->record, base->context, "create_qp", command->db_addr,
 				  RECORD_SIZE);
+}
+
+/* Half of a CQE can hold data. */
+static u8 cqe_data_size(struct ib_cq *cq)
+{
+	return to_cx5_cq(to_softhca_cq(cq))->cqe_size / 2;
+}
+
+/* The requester's data needs a CQE, so by default only a QP that signals every WR gets it there. */
+static void set_scatter_to_cqe(struct softhca_qp *qp, const struct ib_qp_init_attr *init, u32 flags)
+{
+	if (!(flags & MLX5_QP_FLAG_SCATTER_CQE))
+		return;
+	if (init->qp_type == IB_QPT_RC || init->qp_type == IB_QPT_UC)
+		qp->recv_cqe_data = cqe_data_size(init->recv_cq);
+	if (init->qp_type == IB_QPT_RC &&
+	    (init->sq_sig_type == IB_SIGNAL_ALL_WR || flags & MLX5_QP_FLAG_ALLOW_SCATTER_CQE))
+		qp->send_cqe_data = cqe_data_size(init->send_cq);
 }
 
 static int cx5_setup_qp(struct softhca_qp *base, struct ib_qp_init_attr *init,
@@ -154,57 +202,129 @@ static int cx5_setup_qp(struct softhca_qp *base, struct ib_qp_init_attr *init,
 				   offsetofend(typeof(command), flags));
 	if (err)
 		return err;
-	if (command.flags & ~QP_FLAGS || command.ece_options)
-		return ib_refuse(&dev->ib, -EOPNOTSUPP, "create_qp",
-				 "mlx5 flags %#x and ECE options %#x are not modelled",
-				 command.flags & ~QP_FLAGS, command.ece_options);
+	if (command.flags & ~QP_FLAGS)
+		return ib_refuse(&dev->ib, -EINVAL, "create_qp",
+				 "the card has no mlx5 flags %#x for this type of QP",
+				 command.flags & ~QP_FLAGS);
+	err = check_recv_wr(dev, &init->cap);
+	if (err)
+		return err;
+	err = adopt_queues(to_cx5_qp(base), init, &command);
+	if (err)
+		return err;
+	err = map_queues(to_cx5_qp(base), &command);
+	if (err)
+		return err;
+
 	base->user_index = command.uidx & SOFTHCA_NUMBER_MASK;
 	base->signal_all = false;
-	if (!(command.flags & OWN_REGISTER) && base->polled_qpn)
-		reply.bfreg_index = CX5_POLLABLE_PAGE * MLX5_BFREGS_PER_UAR;
-	return adopt_queues(to_cx5_qp(base), init, &command) ?:
-	       map_queues(to_cx5_qp(base), &command) ?:
-	       softhca_write_reply(udata, &reply, sizeof(reply));
+	set_scatter_to_cqe(base, init, command.flags);
+	return softhca_write_reply(udata, &reply, sizeof(reply));
+}
+
+static int cx5_check_modify_qp(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	if (mask & IB_QP_STATE && attr->qp_state == IB_QPS_SQD)
+		return ib_refuse(qp->ib.device, -EINVAL, "modify_qp",
+				 "the mlx5 driver has no transition to SQD");
+	if (mask & IB_QP_AV)
+		return check_static_rate(qp->ib.device, "modify_qp", &attr->ah_attr);
+	return 0;
 }
 
 /* The segments ahead of the data. A connected QP leaves room for a memory registration. */
 static u32 kernel_send_headers(enum ib_qp_type type)
 {
-	if (type == IB_QPT_UD || type == IB_QPT_GSI)
-		return sizeof(struct mlx5_wqe_ctrl_seg) + sizeof(struct mlx5_wqe_datagram_seg);
-	return sizeof(struct mlx5_wqe_ctrl_seg) + sizeof(struct mlx5_wqe_umr_ctrl_seg) +
-	       sizeof(struct mlx5_mkey_seg) + MLX5_UMR_FLEX_ALIGNMENT;
+	u32 size = sizeof(struct mlx5_wqe_ctrl_seg);
+
+	if (softhca_is_datagram(type))
+		return size + sizeof(struct mlx5_wqe_datagram_seg);
+	size += sizeof(struct mlx5_wqe_umr_ctrl_seg) + sizeof(struct mlx5_mkey_seg);
+	/* For RC the driver adds its 64-byte inline page list, but counts it in 16-byte units. */
+	return type == IB_QPT_RC ? size + MLX5_UMR_FLEX_ALIGNMENT / MELLANOX_WQE_UNIT : size;
 }
 
-static long cx5_size_kernel_qp(struct softhca_dev *dev, struct ib_qp_init_attr *init)
+/* Returns the queue's bytes, or an errno. */
+static long size_kernel_sq(struct softhca_dev *dev, enum ib_qp_type type, struct ib_qp_cap *cap)
 {
 	u32 inline_header = sizeof(struct mlx5_wqe_inline_seg);
-	u32 headers = kernel_send_headers(init->qp_type);
-	struct ib_qp_cap *cap = &init->cap;
-	u32 data, wqe, blocks;
+	u32 headers = kernel_send_headers(type), room = MLX5_SEND_WQE_MAX_SIZE - headers;
+	const struct softhca_limit limits[] = {
+		{ "max_send_sge", cap->max_send_sge, "this QP type's limit of",
+		  room / MELLANOX_WQE_UNIT },
+		{ "max_inline_data", cap->max_inline_data, "this QP type's limit of",
+		  room - inline_header },
+	};
+	u32 data, wqe, sges;
+	u64 blocks;
 	int err;
 
-	err = mellanox_check_qp_cap(dev, cap) ?:
-	      mellanox_check_limit(dev, "create_qp", "max_inline_data", cap->max_inline_data,
-				   "this QP type's limit of",
-				   MLX5_SEND_WQE_MAX_SIZE - headers - inline_header);
+	if (!cap->max_send_wr) {
+		cap->max_send_sge = 0;
+		cap->max_inline_data = 0;
+		return 0;
+	}
+	err = softhca_check_limits(dev, "create_qp", limits, ARRAY_SIZE(limits));
 	if (err)
 		return err;
 
 	data = max(cap->max_send_sge * MELLANOX_WQE_UNIT, cap->max_inline_data + inline_header);
 	wqe = ALIGN(headers + data, MLX5_SEND_WQE_BB);
-	blocks = roundup_pow_of_two(max(cap->max_send_wr, 1U) * wqe / MLX5_SEND_WQE_BB);
+	blocks = roundup_pow_of_two((u64)cap->max_send_wr * wqe / MLX5_SEND_WQE_BB);
 	if (blocks > CX5_MAX_QUEUE)
 		return ib_refuse(&dev->ib, -ENOMEM, "create_qp",
-				 "max_send_wr %u WQEs of %u bytes take %u blocks of %u bytes, which is what max_qp_wr %u counts; at most %u fit",
+				 "max_send_wr %u WQEs of %u bytes take %llu blocks of %u bytes, and a send queue has %u; at most %u fit",
 				 cap->max_send_wr, wqe, blocks, MLX5_SEND_WQE_BB, CX5_MAX_QUEUE,
 				 CX5_MAX_QUEUE * MLX5_SEND_WQE_BB / wqe);
-	cap->max_send_wr = blocks * MLX5_SEND_WQE_BB / wqe;
-	cap->max_inline_data = wqe - headers - inline_header;
+	sges = type == IB_QPT_RC ? CX5_RDMA_SGES(min(wqe, CX5_MAX_RDMA_WQE)) :
+				   (wqe - headers) / MELLANOX_WQE_UNIT;
+	if (cap->max_send_sge > sges)
+		return ib_refuse(&dev->ib, -ENOMEM, "create_qp",
+				 "max_send_sge %u exceeds max_sge %u", cap->max_send_sge, sges);
 
-	cap->max_recv_wr = init->srq ? 0 : roundup_pow_of_two(max(cap->max_recv_wr, 1U));
-	cap->max_recv_sge = init->srq ? 0 : roundup_pow_of_two(max(cap->max_recv_sge, 1U));
-	return blocks * MLX5_SEND_WQE_BB + cap->max_recv_wr * cap->max_recv_sge * MELLANOX_WQE_UNIT;
+	cap->max_send_wr = blocks * MLX5_SEND_WQE_BB / wqe;
+	cap->max_send_sge = sges;
+	cap->max_inline_data = wqe - headers - inline_header;
+	return blocks * MLX5_SEND_WQE_BB;
+}
+
+/* Likewise. */
+static long size_kernel_rq(struct softhca_dev *dev, struct ib_qp_init_attr *init)
+{
+	struct ib_qp_cap *cap = &init->cap;
+	int err = check_recv_wr(dev, cap);
+	u32 wqe, bytes;
+
+	if (err)
+		return err;
+	if (init->srq || !cap->max_recv_wr) {
+		cap->max_recv_wr = 0;
+		cap->max_recv_sge = 0;
+		return 0;
+	}
+	err = softhca_check_limit(dev, "create_qp", "max_recv_sge", cap->max_recv_sge,
+				  "the card's limit of", dev->profile.attrs.max_recv_sge);
+	if (err)
+		return err;
+
+	cap->max_recv_sge = roundup_pow_of_two(max(cap->max_recv_sge, 1U));
+	wqe = cap->max_recv_sge * MELLANOX_WQE_UNIT;
+	bytes = max_t(u32, roundup_pow_of_two(cap->max_recv_wr) * wqe, MLX5_SEND_WQE_BB);
+	cap->max_recv_wr = bytes / wqe;
+	return bytes;
+}
+
+static long cx5_size_kernel_qp(struct softhca_dev *dev, struct ib_qp_init_attr *init)
+{
+	long rq_bytes, sq_bytes;
+
+	rq_bytes = size_kernel_rq(dev, init);
+	if (rq_bytes < 0)
+		return rq_bytes;
+	sq_bytes = size_kernel_sq(dev, init->qp_type, &init->cap);
+	if (sq_bytes < 0)
+		return sq_bytes;
+	return rq_bytes + sq_bytes;
 }
 
 static int cx5_setup_srq(struct softhca_srq *base, struct ib_srq_attr *attr, struct ib_udata *udata)
@@ -213,29 +333,25 @@ static int cx5_setup_srq(struct softhca_srq *base, struct ib_srq_attr *attr, str
 	struct softhca_dev *dev = softhca_dev_of(base);
 	struct cx5_srq *srq = to_cx5_srq(base);
 	struct mlx5_ib_create_srq command;
-	u32 slots;
 	int err;
 
 	err = softhca_read_command(dev, "create_srq", udata, &command, sizeof(command),
-				   offsetofend(typeof(command), flags)) ?:
-	      mellanox_check_srq_attr(dev, attr);
+				   offsetofend(typeof(command), flags));
 	if (err)
 		return err;
 
-	/* One WQE always stays on the free list, for the next to be linked to. */
-	slots = roundup_pow_of_two(attr->max_wr + 1);
 	srq->log_stride = order_base_2(sizeof(struct mlx5_wqe_srq_next_seg) +
 				       max(attr->max_sge, 1U) * MELLANOX_WQE_UNIT);
-	attr->max_wr = slots - 1;
-	attr->max_sge = BIT(srq->log_stride) / MELLANOX_WQE_UNIT - 1;
 	base->user_index = command.uidx & SOFTHCA_NUMBER_MASK;
-
 	base->ring = softhca_ring_pin(dev, "create_srq", command.buf_addr,
-				      slots << srq->log_stride, RING_ALIGN);
-	return PTR_ERR_OR_ZERO(base->ring) ?:
-	       softhca_record_map(&base->record, base->context, "create_srq", command.db_addr,
-				  sizeof(__be32)) ?:
-	       softhca_write_reply(udata, &reply, sizeof(reply));
+				      (attr->max_wr + 1) << srq->log_stride, RING_ALIGN);
+	if (IS_ERR(base->ring))
+		return PTR_ERR(base->ring);
+	err = softhca_record_map(&base->record, base->context, "create_srq", command.db_addr,
+				 sizeof(__be32));
+	if (err)
+		return err;
+	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
 const struct softhca_card_ops cx5_ops = {
@@ -249,6 +365,11 @@ const struct softhca_card_ops cx5_ops = {
 	.setup_qp = cx5_setup_qp,
 	.setup_srq = cx5_setup_srq,
 	.size_kernel_qp = cx5_size_kernel_qp,
+	.size_cq = mellanox_size_cq,
+	.size_srq = mellanox_size_srq,
+	.check_modify_qp = cx5_check_modify_qp,
+	.query_qp = mellanox_query_qp,
+	.vendor_err = mellanox_vendor_err,
 	.doorbell = cx5_doorbell,
 };
 EXPORT_SYMBOL_IF_KUNIT(cx5_ops);

@@ -12,6 +12,8 @@
 #define AV_SGID_INDEX	GENMASK(27, 20)
 #define AV_SL		GENMASK(3, 0)
 #define KEY_TAG		GENMASK(7, 0)
+/* Fails unless the window is bound to this QP. */
+#define UMR_CHECK_QPN	BIT(3)
 
 static void decode_datagram(struct softhca_qp *qp, struct mellanox_wqe *wqe, struct softhca_wr *wr)
 {
@@ -68,6 +70,7 @@ static void decode_key_change(struct mellanox_wqe *wqe, struct softhca_wr *wr, u
 		if (bind->type == IB_MW_TYPE_2) {
 			wr->request.opcode = IB_WR_LOCAL_INV;
 			wr->request.invalidate_rkey = key;
+			wr->must_be_bound = control.flags & UMR_CHECK_QPN;
 		}
 		return;
 	}
@@ -209,13 +212,15 @@ static void decode_scatter(struct softhca_recv *recv, const struct softhca_mem *
 static bool cx5_take_recv(struct softhca_qp *base, struct softhca_recv *recv)
 {
 	struct cx5_qp *qp = to_cx5_qp(base);
-	u32 offset;
+	u32 offset, count;
 
 	if (!cx5_rq_fill(base))
 		return false;
 	recv->id = qp->receives_taken++;
 	offset = (recv->id & (qp->rq_slots - 1)) << qp->rq_log_stride;
-	decode_scatter(recv, base->ring, offset, BIT(qp->rq_log_stride) / MELLANOX_WQE_UNIT);
+	count = BIT(qp->rq_log_stride) / MELLANOX_WQE_UNIT;
+	decode_scatter(recv, base->ring, offset + qp->rq_signed * MELLANOX_WQE_UNIT,
+		       count - qp->rq_signed);
 	return true;
 }
 
@@ -251,6 +256,7 @@ const struct softhca_codec cx5_codec = {
 	.reset_qp = cx5_reset_qp,
 	.cq_fill = cx5_cq_fill,
 	.write_cqe = cx5_write_cqe,
+	.poll_arm = cx5_poll_arm,
 	.switch_cq = cx5_switch_cq,
 };
 EXPORT_SYMBOL_IF_KUNIT(cx5_codec);

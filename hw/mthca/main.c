@@ -11,7 +11,9 @@
 #define FW_MAJOR	4
 #define FW_MINOR	8
 #define FW_PATCH	200
-#define REVISION	0xa0
+/* The chip and its PCI header count their revisions apart. */
+#define CHIP_REVISION	0xa0
+#define PCI_REVISION	0x20
 
 /* What the firmware keeps of each table, and the tables that no parameter sizes. */
 #define RESERVED_QPS	1024
@@ -107,7 +109,7 @@ VISIBLE_IF_KUNIT void tavor_fill_profile(struct softhca_profile *profile,
 			.fw_ver = (u64)FW_MAJOR << 32 | FW_MINOR << 16 | FW_PATCH,
 			.vendor_id = MELLANOX_OUI,
 			.vendor_part_id = PCI_DEVICE_ID_MELLANOX_ARBEL_COMPAT,
-			.hw_ver = REVISION,
+			.hw_ver = CHIP_REVISION,
 			.device_cap_flags = MELLANOX_TWO_PORT_CAPS,
 			.max_mr_size = U64_MAX,
 			.page_size_cap = GENMASK(31, 12),
@@ -157,6 +159,7 @@ VISIBLE_IF_KUNIT void tavor_fill_profile(struct softhca_profile *profile,
 		.mtt = { RESERVED_MTTS, KBUILD_MODNAME ".num_mtt" },
 		.mtt_segments = params->num_mtt,
 		.log_mtts_per_segment = params->log_mtts_per_seg,
+		.rounds_read_depths = true,
 	};
 }
 EXPORT_SYMBOL_IF_KUNIT(tavor_fill_profile);
@@ -183,7 +186,9 @@ static struct softhca_card tavor_card = {
 	.name_format = "mthca%d",
 	.pci_vendor = PCI_VENDOR_ID_MELLANOX,
 	.pci_device = PCI_DEVICE_ID_MELLANOX_ARBEL_COMPAT,
-	.pci_revision = REVISION,
+	.pci_revision = PCI_REVISION,
+	.pcie_generation = 1,
+	.pcie_lanes = 8,
 	.pci_class = 0x0c06,	/* serial bus, InfiniBand */
 	.guid_base = MELLANOX_GUID_BASE,
 	.ib_ops = &tavor_ib_ops,

@@ -45,8 +45,10 @@ static int tavor_setup_cq(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata
 	if (err)
 		return err;
 	cq->ring = cq_ring(cq, "create_cq", command.lkey, &cqe);
+	if (IS_ERR(cq->ring))
+		return PTR_ERR(cq->ring);
 	cq->ib.cqe = cqe;
-	return PTR_ERR_OR_ZERO(cq->ring) ?: softhca_write_reply(udata, &reply, sizeof(reply));
+	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
 static struct softhca_mem *tavor_map_resized_cq(struct softhca_cq *cq, u32 *cqe,
@@ -94,10 +96,10 @@ static int size_qp(struct softhca_dev *dev, struct ib_qp_init_attr *init, struct
 	struct ib_qp_cap *cap = &init->cap;
 	int err;
 
-	err = mellanox_check_qp_cap(dev, cap) ?:
-	      mellanox_check_limit(dev, "create_qp", "max_inline_data", cap->max_inline_data,
-				   "this QP type's limit of",
-				   TAVOR_MAX_WQE - send_headers - inline_header);
+	err = mellanox_check_qp_cap(dev, cap);
+	if (err)
+		return err;
+	err = mellanox_check_inline(dev, cap, TAVOR_MAX_WQE - send_headers - inline_header);
 	if (err)
 		return err;
 
@@ -110,11 +112,8 @@ static int size_qp(struct softhca_dev *dev, struct ib_qp_init_attr *init, struct
 	cap->max_send_sge = min(data_room(sq, send_headers) / MELLANOX_WQE_UNIT, max_sge);
 	cap->max_recv_sge = min(data_room(rq, recv_headers) / MELLANOX_WQE_UNIT, max_sge);
 	/* With an SRQ the receive queue still takes its place in the ring, but is never used. */
-	if (init->srq) {
+	if (init->srq)
 		rq->slots = 0;
-		cap->max_recv_wr = 0;
-		cap->max_recv_sge = 0;
-	}
 	return 0;
 }
 
@@ -124,22 +123,35 @@ static int tavor_setup_qp(struct softhca_qp *base, struct ib_qp_init_attr *init,
 	struct softhca_dev *dev = softhca_dev_of(base);
 	struct tavor_qp *qp = to_tavor_qp(base);
 	struct mthca_create_qp command;
+	int err;
 
-	return softhca_read_command(dev, "create_qp", udata, &command, sizeof(command),
-				    sizeof(command)) ?:
-	       size_qp(dev, init, &qp->sq.layout, &qp->rq.layout) ?:
-	       share_work_ring(&base->ring, base->context, "create_qp", command.lkey,
-			       &qp->sq.layout) ?:
-	       tavor_alloc_notes(qp);
+	err = softhca_read_command(dev, "create_qp", udata, &command, sizeof(command),
+				   sizeof(command));
+	if (err)
+		return err;
+	err = size_qp(dev, init, &qp->sq.layout, &qp->rq.layout);
+	if (err)
+		return err;
+	err = share_work_ring(&base->ring, base->context, "create_qp", command.lkey,
+			      &qp->sq.layout);
+	if (err)
+		return err;
+	return tavor_alloc_notes(qp);
 }
 
 static long tavor_size_kernel_qp(struct softhca_dev *dev, struct ib_qp_init_attr *init)
 {
 	struct tavor_layout sq, rq;
-	int err = size_qp(dev, init, &sq, &rq);
+	int err;
 
+	err = softhca_check_limit(dev, "create_qp", "max_inline_data", init->cap.max_inline_data,
+				  "a kernel QP's limit of", 0);
 	if (err)
 		return err;
+	err = size_qp(dev, init, &sq, &rq);
+	if (err)
+		return err;
+	init->cap.max_inline_data = 0;
 	return tavor_offset_of(&sq, sq.slots);
 }
 
@@ -153,16 +165,17 @@ static int tavor_setup_srq(struct softhca_srq *base, struct ib_srq_attr *attr,
 	int err;
 
 	err = softhca_read_command(dev, "create_srq", udata, &command, sizeof(command),
-				   sizeof(command)) ?:
-	      mellanox_check_srq_attr(dev, attr);
+				   sizeof(command));
 	if (err)
 		return err;
 
 	/* One WQE always stays on the free list, for the next to be linked to. */
 	*layout = lay_out(0, attr->max_wr + 1, sizeof(struct tavor_header),
 			  attr->max_sge * MELLANOX_WQE_UNIT);
-	return share_work_ring(&base->ring, base->context, "create_srq", command.lkey, layout) ?:
-	       softhca_write_reply(udata, &reply, sizeof(reply));
+	err = share_work_ring(&base->ring, base->context, "create_srq", command.lkey, layout);
+	if (err)
+		return err;
+	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
 const struct softhca_card_ops tavor_ops = {
@@ -175,6 +188,10 @@ const struct softhca_card_ops tavor_ops = {
 	.setup_srq = tavor_setup_srq,
 	.release_qp = tavor_free_notes,
 	.size_kernel_qp = tavor_size_kernel_qp,
+	.size_cq = mellanox_size_cq,
+	.size_srq = mellanox_check_srq_attr,
+	.query_qp = mellanox_query_qp,
+	.vendor_err = mellanox_vendor_err,
 	.doorbell = tavor_doorbell,
 };
 EXPORT_SYMBOL_IF_KUNIT(tavor_ops);

@@ -72,6 +72,10 @@ static bool tavor_fetch_send(struct softhca_qp *qp, u32 *cursor, struct softhca_
 	mellanox_decode_opcode(wr, note->opcode);
 	if (wr->request.opcode == SOFTHCA_WR_NOP)
 		return true;
+	/* The driver turns reads and atomics on only together with a depth. */
+	if (softhca_is_rd_atomic(wr->request.opcode) && !qp->attrs.max_rd_atomic)
+		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR,
+				  "max_rd_atomic is 0, so the QP sends no read and no atomic");
 
 	wqe = (struct mellanox_wqe) { (const u8 *)header, note->units * MELLANOX_WQE_UNIT };
 	mellanox_wqe_skip(&wqe, sizeof(*header));

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 softhca-y += softhca/main.o
 softhca-y += $(addprefix softhca/device/,pci.o slot.o device.o port.o netdev.o counters.o \
-					 context.o table.o)
+					 context.o limits.o table.o)
 softhca-y += $(addprefix softhca/doorbell/,uar.o decode_x86.o store_x86.o poller.o record.o)
-softhca-y += $(addprefix softhca/memory/,buddy.o mem.o key.o mr.o copy.o)
+softhca-y += $(addprefix softhca/memory/,buddy.o mem.o key.o mr.o copy.o shared.o)
 softhca-y += $(addprefix softhca/queue/,cq.o srq.o qp.o qp_state.o kernel_queue.o multicast.o)
 softhca-y += $(addprefix softhca/transport/,owner.o requester.o retry.o backoff.o responder.o \
 					    receive.o direct.o path.o)

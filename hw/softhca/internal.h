@@ -50,6 +50,7 @@ void softhca_port_detach_netdev(struct softhca_port *port);
 
 /* counters.c */
 extern const struct ib_device_ops softhca_counter_ops;
+extern const struct ib_device_ops softhca_port_stats_ops, softhca_device_stats_ops;
 
 /* context.c */
 struct softhca_ah {
@@ -100,6 +101,7 @@ enum {
 	SOFTHCA_QP_ASLEEP,	/* nothing is issued until a timer or the backoff ends it */
 	SOFTHCA_QP_CQ_OVERRUN,	/* a completion was lost; the owner must move to ERR */
 	SOFTHCA_QP_LAST_WQE_DUE,
+	SOFTHCA_QP_UNRUNG,	/* nothing is issued until the next doorbell */
 };
 
 extern const struct ib_device_ops softhca_qp_ops;
@@ -137,12 +139,24 @@ u32 softhca_sq_run(struct softhca_qp *qp);
 bool softhca_sq_finish_last(struct softhca_qp *qp);
 
 /* poller.c */
-void softhca_poller_add(struct softhca_qp *qp);
+void softhca_poller_add_qp(struct softhca_qp *qp);
+void softhca_poller_add_cq(struct softhca_cq *cq);
+void softhca_poller_remove(struct softhca_context *context, u32 *place);
 
 /* owner.c */
 bool softhca_sq_poll(struct softhca_qp *qp);
 /* Work has been posted: does it here and now, up to a budget. May sleep. */
 void softhca_qp_ring(struct softhca_qp *qp);
+void softhca_qp_rung_early(struct softhca_qp *qp);
+
+/* Every doorbell starts with this. */
+static inline void softhca_qp_note_doorbell(struct softhca_qp *qp)
+{
+	if (unlikely(READ_ONCE(qp->state) < IB_QPS_RTS))
+		softhca_qp_rung_early(qp);
+	else if (unlikely(test_bit(SOFTHCA_QP_UNRUNG, &qp->flags)))
+		clear_bit(SOFTHCA_QP_UNRUNG, &qp->flags);
+}
 
 /* retry.c */
 void softhca_sq_timer_init(struct softhca_qp *qp);

@@ -11,6 +11,8 @@
 #include <rdma/rdma_netlink.h>
 #include <softhca/engine.h>
 
+struct softhca_shared;
+
 /*
  * How one kind of ring is read and written. Everything in user memory is
  * hostile: read each word once, check the copy, and bound every walk. None of
@@ -43,6 +45,8 @@ struct softhca_codec {
 	 * completion takes no entry, because the provider makes it up by itself.
 	 */
 	bool (*write_cqe)(struct softhca_cq *cq, const struct softhca_wc *wc);
+	/* Optional: arms the CQ if its record says so. For softhca_map_pollable_doorbell(). */
+	void (*poll_arm)(struct softhca_cq *cq);
 	/*
 	 * Optional, for resize: the CQ is about to go on in @ring, with @cqe as its size.
 	 * Under the CQ's lock, with at least one entry of the old ring free. Returns
@@ -70,15 +74,16 @@ struct softhca_card_ops {
 	/* Optional: only for providers that expect a reply. */
 	int (*setup_pd)(struct softhca_pd *pd, struct ib_udata *udata);
 	/* Optional: without it, address handles are the provider's or the kernel's alone. */
-	int (*setup_ah)(struct rdma_ah_attr *attr, struct ib_udata *udata);
+	int (*setup_ah)(struct softhca_dev *dev, struct rdma_ah_attr *attr, struct ib_udata *udata);
 	/* Sets cq->ib.cqe, which is also how many entries the CQ holds. */
 	int (*setup_cq)(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata);
 	/* Maps the ring that a resize moves to, and may raise *@cqe. */
 	struct softhca_mem *(*map_resized_cq)(struct softhca_cq *cq, u32 *cqe,
 					      struct ib_udata *udata);
-	/* These two leave in the attributes what was granted. An XRC target has no rings. */
+	/* Leaves in the attributes what was granted. An XRC target has no rings. */
 	int (*setup_qp)(struct softhca_qp *qp, struct ib_qp_init_attr *init,
 			struct ib_udata *udata);
+	/* The attributes have been through size_srq. */
 	int (*setup_srq)(struct softhca_srq *srq, struct ib_srq_attr *attr,
 			 struct ib_udata *udata);
 	/* Optional: frees what setup_qp allocated besides. Also called if that failed. */
@@ -91,6 +96,18 @@ struct softhca_card_ops {
 	 * init->cap as the card would, and returns the bytes its rings would take or an errno.
 	 */
 	long (*size_kernel_qp)(struct softhca_dev *dev, struct ib_qp_init_attr *init);
+	/* These refuse what the card would, and round up the rest as it does. */
+	int (*size_cq)(struct softhca_dev *dev, const char *call, u32 *cqe);
+	int (*size_srq)(struct softhca_dev *dev, struct ib_srq_attr *attr);
+
+	/* Optional: refuses a change that the specification allows. Under the QP's lock. */
+	int (*check_modify_qp)(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask);
+	/* Optional: corrects the engine's answer. Under the QP's lock. */
+	void (*query_qp)(struct softhca_qp *qp, struct ib_qp_attr *attr);
+	/* Optional: the vendor's syndrome for a failed completion. Any context. */
+	u8 (*vendor_err)(const struct softhca_wc *wc);
+	/* Optional: follows each doorbell that is a system call, in its thread. May sleep. */
+	void (*posted)(struct softhca_qp *qp);
 
 	/*
 	 * A store of @size bytes at @offset of a page mapped by softhca_map_doorbell().
@@ -107,6 +124,8 @@ struct softhca_card {
 	u16 pci_vendor;
 	u16 pci_device;
 	u8 pci_revision;
+	u8 pcie_generation;
+	u8 pcie_lanes;
 	u16 pci_class;			/* unless the network has its own */
 	u64 guid_base;			/* under the vendor's OUI, which programs go by */
 	/* Set if the card speaks another driver's provider ABI, which rings by system call. */
@@ -150,6 +169,34 @@ int softhca_read_command(struct softhca_dev *dev, const char *call, struct ib_ud
 /* Copies as much of a reply as the provider has room for. */
 int softhca_write_reply(struct ib_udata *udata, const void *reply, size_t size);
 
+/* A @value that was asked for as @name, and the @limit that it must not exceed. */
+struct softhca_limit {
+	const char *name;
+	u32 value;
+	const char *limit_name;
+	u32 limit;
+};
+
+/* These return 0, or -EINVAL after logging the first value that is out of range. */
+int softhca_check_limits(struct softhca_dev *dev, const char *call,
+			 const struct softhca_limit *limits, unsigned int count);
+int softhca_check_limit(struct softhca_dev *dev, const char *call, const char *name, u32 value,
+			const char *limit_name, u32 limit);
+int softhca_check_cqe(struct softhca_dev *dev, const char *call, u32 cqe);
+
+/*
+ * Zeroed pages for a ring that the provider maps. They count as the caller's locked memory
+ * until they are released and their last mapping is gone.
+ */
+struct softhca_shared *softhca_shared_alloc(struct softhca_dev *dev, const char *call, size_t size);
+void *softhca_shared_bytes(const struct softhca_shared *shared);
+int softhca_shared_map(struct softhca_shared *shared, struct ib_device *device,
+		       struct vm_area_struct *vma);
+void softhca_shared_release(struct softhca_shared *shared);
+/* Has @touched called once, just before a process next reaches the first page. Both may sleep. */
+void softhca_shared_watch(struct softhca_shared *shared, void (*touched)(void *data), void *data);
+bool softhca_shared_is_watched(const struct softhca_shared *shared);
+
 /* Pins a ring at a multiple of @align, and takes its translation entries. */
 struct softhca_mem *softhca_ring_pin(struct softhca_dev *dev, const char *call, u64 addr,
 				     u64 length, u32 align);
@@ -166,8 +213,8 @@ bool softhca_read_local(struct softhca_qp *qp, u32 lkey, u64 addr, void *to, u32
 /* For ops.mmap: makes @vma a page whose stores reach ops.doorbell. */
 int softhca_map_doorbell(struct softhca_context *context, struct vm_area_struct *vma);
 /*
- * Likewise, but under load the stores go unseen and the send queues are polled. So the card
- * must point only the send doorbells of QPs here that have a @polled_qpn.
+ * Likewise, but under load the stores go unseen, and the send queues and the codec's poll_arm
+ * are polled. So whatever is stored here must be in the rings and their records as well.
  */
 int softhca_map_pollable_doorbell(struct softhca_context *context, struct vm_area_struct *vma);
 

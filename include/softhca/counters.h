@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What a port counts. docs/wire.md lists the names that users see. */
+/* What a port counts. Each card has its own names for the transport's counters. */
 #ifndef SOFTHCA_COUNTERS_H
 #define SOFTHCA_COUNTERS_H
 
 #include <softhca/engine.h>
 
 enum softhca_counter {
+	SOFTHCA_NEVER,		/* for what cannot happen here */
+
 	/* Transport events, in hw_counters/ and "rdma statistic" */
 	SOFTHCA_RX_WRITES,
 	SOFTHCA_RX_READS,
@@ -14,10 +16,19 @@ enum softhca_counter {
 	SOFTHCA_OUT_OF_SEQUENCE,
 	SOFTHCA_DUPLICATES,
 	SOFTHCA_RNR_NAKS,
+	SOFTHCA_RNR_NAKS_SENT,
+	SOFTHCA_DATAGRAMS_WITHOUT_RECV,
+	SOFTHCA_CQ_OVERRUNS,
 	SOFTHCA_SEQUENCE_NAKS,
 	SOFTHCA_ACK_TIMEOUTS,
 	SOFTHCA_REQ_ERRORS,
 	SOFTHCA_REQ_FLUSHES,
+	SOFTHCA_REQ_LENGTH_ERRORS,
+	SOFTHCA_REQ_QP_OP_ERRORS,
+	SOFTHCA_REQ_PROTECTION_ERRORS,
+	SOFTHCA_REQ_BIND_ERRORS,
+	SOFTHCA_REQ_BAD_RESPONSES,
+	SOFTHCA_REQ_OPERATION_ERRORS,
 	SOFTHCA_REQ_ACCESS_ERRORS,
 	SOFTHCA_REQ_INVALID_REQUESTS,
 	SOFTHCA_REQ_RNR_EXCEEDED,
@@ -25,6 +36,9 @@ enum softhca_counter {
 	SOFTHCA_RESP_ERRORS,
 	SOFTHCA_RESP_FLUSHES,
 	SOFTHCA_RESP_LENGTH_ERRORS,
+	SOFTHCA_RESP_QP_OP_ERRORS,
+	SOFTHCA_RESP_PROTECTION_ERRORS,
+	SOFTHCA_RESP_INVALID_REQUESTS,
 	SOFTHCA_RESP_ACCESS_ERRORS,
 	SOFTHCA_QKEY_VIOLATIONS,
 	SOFTHCA_IMPLIED_NAKS,
@@ -34,10 +48,9 @@ enum softhca_counter {
 	SOFTHCA_RX_UNMATCHED,
 	SOFTHCA_RX_STALE_RESPONSES,
 	SOFTHCA_RX_CNPS,
-	SOFTHCA_TRANSPORT_COUNTERS,
 
 	/* The link's, in counters/ */
-	SOFTHCA_TX_WORDS = SOFTHCA_TRANSPORT_COUNTERS,
+	SOFTHCA_TX_WORDS,
 	SOFTHCA_RX_WORDS,
 	SOFTHCA_TX_PACKETS,
 	SOFTHCA_RX_PACKETS,
@@ -49,6 +62,9 @@ enum softhca_counter {
 	SOFTHCA_LINK_DOWNED,
 	SOFTHCA_COUNTERS
 };
+
+/* For a profile's lists of counters. */
+#define SOFTHCA_STAT(file, counter)	{ .name = #file, .priv = (void *)(counter) }
 
 struct softhca_counters {
 	u64 value[SOFTHCA_COUNTERS];

@@ -47,6 +47,12 @@ struct softhca_table_profile {
 	const char *parameter;	/* the "module.parameter" that sizes it, if any */
 };
 
+/* Counters under a card's own names; counters.h has the means to list them. */
+struct softhca_stats {
+	const struct rdma_stat_desc *descs;
+	unsigned int count;
+};
+
 struct softhca_profile {
 	struct ib_device_attr attrs;
 	/* The engine fills in the addresses, the states and the active MTU. */
@@ -55,6 +61,8 @@ struct softhca_profile {
 	const char *hca_type;
 	const char *board_id;
 	char fw_version[IB_FW_VERSION_NAME_MAX];
+	/* In hw_counters/ of each port, and of the device. */
+	struct softhca_stats port_stats, device_stats;
 
 	struct softhca_table_profile qp, cq, srq, pd, mpt, mcg;
 	/* In segments. A card that leaves @mtt_segments 0 never runs out. */
@@ -65,11 +73,16 @@ struct softhca_profile {
 	u32 xrc_target_qpn_flag;
 	u32 qp_create_flags;	/* those it accepts */
 	u32 cq_create_flags;
+	unsigned long kernel_lacks;	/* a bit for each opcode that its driver cannot post */
 
 	/* The shortest wait for an acknowledgment, whatever the QP's timeout says. */
 	u32 min_ack_timeout_us;
 	/* A send with invalidate of a bad key fails the responder, and draws no NAK. */
 	bool silent_bad_invalidate;
+	/* Read depths are rounded up to a power of two. */
+	bool rounds_read_depths;
+	/* What is posted before RTS waits for the first doorbell after it. */
+	bool ignores_early_doorbells;
 };
 
 /* Objects by number, for lookups that race with their destruction. It points at their numbers. */
@@ -100,6 +113,7 @@ struct softhca_port {
 	struct net_device *netdev;	/* if it sits on one; held by the slot */
 	struct list_head netdev_node;	/* under RTNL */
 	char netdev_name[IFNAMSIZ];	/* as linked in sysfs; under RTNL */
+	bool netdev_adopted;		/* it has a link back to the card; likewise */
 	struct softhca_counters __percpu *counters;
 
 	/* The addresses that its network gives it. */
@@ -196,6 +210,7 @@ struct softhca_cq {
 	struct softhca_kernel_queue *kernel;
 	u32 number;
 	u32 flags;
+	u32 *polled_cqn;	/* its place in the poller's list, if it has one */
 
 	spinlock_t lock;	/* guards what follows, and ib.cqe */
 	struct softhca_mem *ring;
@@ -277,6 +292,7 @@ struct softhca_sq {
 	u8 rnr_retries;
 	bool started;		/* the WR at @issue has been offered to the link */
 	bool notify_drained;
+	bool has_failed;	/* a WR has completed with an error */
 };
 
 /* The responder, under the QP's lock. */
@@ -294,6 +310,7 @@ struct softhca_rq {
 	bool in_send;
 	bool in_write;
 	bool established;
+	bool has_failed;	/* a receive has completed with an error */
 	bool sent_nak;		/* reads granted before it are still served */
 };
 
@@ -316,6 +333,9 @@ struct softhca_qp {
 	u32 user_index;
 	enum ib_sig_type sig_type;
 	bool signal_all;	/* a card whose provider applies this itself clears it */
+	/* A message or a response of up to so many bytes arrives in its CQE. */
+	u8 recv_cqe_data;
+	u8 send_cqe_data;
 
 	unsigned long flags;
 	unsigned long events;	/* due, by ib_event_type */
@@ -324,6 +344,7 @@ struct softhca_qp {
 
 	spinlock_t lock;	/* guards @rq, and changes of @state */
 	enum ib_qp_state state;
+	bool state_queried;	/* since it last changed */
 	struct softhca_qp_attrs attrs;
 	struct softhca_sq sq;
 	struct softhca_rq rq;

@@ -27,6 +27,7 @@ struct softhca_cursor {
 	const struct ib_pd *pd;
 	u32 qpn;
 	u32 access;		/* that the keys must grant; 0 for a local read */
+	bool sparing;		/* an SGE is checked only as far as it is used */
 	/* Set when a copy fails on this side. */
 	const char *fault;
 };
@@ -113,6 +114,7 @@ struct softhca_fragment {
 
 	/* Set by the responder. */
 	const char *why;	/* it did not accept */
+	const void *cqe_data;	/* the message, if it goes into its CQE */
 	u64 wait_ns;		/* with SOFTHCA_CQ_FULL */
 	u32 reply_qpn;		/* where a reliable responder sends its verdict */
 	u8 rnr_timer;		/* with SOFTHCA_NAK_RNR */

@@ -10,6 +10,7 @@
 #include <linux/mlx4/cq.h>
 #include <linux/mlx4/qp.h>
 #include <softhca/card.h>
+#include <softhca/link.h>
 
 #define MELLANOX_OUI		0x0002c9
 #define MELLANOX_GUID_BASE	0x0002c90300f70000ULL
@@ -129,6 +130,10 @@ static inline void mellanox_decode_data(struct mellanox_wqe *wqe, struct softhca
 			const struct mlx4_wqe_inline_seg *bytes = (const void *)wqe->at;
 			void *to;
 
+			/* Even an empty one, which is how the mlx4 provider writes an empty SGE. */
+			if (softhca_is_rd_atomic(wr->request.opcode))
+				softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR,
+						  "a read or an atomic has an inline segment, or an SGE of 0 bytes");
 			length &= ~MLX4_INLINE_SEG;
 			size = ALIGN(sizeof(*bytes) + length, MELLANOX_WQE_UNIT);
 			if (!mellanox_wqe_has(wqe, wr, size))
@@ -214,6 +219,50 @@ static inline u8 mellanox_syndrome(enum ib_wc_status status)
 	return status < ARRAY_SIZE(syndromes) ? syndromes[status] : 0;
 }
 
+/* The vendor's own syndromes, as they appear in public reports. The vendor documents none. */
+enum {
+	MELLANOX_SCATTER_BAD_KEY	= 0x32,
+	MELLANOX_SCATTER_DENIED		= 0x33,
+	MELLANOX_GATHER_BAD_KEY		= 0x52,
+	MELLANOX_GATHER_DENIED		= 0x53,
+	MELLANOX_BIND_FAILED		= 0x78,
+	MELLANOX_RETRIES_EXCEEDED	= 0x81,
+	MELLANOX_RNR_EXCEEDED		= 0x87,
+	MELLANOX_NAK_ACCESS		= 0x88,
+	MELLANOX_NAK_OPERATION		= 0x89,
+	MELLANOX_NAK_INVALID		= 0x8a,
+	MELLANOX_FIRST_FLUSH		= 0xf5,
+	MELLANOX_FLUSH			= 0xf9,
+};
+
+static inline u8 mellanox_vendor_err(const struct softhca_wc *wc)
+{
+	bool gather = wc->send && !softhca_wc_is_rd_atomic(wc);
+
+	switch (wc->ib.status) {
+	case IB_WC_LOC_PROT_ERR:
+		if (wc->bad_key)
+			return gather ? MELLANOX_GATHER_BAD_KEY : MELLANOX_SCATTER_BAD_KEY;
+		return gather ? MELLANOX_GATHER_DENIED : MELLANOX_SCATTER_DENIED;
+	case IB_WC_WR_FLUSH_ERR:
+		return wc->first_error ? MELLANOX_FIRST_FLUSH : MELLANOX_FLUSH;
+	case IB_WC_MW_BIND_ERR:
+		return MELLANOX_BIND_FAILED;
+	case IB_WC_REM_INV_REQ_ERR:
+		return MELLANOX_NAK_INVALID;
+	case IB_WC_REM_ACCESS_ERR:
+		return MELLANOX_NAK_ACCESS;
+	case IB_WC_REM_OP_ERR:
+		return MELLANOX_NAK_OPERATION;
+	case IB_WC_RETRY_EXC_ERR:
+		return MELLANOX_RETRIES_EXCEEDED;
+	case IB_WC_RNR_RETRY_EXC_ERR:
+		return MELLANOX_RNR_EXCEEDED;
+	default:
+		return 0;
+	}
+}
+
 /* Copies a CQE into its slot. The last byte hands it to software. */
 static inline void mellanox_publish_cqe(u8 *slot, const void *cqe, size_t size)
 {
@@ -222,49 +271,77 @@ static inline void mellanox_publish_cqe(u8 *slot, const void *cqe, size_t size)
 	smp_store_release(&slot[size - 1], ((const u8 *)cqe)[size - 1]);
 }
 
-/* Refuses a request whose @field is above the card's @limit, which is called @limit_name. */
-static inline int mellanox_check_limit(struct softhca_dev *dev, const char *call, const char *field,
-				       u32 value, const char *limit_name, u32 limit)
-{
-	if (value <= limit)
-		return 0;
-	return ib_refuse(&dev->ib, -EINVAL, call, "%s %u exceeds %s %u", field, value, limit_name,
-			 limit);
-}
-
+/* For a card whose four sizes are bounded by what it lists. */
 static inline int mellanox_check_qp_cap(struct softhca_dev *dev, const struct ib_qp_cap *cap)
 {
 	const struct ib_device_attr *attrs = &dev->profile.attrs;
+	const struct softhca_limit limits[] = {
+		{ "max_send_wr", cap->max_send_wr, "max_qp_wr", attrs->max_qp_wr },
+		{ "max_recv_wr", cap->max_recv_wr, "max_qp_wr", attrs->max_qp_wr },
+		{ "max_send_sge", cap->max_send_sge, "max_sge", attrs->max_send_sge },
+		{ "max_recv_sge", cap->max_recv_sge, "max_sge", attrs->max_recv_sge },
+	};
 
-	return mellanox_check_limit(dev, "create_qp", "max_send_wr", cap->max_send_wr,
-				    "max_qp_wr", attrs->max_qp_wr) ?:
-	       mellanox_check_limit(dev, "create_qp", "max_recv_wr", cap->max_recv_wr,
-				    "max_qp_wr", attrs->max_qp_wr) ?:
-	       mellanox_check_limit(dev, "create_qp", "max_send_sge", cap->max_send_sge,
-				    "max_sge", attrs->max_send_sge) ?:
-	       mellanox_check_limit(dev, "create_qp", "max_recv_sge", cap->max_recv_sge,
-				    "max_sge", attrs->max_recv_sge);
+	return softhca_check_limits(dev, "create_qp", limits, ARRAY_SIZE(limits));
 }
 
-static inline int mellanox_check_srq_attr(struct softhca_dev *dev, const struct ib_srq_attr *attr)
+static inline int mellanox_check_inline(struct softhca_dev *dev, const struct ib_qp_cap *cap,
+					u32 room)
+{
+	return softhca_check_limit(dev, "create_qp", "max_inline_data", cap->max_inline_data,
+				   "this QP type's limit of", room);
+}
+
+static inline int mellanox_check_srq_attr(struct softhca_dev *dev, struct ib_srq_attr *attr)
 {
 	const struct ib_device_attr *attrs = &dev->profile.attrs;
+	const struct softhca_limit limits[] = {
+		{ "max_wr", attr->max_wr, "max_srq_wr", attrs->max_srq_wr },
+		{ "max_sge", attr->max_sge, "max_srq_sge", attrs->max_srq_sge },
+	};
 
-	return mellanox_check_limit(dev, "create_srq", "max_wr", attr->max_wr,
-				    "max_srq_wr", attrs->max_srq_wr) ?:
-	       mellanox_check_limit(dev, "create_srq", "max_sge", attr->max_sge,
-				    "max_srq_sge", attrs->max_srq_sge);
+	return softhca_check_limits(dev, "create_srq", limits, ARRAY_SIZE(limits));
+}
+
+/* A ConnectX's SRQ has a power of two of WQEs. One stays free, for the next to be linked to. */
+static inline int mellanox_size_srq(struct softhca_dev *dev, struct ib_srq_attr *attr)
+{
+	int err = mellanox_check_srq_attr(dev, attr);
+
+	if (err)
+		return err;
+	attr->max_wr = roundup_pow_of_two(attr->max_wr + 1) - 1;
+	return 0;
 }
 
 /* Raises *@cqe to what its ring holds: a power of two, less the entry that stays free. */
 static inline int mellanox_size_cq(struct softhca_dev *dev, const char *call, u32 *cqe)
 {
-	int err = mellanox_check_limit(dev, call, "cqe", *cqe, "max_cqe",
-				       dev->profile.attrs.max_cqe);
+	int err = softhca_check_cqe(dev, call, *cqe);
 
-	if (!err)
-		*cqe = roundup_pow_of_two(*cqe + 1) - 1;
-	return err;
+	if (err)
+		return err;
+	*cqe = roundup_pow_of_two(*cqe + 1) - 1;
+	return 0;
+}
+
+/* The drivers answer query_qp from the card's QP context, which holds less than was set. */
+static inline void mellanox_query_qp(struct softhca_qp *qp, struct ib_qp_attr *attr)
+{
+	attr->qp_access_flags &= IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ |
+				 IB_ACCESS_REMOTE_ATOMIC;
+	/* A depth is kept as its logarithm, so a responder with none has the rights turned off. */
+	if (!attr->max_dest_rd_atomic)
+		attr->qp_access_flags &= IB_ACCESS_REMOTE_WRITE;
+	if (attr->qp_state == IB_QPS_RESET) {
+		attr->path_mtu = 0;
+		attr->port_num = 0;
+	} else {
+		attr->max_rd_atomic = max_t(u8, attr->max_rd_atomic, 1);
+		attr->max_dest_rd_atomic = max_t(u8, attr->max_dest_rd_atomic, 1);
+	}
+	if (attr->qp_state == IB_QPS_RESET || softhca_is_datagram(qp->ib.qp_type))
+		attr->ah_attr = (struct rdma_ah_attr){};
 }
 
 /* A doorbell that names one of the context's send queues. */

@@ -106,10 +106,11 @@ static inline struct softhca_port *softhca_qp_port(struct softhca_qp *qp)
 	return &softhca_dev_of(qp)->ports[READ_ONCE(qp->attrs.port) - 1];
 }
 
+/* A datagram QP has the card's largest. It is the port that drops what exceeds its own. */
 static inline u32 softhca_qp_mtu(struct softhca_qp *qp)
 {
 	if (softhca_is_datagram(qp->ib.qp_type))
-		return 128 << READ_ONCE(softhca_qp_port(qp)->active_mtu);
+		return 128 << softhca_dev_of(qp)->profile.port.max_mtu;
 	return 128 << qp->attrs.path_mtu;
 }
 

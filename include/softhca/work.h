@@ -11,6 +11,9 @@
 /* No card's descriptor is larger, so this holds any mix of inline bytes and SGEs. */
 #define SOFTHCA_WR_PAYLOAD	1024
 
+/* The most data that a CQE can carry. */
+#define SOFTHCA_CQE_DATA	64
+
 /* Completes without doing anything. */
 #define SOFTHCA_WR_NOP		IB_WR_RESERVED1
 
@@ -80,6 +83,8 @@ struct softhca_wr {
 	};
 	bool signaled;
 	bool fenced;
+	bool must_be_bound;	/* a local invalidate fails if the key is already invalid */
+	bool in_cqe;		/* the response has taken the SGEs' place in @payload */
 	u16 inline_length;
 	u16 num_sge;
 	/* The inline bytes, then the SGEs. */
@@ -161,12 +166,22 @@ struct softhca_wc {
 	 */
 	struct ib_wc ib;
 	u64 timestamp_ns;	/* 0 unless the CQ asked for it */
+	const void *data;	/* if set, ib.byte_len bytes that the CQE must carry */
 	u32 tag;		/* a send's, from its request */
 	u32 qpn;
 	u32 srqn;		/* 0 unless the receive came from an SRQ */
 	u32 user_index;		/* the QP's; for an XRC target, the SRQ's */
 	bool send;
 	bool solicited;
+	bool first_error;	/* of its queue */
+	bool bad_key;		/* a protection error of a key that does not exist */
 };
+
+/* Of a send: its data comes from the peer. */
+static inline bool softhca_wc_is_rd_atomic(const struct softhca_wc *wc)
+{
+	return wc->ib.opcode == IB_WC_RDMA_READ || wc->ib.opcode == IB_WC_COMP_SWAP ||
+	       wc->ib.opcode == IB_WC_FETCH_ADD;
+}
 
 #endif /* SOFTHCA_WORK_H */

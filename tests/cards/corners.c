@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Legal use that takes the mthca and mlx4 providers to the corners of their ring formats. */
-#include "verbs/fixture.h"
+#include "cards.h"
 
-#define LENGTH		64
 #define GROUP_LID	0xc123
 #define GROUP_QPN	0xffffff
 
@@ -153,6 +152,7 @@ CASE(flush, recovery_amid_a_long_chain)
 	requests[0].sge[0].lkey ^= 0xff;
 	submit(a, requests, COUNT);
 	expect_send(a, 0, IBV_WC_LOC_PROT_ERR);
+	expect_state(a, IBV_QPS_SQE);
 	move(a, IBV_QPS_RTS);
 	for (int i = 1; i < COUNT; i++) {
 		struct ibv_wc wc = next_completion(a->send_cq);
@@ -203,7 +203,7 @@ CASE(multicast, sender_can_block_its_own_copy)
 	recipe.comp_mask |= IBV_QP_INIT_ATTR_CREATE_FLAGS;
 	recipe.create_flags = IBV_QP_CREATE_BLOCK_SELF_MCAST_LB;
 	a->qp = ibv_create_qp_ex(a->context, &recipe);
-	need(a->qp || a->device.vendor_part_id != 25208, "a provider with create flags");
+	need(a->qp || !is_mthca(a), "a provider with create flags");
 	OWN(QP, a->qp);
 	introduce(a, b);
 	a->attr.ah_attr.grh.dgid = group;

@@ -188,6 +188,9 @@ CASE(view, shows_each_queues_fill)
 	OK(ibv_req_notify_cq(b->recv_cq, 1));
 	expect_shown(b, "cqs", "cqn=* fill=0/* produced=1 armed=solicited");
 
+	/* The rest needs SQD. */
+	if (is_mlx5(a))
+		return;
 	move(a, IBV_QPS_SQD);
 	post(a, WRITE, 1, 0);
 	post(a, WRITE, 2, 0);

@@ -61,7 +61,7 @@ static int reg_mr(struct end *a)
 
 static int rereg_mr(struct end *a)
 {
-	struct ibv_mr *mr = new_mr(a, a->pd, 0, LENGTH, 0);
+	struct ibv_mr *mr = new_mr(a, a->pd, 0, LENGTH, IBV_ACCESS_LOCAL_WRITE);
 
 	return ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, FULL_ACCESS) ? errno : 0;
 }
@@ -164,7 +164,7 @@ CASE(verb, teardown_always_works)
 	struct end *a = fresh_pair();
 
 	control(a, "fail_verb", "errno=eio times=all");
-	EQUAL(try_move(a, IBV_QPS_SQD, 0), EIO);
+	EQUAL(try_move(a, IBV_QPS_RTS, 0), EIO);
 	expect_state(a, IBV_QPS_RTS);
 	move(a, IBV_QPS_ERR);
 	move(a, IBV_QPS_RESET);

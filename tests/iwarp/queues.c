@@ -3,6 +3,7 @@
 #include "iwarp.h"
 
 #include <rdma/ib_user_verbs.h>
+#include <signal.h>
 
 static const struct sizing {
 	const char *name;
@@ -122,6 +123,75 @@ CASE(queue, a_post_is_refused_at_exactly_the_granted_caps)
 	accept_request(&pair.server, NULL);
 	for (uint32_t i = 0; i < cap.max_send_wr; i++)
 		AT(expect_completion(&pair.server, IBV_WC_SUCCESS));
+}
+
+/* Returns how many writes were taken before one was refused. */
+static uint32_t post_until_full(struct pair *pair, unsigned int flags)
+{
+	struct ibv_sge sge = piece(&pair->client, 0, 8);
+	struct ibv_send_wr wr = work(IBV_WR_RDMA_WRITE, &sge, &pair->server, 0), *bad;
+	uint32_t taken = 0;
+	int error;
+
+	wr.send_flags = flags;
+	while (!(error = ibv_post_send(pair->client.qp, &wr, &bad)) && taken < 10 * DEPTH)
+		taken++;
+	EQUAL(error, ENOMEM);
+	return taken;
+}
+
+CASE(queue, unsignaled_requests_fill_the_send_queue)
+{
+	struct pair pair = {};
+
+	connect_pair(&pair);
+	EQUAL(post_until_full(&pair, 0), query(&pair.client).cap.max_send_wr);
+}
+
+CASE(queue, only_a_poll_makes_room_in_the_send_queue)
+{
+	struct pair pair = {};
+	uint32_t depth;
+
+	connect_pair(&pair);
+	depth = query(&pair.client).cap.max_send_wr;
+	for (int round = 0; round < 3; round++) {
+		EQUAL(post_until_full(&pair, IBV_SEND_SIGNALED), depth);
+		for (uint32_t i = 0; i < depth; i++)
+			AT(expect_completion(&pair.client, IBV_WC_SUCCESS));
+	}
+}
+
+static uint64_t pinned_kib(void)
+{
+	FILE *status = MADE(fopen("/proc/self/status", "r"));
+	uint64_t kib = UINT64_MAX;
+	char line[256];
+
+	while (fgets(line, sizeof(line), status))
+		sscanf(line, "VmPin: %" SCNu64, &kib);
+	fclose(status);
+	return kib;
+}
+
+CASE(queue, a_ring_is_charged_until_its_last_mapping_goes)
+{
+	struct ibv_context *context = listen_somewhere()->verbs;
+	uint64_t before = pinned_kib(), with_ring;
+	struct ibv_cq *cq = MADE(ibv_create_cq(context, 1000, NULL, NULL, 0));
+	pid_t child;
+
+	with_ring = pinned_kib();
+	CHECK(with_ring > before);
+	child = fork();
+	CHECK(child >= 0);
+	while (!child)
+		pause();
+	OK(ibv_destroy_cq(cq));
+	EQUAL(pinned_kib(), with_ring);
+	OK(kill(child, SIGKILL));
+	wait_status(child);
+	EQUAL(pinned_kib(), before);
 }
 
 /* All but the two words that tell the provider a ring's shape, or it would crash by itself. */

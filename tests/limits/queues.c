@@ -25,10 +25,13 @@ struct ibv_qp *small_qp(struct card *card)
 int ask_qps(struct card *card)
 {
 	struct ibv_qp_init_attr_ex attr = qp_attributes(card);
+	struct ibv_srq_init_attr srq = { .attr = { .max_wr = 1, .max_sge = 1 } };
 	uint64_t made;
 
 	if (!strcmp(text_setting("type", "RC"), "UD"))
 		attr.qp_type = IBV_QPT_UD;
+	if (setting("srq", 0))
+		attr.srq = must(ibv_create_srq(card->pd, &srq), "an SRQ");
 	if (setting("extended", 0)) {
 		attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 		attr.send_ops_flags = IBV_QP_EX_WITH_SEND;

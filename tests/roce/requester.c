@@ -208,7 +208,9 @@ CASE(requester, takes_no_data_after_the_flush)
 CASE(requester, gives_up_on_a_link_that_is_down)
 {
 	struct end *a = facing_peer(SHAPE());
-	uint64_t timeouts = port_counter(a, "hw_counters/local_ack_timeout_err"), took;
+	const char *name = is_mlx4(a) ? "hw_counters/sq_num_to" :
+					"hw_counters/local_ack_timeout_err";
+	uint64_t timeouts = port_counter(a, name), took;
 
 	a->attr.timeout = ACK_TIMEOUT;
 	a->attr.retry_cnt = RETRIES;
@@ -224,7 +226,7 @@ CASE(requester, gives_up_on_a_link_that_is_down)
 
 	/* A busy machine may stretch each timeout, so their number is the upper bound. */
 	CHECK(took >= (RETRIES + 1) * ACK_TIMEOUT_US);
-	expect_count(a, "hw_counters/local_ack_timeout_err", timeouts + RETRIES + 1);
+	expect_count(a, name, timeouts + RETRIES + 1);
 }
 
 CASE(alone, a_path_mtu_above_the_ports_is_named)

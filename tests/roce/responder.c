@@ -164,13 +164,14 @@ CASE(responder, rnr_nak_names_the_delay)
 CASE(replayed, write_is_acknowledged_and_not_done)
 {
 	struct end *a = connected_to_peer();
-	uint64_t before = port_counter(a, "hw_counters/duplicate_request");
+	const char *name = is_mlx4(a) ? "hw_counters/rq_num_dup" : "hw_counters/duplicate_request";
+	uint64_t before = port_counter(a, name);
 
 	good_write(a, 0);
 	good_write(a, 1);
 	say(write_of(a, 0, PAGE, 0xee));
 	expect_verdict(a, 1, ACK);
-	expect_count(a, "hw_counters/duplicate_request", before + 1);
+	expect_count(a, name, before + 1);
 }
 
 static struct packet *addition(struct end *a, int index)

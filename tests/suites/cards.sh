@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# The mlx4 and mthca cards against the real ones: listings, module parameters and ring formats.
+# The Mellanox cards against the real ones: listings, sysfs, parameters, drivers' ways and rings.
 # kernel: debian
 # guest: cards
 # vm: --cpus 1
@@ -31,6 +31,12 @@ declare -A defaults=(
 	[mthca]="num_qp=65536 num_cq=65536 num_mpt=131072 num_mtt=131072 num_mcg=8192 rdb_per_qp=4
 	log_mtts_per_seg=3 cards=1"
 )
+declare -A pci=(
+	[mlx5]="0x00 8.0 GT/s PCIe x16"
+	[mlx4]="0x01 8.0 GT/s PCIe x8"
+	[mthca]="0x20 2.5 GT/s PCIe x8"
+)
+declare -A own_counter=([mlx5]=req_cqe_error [mlx4]=sq_num_lpe [mthca]='')
 declare -A shown
 
 # Fill $shown with the first word of each field of a device's listing.
@@ -79,6 +85,28 @@ check_listing() {
 	done
 	check_fields "$card: offers no offload" max_tso=0 rx_hash_function=0x0 rx_hash_fields_mask=0x0
 	check_fields "$card: its ports are up" state=PORT_ACTIVE link_layer=InfiniBand
+}
+
+check_sysfs() {
+	local dir=/sys/class/infiniband/$device which files
+
+	for which in current max; do
+		check_equal "$card: its PCI revision and $which link" "${pci[$card]}" \
+			"$(<"$dir/device/revision") $(<"$dir/device/${which}_link_speed") x$(<"$dir/device/${which}_link_width")"
+	done
+	files=("$dir"/ports/1/counters/*)
+	check_equal "$card: has the standard counters" 21 "$(cat "${files[@]}" | wc -l)"
+	check_equal "$card: and only its own besides" "${own_counter[$card]}" \
+		"$(find "$dir/ports/1/" \( -name req_cqe_error -o -name sq_num_lpe \) -printf %f)"
+}
+
+# ibdev2netdev pairs a card with the netdev whose device has the same resources.
+check_netdev_pairing() {
+	local netdev=/sys/class/net/$2/device/resource
+
+	check "$1: its netdev leads back to it" cmp "$netdev" "/sys/class/infiniband/$1/device/resource"
+	check_fails "$1: and to no other card" differ \
+		cmp "$netdev" "/sys/class/infiniband/$device/device/resource"
 }
 
 check_descriptions() {
@@ -151,15 +179,26 @@ check_mlx4_ethernet() {
 	check_fields "mlx4: lists one Ethernet port" vendor_part_id=4099 phys_port_cnt=1 \
 		link_layer=Ethernet state=PORT_ACTIVE active_mtu=4096 port_lid=0
 	relay "mlx4 on Ethernet" "$programs/cards" -d roce_mlx4 'ring/*'
+	check_netdev_pairing roce_mlx4 d0
 	check "mlx4: carries datagrams on Ethernet" pair_at localhost ibv_ud_pingpong -n 20 \
 		-d roce_mlx4 -g "$(ipv4_gid roce_mlx4)"
+	ip link set d0 mtu 1500
+	relay "mlx4 on Ethernet" "$programs/cards" -d roce_mlx4 'driver/a-datagram*'
+	rdma link delete roce_mlx4
+	check "mlx4: its netdev is left as it was" wait_for test ! -L /sys/class/net/d0/device
 }
 
-[ -n "$(cards mlx4 mthca)" ] || skip_all "neither mlx4 nor mthca is under test"
+[ -n "$(mellanox_cards)" ] || skip_all "no Mellanox card is under test"
 reload
+for card in $(cards mlx5); do
+	device=$(device_of "$card")
+	check_sysfs
+	relay "$card" "$programs/cards" -d "$device" 'driver/*' 'syndrome/*' 'scatter-to-cqe/*' 'uar/*'
+done
 for card in $(cards mlx4 mthca); do
 	module=${card_module[$card]} device=$(device_of "$card")
 	check_listing
+	check_sysfs
 	# shellcheck disable=SC2086
 	check_parameters "$card: sysfs has the defaults" ${defaults[$card]}
 	check_descriptions

@@ -18,7 +18,7 @@ check_commands() {
 	echo +rdma >$cgroup/cgroup.subtree_control
 	mkdir $cgroup/uverbs
 	echo "mlx5_0 hca_handle=1 hca_object=2" >$cgroup/uverbs/rdma.max
-	relay "" "$programs/uverbs" -d mlx5_0 -x 'pool/*' -x 'neighbour/*'
+	relay "" "$programs/uverbs" -d mlx5_0 -x 'pool/*' -x 'neighbour/*' -x 'write-alone/*'
 	relay mthca "$programs/uverbs" -d mthca0 'pool/*'
 	check_output "the cgroup gets everything back" "^mlx5_0 hca_handle=0 hca_object=0" \
 		cat $cgroup/uverbs/rdma.current
@@ -65,10 +65,11 @@ check_rdma_tool() {
 	check_output "rdma link" 'mthca0/2 .*lid [1-9].* state ACTIVE' rdma link
 	check_output "rdma system" 'netns shared copy-on-fork on' rdma system
 	check_output "rdma resource" 'mlx5_0: pd .* cq .* qp .* cm_id 0 mr 0 ctx 0 srq 0' rdma resource
-	check_output "rdma statistic" 'link mlx5_0/1 rx_write_requests [0-9]+' rdma statistic
+	check_output "rdma statistic" 'link mlx5_0/1 rx_write_requests [0-9]+' \
+		rdma statistic show link mlx5_0/1
 	check "rdma statistic qp" rdma statistic qp show
 	check "rdma statistic mr" rdma statistic show mr
-	check "rdma statistic mode" rdma statistic mode
+	check "rdma statistic mode" rdma statistic mode link mlx5_0/1
 	check "rename" rdma dev set mthca0 name old
 	check_output "libibverbs sees the new name" '^ +old\s' ibv_devices
 
@@ -116,7 +117,13 @@ check_gids() {
 
 reload mlx5_ib ib_mthca num_cq=256
 check_commands
+check "traffic for the counters" pair_at localhost ibv_rc_pingpong -n 1 -d mlx5_0
 check_sysfs
 check_rdma_tool
 check_gids
+# The mlx5 provider gets its doorbell pages by ioctl, as on a real card.
+if is_built mlx4_core; then
+	reload mlx4_core
+	relay mlx4 "$programs/uverbs" -d mlx4_0 'write-alone/*'
+fi
 finish

@@ -16,7 +16,7 @@ declare -A model=([mlx5]=ConnectX-5 [mlx4]=ConnectX-3 [mthca]="InfiniHost III")
 connectx5=(
 	vendor_id=0x02c9 fw_ver=16.23.1020 board_id=MT_0000000008 phys_port_cnt=1
 	max_mr_size=0xffffffffffffffff page_size_cap=0xfffffffffffff000
-	max_qp=262144 max_qp_wr=32768 max_sge=30 max_sge_rd=30 max_cq=16777216 max_cqe=4194303
+	max_qp=262144 max_qp_wr=8192 max_sge=30 max_sge_rd=30 max_cq=16777216 max_cqe=4194303
 	max_mr=16777216 max_pd=16777216 max_mw=16777216 max_qp_rd_atom=16 max_qp_init_rd_atom=16
 	max_res_rd_atom=4194304 atomic_cap=ATOMIC_HCA max_srq=8388608 max_srq_wr=32767 max_srq_sge=31
 	max_ah=2147483647 max_mcast_grp=2097152 max_mcast_qp_attach=240 max_pkeys=128

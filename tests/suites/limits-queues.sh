@@ -14,7 +14,8 @@ deep_pingpong_mlx5() {
 	check_fails "mlx5: a pingpong of depth 50000 gets its CQ and no QP" "Couldn't create QP" \
 		rdma-limits run -- ibv_rc_pingpong -d mlx5_0 -r 50000
 	has "and hears of max_qp_wr" "ibv_create_qp on mlx5_0 failed with EINVAL" \
-		"limit: +max_recv_wr 50000 exceeds max_qp_wr 32768$" "passes: +max_recv_wr 32768$"
+		"limit: +max_recv_wr 50000 exceeds the 32768 that the card takes; max_qp_wr lists 8192$" \
+		"passes: +max_recv_wr 32768$"
 	check "the depth that it is given works" \
 		pair_at localhost ibv_rc_pingpong -d mlx5_0 -r 32768 -n 10
 }
@@ -30,8 +31,8 @@ deep_pingpong_mthca() {
 
 send_blocks_mlx5() {
 	explained mlx5_0 qp sends=32768
-	has "mlx5: max_qp_wr sends are refused, because the limit counts blocks" "refused: EINVAL" \
-		"max_qp_wr 32768 counts 64-byte blocks, .* takes 4$" "passes: +max_send_wr 8192$"
+	has "mlx5: the 32768 sends that older drivers list are refused, because they count blocks" "refused: EINVAL" \
+		"has 32768 blocks of 64 bytes, .* takes 4$" "passes: +max_send_wr 8192$"
 	is_edge "8192 sends are the most" sends 8192 mlx5_0 qp
 
 	explained mlx5_0 qp sends=32768 extended=1 send_sge=4
@@ -48,6 +49,12 @@ send_blocks_mlx5() {
 		"$ask" mlx5_0 qp extended=1 inline=1000
 	explained mlx5_0 qp type=UD inline=1000
 	has "a UD QP does not" "refused: EINVAL" "this UD QP has room for 956 bytes"
+}
+
+receives_with_an_srq_mlx5() {
+	explained mlx5_0 qp srq=1 receives=32769
+	has "mlx5: max_recv_wr counts with an SRQ too" "refused: EINVAL" \
+		"asked: .* max_recv_wr 32769," "passes: +max_recv_wr 32768$"
 }
 
 inline_by_type_mthca() {
@@ -107,6 +114,7 @@ for card in $(cards); do
 	mlx5)
 		deep_pingpong_mlx5
 		send_blocks_mlx5
+		receives_with_an_srq_mlx5
 		large_cqs mlx5 4194303
 		connections mlx5
 		;;

@@ -42,7 +42,11 @@ relay IPv4 over ipv4 data/{rc-mixed,rc-small-mtu,uc,ud,xrc} 'error/*' 'retry/rnr
 relay IPv6 over ipv6 data/{rc-grh,ud} 'ud/route*' 'multicast/reach*'
 on_a_bad_link relay netem over ipv4 --ack-timeout 13 data/{rc-atomic,rc-one-sge}
 check_counted near retransmitted_packets rx_stale_responses
-check_counted far out_of_sequence duplicate_request
+if [ "${kinds[0]}" = mlx5 ]; then
+	check_counted far out_of_sequence duplicate_request
+else
+	check_counted far rq_num_oos rq_num_dup
+fi
 
 rdma link delete near
 check "the port is given up with the namespace's last card" wait_for port_is_free

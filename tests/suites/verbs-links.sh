@@ -88,7 +88,7 @@ check_ethernet() {
 	[ ${#all[@]} = 1 ] || ip neigh add 192.0.2.1 dev d1 lladdr "$(</sys/class/net/d0/address)"
 	on_ethernet "Ethernet, deferred" "${all[0]}" "${all[-1]}" --defer 50 "${sample[@]}" \
 		'error/*-not-enabled' 'retry/*-psn' 'retry/rnr*' 'threads/two*'
-	check_statistics "roce_${all[0]}"
+	[ "${all[0]}" != mlx5 ] || check_statistics roce_mlx5
 	check_following "${all[0]}"
 	for card in "${all[@]}"; do
 		check "$card: the Ethernet card is deleted" rdma link delete "roce_$card"

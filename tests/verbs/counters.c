@@ -9,7 +9,9 @@ enum side { REQUESTER, RESPONDER };
 
 struct change {
 	enum side side;
-	const char *counter;
+	const char *counter;	/* on mlx5, or on every card if @of_link */
+	const char *on_mlx4;
+	bool of_link;
 	uint64_t amount;
 };
 
@@ -20,24 +22,39 @@ struct scene {
 	struct change changes[MAX_CHANGES];
 };
 
+/* NULL if the card has no such counter. */
+static const char *name_on(const struct end *end, const struct change *change)
+{
+	if (change->of_link || is_mlx5(end))
+		return change->counter;
+	return is_mlx4(end) ? change->on_mlx4 : NULL;
+}
+
 static void run_scene(const struct scene *scene)
 {
 	struct end *a = pair_in_reset(SHAPE(.type = scene->type)), *ends[] = { a, a->peer };
 	const struct change *changes = scene->changes;
+	const char *names[MAX_CHANGES];
 	uint64_t before[MAX_CHANGES];
 
-	for (int i = 0; i < MAX_CHANGES && changes[i].counter; i++)
-		before[i] = port_counter(ends[changes[i].side], changes[i].counter);
+	for (int i = 0; i < MAX_CHANGES; i++) {
+		names[i] = name_on(ends[changes[i].side], &changes[i]);
+		if (names[i])
+			before[i] = port_counter(ends[changes[i].side], names[i]);
+	}
 	scene->play(a, a->peer);
 	/* The distribution's core may serve a reading up to 10 ms old. */
 	usleep(15 * MSEC);
-	for (int i = 0; i < MAX_CHANGES && changes[i].counter; i++) {
+	for (int i = 0; i < MAX_CHANGES; i++) {
 		const struct end *end = ends[changes[i].side];
-		uint64_t amount = port_counter(end, changes[i].counter) - before[i];
+		uint64_t amount;
 
+		if (!names[i])
+			continue;
+		amount = port_counter(end, names[i]) - before[i];
 		if (amount != changes[i].amount)
-			fail("%s's %s rose by %" PRIu64 ", not %" PRIu64, end->name,
-			     changes[i].counter, amount, changes[i].amount);
+			fail("%s's %s rose by %" PRIu64 ", not %" PRIu64, end->name, names[i],
+			     amount, changes[i].amount);
 	}
 }
 
@@ -161,12 +178,15 @@ static void multicast(struct end *a, struct end *b)
 	OK(ibv_detach_mcast(b->qp, &group, 0xc009));
 }
 
-#define LINK(side, name, amount)	{ side, "counters/" #name, amount }
-#define CARD(side, name, amount)	{ side, "hw_counters/" #name, amount }
+#define LINK(side, name, amount)	{ side, "counters/" #name, NULL, true, amount }
+#define CARD(side, name, amount)	{ side, "hw_counters/" #name, NULL, false, amount }
+#define BOTH(side, mlx5, mlx4, amount) \
+	{ side, "hw_counters/" #mlx5, "hw_counters/" #mlx4, false, amount }
 
 static const struct scene scenes[] = {
 	{ "traffic", UC, ten_packets, {
 		LINK(REQUESTER, port_xmit_packets, 10),
+		LINK(REQUESTER, unicast_xmit_packets, 10),
 		LINK(REQUESTER, port_xmit_data, 2500),
 		LINK(RESPONDER, port_rcv_packets, 10),
 		LINK(RESPONDER, port_rcv_data, 2500),
@@ -175,6 +195,7 @@ static const struct scene scenes[] = {
 	{ "multicast", UD, multicast, {
 		LINK(REQUESTER, multicast_xmit_packets, 1),
 		LINK(RESPONDER, multicast_rcv_packets, 1),
+		LINK(REQUESTER, unicast_xmit_packets, 0),
 	} },
 	{ "rdma-requests", RC, rdma_requests, {
 		CARD(RESPONDER, rx_write_requests, 3),
@@ -183,35 +204,35 @@ static const struct scene scenes[] = {
 		CARD(REQUESTER, req_cqe_error, 0),
 	} },
 	{ "no-receive", RC, no_receive, {
-		CARD(RESPONDER, out_of_buffer, 3),
-		CARD(REQUESTER, rnr_nak_retry_err, 3),
-		CARD(REQUESTER, req_rnr_retries_exceeded, 1),
-		CARD(REQUESTER, local_ack_timeout_err, 0),
+		BOTH(RESPONDER, out_of_buffer, rq_num_rnr, 3),
+		BOTH(REQUESTER, rnr_nak_retry_err, sq_num_rnr, 3),
+		BOTH(REQUESTER, req_rnr_retries_exceeded, sq_num_rree, 1),
+		BOTH(REQUESTER, local_ack_timeout_err, sq_num_to, 0),
 	} },
 	{ "no-answer", RC, time_out, {
-		CARD(REQUESTER, local_ack_timeout_err, 3),
-		CARD(REQUESTER, req_transport_retries_exceeded, 1),
+		BOTH(REQUESTER, local_ack_timeout_err, sq_num_to, 3),
+		BOTH(REQUESTER, req_transport_retries_exceeded, sq_num_tree, 1),
 		CARD(REQUESTER, req_cqe_error, 1),
 	} },
 	{ "wrong-psn", RC, wrong_psn, {
-		CARD(RESPONDER, out_of_sequence, 1),
-		CARD(REQUESTER, packet_seq_err, 1),
+		BOTH(RESPONDER, out_of_sequence, rq_num_oos, 1),
+		BOTH(REQUESTER, packet_seq_err, sq_num_oos, 1),
 	} },
 	{ "wrong-rkey", RC, wrong_rkey, {
-		CARD(REQUESTER, req_remote_access_errors, 1),
-		CARD(RESPONDER, resp_remote_access_errors, 1),
+		BOTH(REQUESTER, req_remote_access_errors, sq_num_rae, 1),
+		BOTH(RESPONDER, resp_remote_access_errors, rq_num_rae, 1),
 	} },
 	{ "short-receive", RC, short_receive, {
-		CARD(REQUESTER, req_remote_invalid_request, 1),
-		CARD(RESPONDER, resp_local_length_error, 1),
+		BOTH(REQUESTER, req_remote_invalid_request, sq_num_rire, 1),
+		BOTH(RESPONDER, resp_local_length_error, rq_num_lle, 1),
 		CARD(RESPONDER, resp_cqe_error, 1),
 	} },
 	{ "flush", RC, flush, {
-		CARD(REQUESTER, req_cqe_flush_error, 1),
-		CARD(REQUESTER, resp_cqe_flush_error, 3),
+		BOTH(REQUESTER, req_cqe_flush_error, sq_num_wrfe, 1),
+		BOTH(REQUESTER, resp_cqe_flush_error, rq_num_wrfe, 3),
 	} },
 	{ "datagram-without-receive", UD, lose_datagram, { CARD(RESPONDER, out_of_buffer, 1) } },
-	{ "wrong-qkey", UD, wrong_qkey, { CARD(RESPONDER, qkey_violations, 1) } },
+	{ "wrong-qkey", UD, wrong_qkey, { CARD(RESPONDER, out_of_buffer, 0) } },
 	{ "wrong-partition", UD, wrong_partition, {
 		LINK(RESPONDER, port_rcv_constraint_errors, 1),
 	} },

@@ -132,6 +132,17 @@ static void plan_target(struct batch *batch, struct request *request, struct tar
 	}
 }
 
+/* A ConnectX-3 fails a read that has one. */
+static void drop_empty_sges(struct ibv_send_wr *wr)
+{
+	int kept = 0;
+
+	for (int i = 0; i < wr->num_sge; i++)
+		if (wr->sg_list[i].length)
+			wr->sg_list[kept++] = wr->sg_list[i];
+	wr->num_sge = kept;
+}
+
 static void plan_message(struct batch *batch, enum ibv_wr_opcode opcode, uint32_t length)
 {
 	struct request *request = &batch->requests[batch->count];
@@ -147,6 +158,8 @@ static void plan_message(struct batch *batch, enum ibv_wr_opcode opcode, uint32_
 		request->sge[0] = sge_at(a, carve(&batch->a_used, length, length), length);
 	else
 		wr->num_sge = scatter_list(a, &batch->a_used, request->sge, length);
+	if (opcode == READ && is_mlx4(a))
+		drop_empty_sges(wr);
 
 	wr->send_flags = random_below(3) ? 0 : IBV_SEND_SIGNALED;
 	if (outbound && a->shape.inline_size && length <= a->cap.max_inline_data && random_below(4))

@@ -201,7 +201,7 @@ static void invalidate_plain_region(struct scene *s)
 
 static void exceed_mtu(struct scene *s)
 {
-	s->request->sge[0].length = (128 << s->a->port.active_mtu) + 1;
+	s->request->sge[0].length = (128 << s->a->port.max_mtu) + 1;
 }
 
 static void as_it_is(struct scene *s)

@@ -123,6 +123,12 @@ void add_qp(struct end *end);
 
 bool is_ethernet(const struct end *end);
 bool is_mlx5(const struct end *end);
+
+static inline bool is_mlx4(const struct end *end)
+{
+	return end->device.vendor_part_id == 4099;
+}
+
 /* The bytes that precede a message in a receive buffer. */
 uint32_t header_size(const struct end *end);
 /* @name is relative to the port's folder in sysfs. */

@@ -309,13 +309,25 @@ static void reregister(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *st
 CASE(region, reregister_rights)
 {
 	struct end *a = pair_open(SHAPE()), *b = a->peer;
-	struct ibv_mr *mr = new_mr(b, b->pd, START, LENGTH, IBV_ACCESS_REMOTE_READ);
+	struct ibv_mr *mr = new_mr(b, b->pd, START, LENGTH,
+				   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ);
 	uint64_t address = address_of(b, START);
 
 	reregister(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
 		   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
 	expect_granted(a, WRITE, address, mr->rkey, START);
 	expect_denied(a, READ, address, LENGTH, mr->rkey);
+}
+
+CASE(region, pages_pinned_for_reading_stay_so)
+{
+	struct end *a = pair_open(SHAPE()), *b = a->peer;
+	struct ibv_mr *mr = new_mr(b, b->pd, START, LENGTH, 0);
+
+	reregister(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, IBV_ACCESS_REMOTE_READ);
+	EQUAL(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, FULL_ACCESS),
+	      IBV_REREG_MR_ERR_CMD);
+	EQUAL(errno, EACCES);
 }
 
 CASE(region, reregister_range)

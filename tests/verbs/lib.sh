@@ -8,8 +8,8 @@ time_limit=900
 
 # What each card, with its provider, does without. A case that needs anything else must run.
 declare -A card_lacks=(
-	[mlx5]='AV-domains'
-	[mlx4]='libmlx5 wr-api timestamps 64-bit-doorbells'
+	[mlx5]='SQD AV-domains'
+	[mlx4]='libmlx5 wr-api 64-bit-doorbells'
 	[mthca]='libmlx5 wr-api timestamps extended-CQ XRC windows invalidation re-registration
 		 1-GiB-limit'
 )

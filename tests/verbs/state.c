@@ -171,6 +171,7 @@ CASES(state, unreliable_transports, send_queue_error)
 
 static void drain(struct end *end)
 {
+	need(!is_mlx5(end), "SQD");
 	end->attr.en_sqd_async_notify = 1;
 	OK(try_move(end, IBV_QPS_SQD, IBV_QP_EN_SQD_ASYNC_NOTIFY));
 }
@@ -209,11 +210,12 @@ CASES(state, drained_transports, hold_and_resume)
 CASE(state, sqd_finishes_what_has_started)
 {
 	struct end *a = pair_open(SHAPE()), *b = a->peer;
-	uint64_t refusals = port_counter(b, "hw_counters/out_of_buffer");
+	uint64_t packets = port_counter(b, "counters/port_rcv_packets");
 	struct wait wait = { .what = "the first attempt to send" };
 
+	need(!is_mlx5(a), "SQD");
 	post(a, SEND, 0, LENGTH);
-	while (port_counter(b, "hw_counters/out_of_buffer") == refusals)
+	while (port_counter(b, "counters/port_rcv_packets") == packets)
 		keep_waiting(&wait);
 	drain(a);
 	expect_nothing(a);
@@ -231,6 +233,7 @@ CASE(state, sqd_takes_new_attributes)
 {
 	struct end *a = pair_open(SHAPE());
 
+	need(!is_mlx5(a), "SQD");
 	move(a, IBV_QPS_SQD);
 	a->attr.rnr_retry = 0;
 	OK(try_move(a, IBV_QPS_SQD, IBV_QP_RNR_RETRY));

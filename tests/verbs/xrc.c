@@ -197,10 +197,9 @@ CASE(xrc, target_lives_until_its_last_handle)
 	release(b->qp);
 	transfer(a, SEND, 0, LENGTH);
 
-	move(a, IBV_QPS_SQD);
+	move(a, IBV_QPS_RESET);
 	a->attr.timeout = 8;
-	OK(try_move(a, IBV_QPS_SQD, IBV_QP_TIMEOUT));
-	move(a, IBV_QPS_RTS);
+	bring_up(a, IBV_QPS_RTS);
 	release(c->context);
 	CHECK(!try_open_target(b, number));
 	post(a, WRITE, PAGE, LENGTH);

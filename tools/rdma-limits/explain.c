@@ -5,6 +5,8 @@
 #include "memory.h"
 #include "report.h"
 
+#define MLX5_SEND_BLOCKS	32768
+
 #define advise(report, ...) snprintf((report)->advice, sizeof((report)->advice), __VA_ARGS__)
 
 static bool kernel_says(const struct report *report, const char *words)
@@ -60,16 +62,47 @@ static void blame_mtt(struct report *report, const char *cost)
 	advise_raising(report, &pools[POOL_MTT]);
 }
 
+/* The value of field @index in the first remedy that lowers it. */
+static uint64_t lowered_to(const struct report *report, unsigned int index)
+{
+	const struct field *field = &report->request.fields[index];
+
+	for (const struct remedy *remedy = report->remedies;
+	     remedy < report->remedies + report->remedy_count; remedy++)
+		if (!remedy->more_untried && remedy->sizes.of[index] < field->asked)
+			return remedy->sizes.of[index];
+	return UNKNOWN;
+}
+
+/* A size above what is advertised may pass all the same, and is then not the cause. */
+static bool is_harmless(const struct report *report, unsigned int index)
+{
+	for (unsigned int i = 0; i < report->remedy_count; i++)
+		if (report->remedies[i].sizes.of[index] < report->request.fields[index].asked)
+			return false;
+	return report->remedy_count;
+}
+
 static void find_advertised_limits(struct report *report)
 {
 	const struct request *request = &report->request;
 
-	for (const struct field *field = request->fields; field < request->fields + request->count;
-	     field++)
-		if (field->asked > field->limit)
+	for (unsigned int i = 0; i < request->count; i++) {
+		const struct field *field = &request->fields[i];
+		uint64_t most = lowered_to(report, i);
+
+		if (field->asked <= field->limit || is_harmless(report, i))
+			continue;
+		if (most != UNKNOWN && most > field->limit)
+			report_finding(report, field->limit_name,
+				       "%s %s exceeds the %s that the card takes; %s lists %s",
+				       field->name, number_text(field->asked), number_text(most),
+				       field->limit_name, number_text(field->limit));
+		else
 			report_finding(report, field->limit_name,
 				       "%s %" PRIu64 " exceeds %s %" PRIu64, field->name,
 				       field->asked, field->limit_name, field->limit);
+	}
 }
 
 static void search(struct report *report)
@@ -78,31 +111,29 @@ static void search(struct report *report)
 		report->remedy_count = search_remedies(&report->request, report->remedies);
 }
 
-/* The value of field @index in the first remedy that takes it below what is advertised. */
-static uint64_t lowered_to(const struct report *report, unsigned int index)
+static bool is_mlx5(const struct report *report)
 {
-	const struct field *field = &report->request.fields[index];
+	return !strncmp(report->device.module, "mlx5_", strlen("mlx5_"));
+}
 
-	for (const struct remedy *remedy = report->remedies;
-	     remedy < report->remedies + report->remedy_count; remedy++)
-		if (!remedy->more_untried &&
-		    remedy->sizes.of[index] < MIN(field->asked, field->limit))
-			return remedy->sizes.of[index];
-	return UNKNOWN;
+/* @depth sends fit. Older drivers list the blocks as max_qp_wr, newer ones a quarter of them. */
+static void blame_send_blocks(struct report *report, uint64_t depth)
+{
+	report_finding(report, "send_queue_blocks",
+		       "a send queue has %u blocks of 64 bytes, and each WQE of this QP takes %s",
+		       MLX5_SEND_BLOCKS, number_text(MLX5_SEND_BLOCKS / depth));
 }
 
 /* The rules of a send queue that no attribute advertises, told from what the search found. */
 static void find_send_queue_rule(struct report *report)
 {
 	const struct request *request = &report->request;
-	uint64_t limit = request->fields[SEND_WR].limit, depth = lowered_to(report, SEND_WR);
-	uint64_t inline_data = lowered_to(report, INLINE_DATA);
+	uint64_t inline_data = lowered_to(report, INLINE_DATA), depth = lowered_to(report, SEND_WR);
 
-	if (depth != UNKNOWN && !strncmp(report->device.module, "mlx5_", strlen("mlx5_")))
-		report_finding(report, "send_queue_blocks",
-			       "max_qp_wr %s counts 64-byte blocks, and each send WQE of this QP takes %s",
-			       number_text(limit), number_text(limit / depth));
-	else if (depth != UNKNOWN && lowered_to(report, RECV_WR) != UNKNOWN)
+	if (depth != UNKNOWN && is_mlx5(report))
+		blame_send_blocks(report, depth);
+	else if (depth < request->fields[SEND_WR].limit &&
+		 lowered_to(report, RECV_WR) < request->fields[RECV_WR].limit)
 		report_finding(report, "work_queue",
 			       "the send and receive queues share one budget, which max_qp_wr does not show");
 
@@ -142,14 +173,12 @@ static bool lacks_feature(struct report *report)
 void explain_queue(struct report *report)
 {
 	const struct request *request = &report->request;
-	unsigned int advertised_findings;
+	unsigned int other_findings;
 
 	if (request->type)
 		snprintf(report->subject, sizeof(report->subject), "%s QP", request->type);
 	if (lacks_feature(report))
 		return;
-	find_advertised_limits(report);
-	advertised_findings = report->finding_count;
 
 	if (request->pool == POOL_CQ && !request->fields[0].asked)
 		report_finding(report, "cqe", "a CQ needs at least one entry");
@@ -160,11 +189,15 @@ void explain_queue(struct report *report)
 			       report->device.context->num_comp_vectors - 1);
 	/* Some drivers answer EINVAL for a full table. */
 	if (is_shortage(report->error) ? !find_queue_shortage(report) :
-					 find_full_pool(report, request->pool))
+					 find_full_pool(report, request->pool)) {
+		find_advertised_limits(report);
 		return;
+	}
 
+	other_findings = report->finding_count;
 	search(report);
-	if (request->pool == POOL_QP && report->finding_count == advertised_findings)
+	find_advertised_limits(report);
+	if (request->pool == POOL_QP && !other_findings)
 		find_send_queue_rule(report);
 	if (!report->finding_count && report->remedy_count && !*report->kernel.reason)
 		report_finding(report, "unadvertised",

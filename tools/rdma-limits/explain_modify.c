@@ -49,23 +49,15 @@ static void check_values(struct report *report, const struct ibv_qp_attr *attr, 
 			 uint8_t port_number)
 {
 	const struct ibv_device_attr *limits = &report->device.attr;
-	const struct {
-		int bit;
-		const char *name;
-		int value, most;
-		const char *limit;
-	} ranges[] = {
-		{ IBV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", attr->max_rd_atomic,
-		  limits->max_qp_init_rd_atom, "max_qp_init_rd_atom" },
-		{ IBV_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", attr->max_dest_rd_atomic,
-		  limits->max_qp_rd_atom, "max_qp_rd_atom" },
-	};
 	struct ibv_port_attr port;
 
-	for (unsigned int i = 0; i < ARRAY_SIZE(ranges); i++)
-		if (mask & ranges[i].bit)
-			check_range(report, ranges[i].name, ranges[i].value, 0, ranges[i].most,
-				    ranges[i].limit);
+	/* Timers and retry counts are cut to their width, and so fail no call. */
+	if (mask & IBV_QP_MAX_QP_RD_ATOMIC)
+		check_range(report, "max_rd_atomic", attr->max_rd_atomic, 0,
+			    limits->max_qp_init_rd_atom, "max_qp_init_rd_atom");
+	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
+		check_range(report, "max_dest_rd_atomic", attr->max_dest_rd_atomic, 0,
+			    limits->max_qp_rd_atom, "max_qp_rd_atom");
 	if (mask & IBV_QP_AV)
 		explain_address(report, &attr->ah_attr);
 
@@ -123,6 +115,10 @@ void explain_modify_qp(struct report *report, struct ibv_qp *qp, const struct ib
 	if (from != now.qp_state)
 		report_finding(report, "cur_qp_state", "cur_qp_state says %s, but the QP is in %s",
 			       softhca_qp_state_name(from), softhca_qp_state_name(now.qp_state));
+	if (from == IBV_QPS_SQE && to == IBV_QPS_RTS && qp->state != IBV_QPS_SQE &&
+	    !(mask & IBV_QP_CUR_STATE))
+		report_finding(report, "cur_qp_state",
+			       "the driver has not seen the QP in SQE: set IBV_QP_CUR_STATE, or query it first");
 	mask &= ~softhca_qp_ignored_attrs(qp->qp_type);
 	verdict = softhca_qp_judge(qp->qp_type, from, to, mask, xrc_target_is_strict());
 	/* Every type that the rules know can be reset. */

@@ -9,6 +9,8 @@
 #define SGE_BYTES	16
 /* No attribute advertises the inline size, and no WQE comes near this. */
 #define INLINE_MOST	65536
+/* One attribute stands for both queues and all QP types. On mlx5, four times as much can pass. */
+#define BEYOND_ADVERTISED	8
 
 static void add_field(struct request *request, const char *name, uint64_t asked,
 		      const char *limit_name, uint64_t limit, uint64_t unit_bytes)
@@ -53,11 +55,6 @@ struct request qp_request(const struct device *device, const struct ibv_qp_init_
 	};
 	struct ibv_qp_cap cap = attr->cap;
 
-	/* These two are then ignored. */
-	if (attr->srq) {
-		cap.max_recv_wr = 0;
-		cap.max_recv_sge = 0;
-	}
 	add_field(&request, "max_send_wr", cap.max_send_wr, "max_qp_wr", limits->max_qp_wr,
 		  WQE_BYTES);
 	add_field(&request, "max_recv_wr", cap.max_recv_wr, "max_qp_wr", limits->max_qp_wr,
@@ -67,6 +64,8 @@ struct request qp_request(const struct device *device, const struct ibv_qp_init_
 	add_field(&request, "max_recv_sge", cap.max_recv_sge, "max_sge", limits->max_sge,
 		  SGE_BYTES);
 	add_field(&request, "max_inline_data", cap.max_inline_data, NULL, UNKNOWN, 1);
+	for (unsigned int i = 0; i < INLINE_DATA; i++)
+		request.fields[i].most *= BEYOND_ADVERTISED;
 	request.fields[INLINE_DATA].least = 0;
 	request.fields[INLINE_DATA].most = INLINE_MOST;
 	return request;

@@ -34,9 +34,14 @@ uint64_t search_largest(const struct request *request, struct sizes sizes, unsig
 			uint64_t top)
 {
 	uint64_t good = sizes.of[index], bad = top + 1, *value = &sizes.of[index];
+	uint64_t limit = request->fields[index].limit;
+	/* Most limits are as advertised, so these go first. */
+	const uint64_t likely[] = { limit, saturating_add(limit, 1), top };
 
-	/* The top goes first, because most limits are as advertised. */
-	for (*value = top; good + 1 < bad; *value = good + (bad - good) / 2) {
+	for (unsigned int tries = 0; good + 1 < bad; tries++) {
+		*value = tries < ARRAY_SIZE(likely) ? likely[tries] : good + (bad - good) / 2;
+		if (*value <= good || *value >= bad)
+			continue;
 		if (request_passes(request, &sizes))
 			good = *value;
 		else

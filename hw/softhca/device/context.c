@@ -4,6 +4,8 @@
 
 #include "../internal.h"
 
+#define SL_MASK	0xf
+
 /* NULL for a kernel consumer. */
 struct softhca_context *softhca_context_of(struct ib_udata *udata)
 {
@@ -120,7 +122,7 @@ void softhca_av_from_attr(struct softhca_av *av, const struct rdma_ah_attr *attr
 {
 	*av = (struct softhca_av){
 		.dlid = rdma_ah_get_dlid(attr),
-		.sl = attr->sl,
+		.sl = attr->sl & SL_MASK,
 		.static_rate = attr->static_rate,
 		.global = attr->ah_flags & IB_AH_GRH,
 	};
@@ -165,7 +167,9 @@ static int create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct 
 	err = softhca_verb_fault(ibah->device, SOFTHCA_VERB_CREATE_AH);
 	if (err)
 		return err;
-	return ops->setup_ah ? ops->setup_ah(init->ah_attr, udata) : -EOPNOTSUPP;
+	if (!ops->setup_ah)
+		return -EOPNOTSUPP;
+	return ops->setup_ah(to_softhca_dev(ibah->device), init->ah_attr, udata);
 }
 
 static int destroy_ah(struct ib_ah *ibah, u32 flags)

@@ -147,6 +147,8 @@ static void set_ops(struct softhca_dev *dev)
 		{ &device_ops, true },
 		{ &softhca_port_ops, true },
 		{ &softhca_counter_ops, true },
+		{ &softhca_port_stats_ops, dev->profile.port_stats.count },
+		{ &softhca_device_stats_ops, dev->profile.device_stats.count },
 		{ &softhca_context_ops, true },
 		{ &softhca_mr_ops, true },
 		{ &softhca_cq_ops, true },

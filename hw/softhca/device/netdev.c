@@ -20,6 +20,25 @@ static void port_link_netdev(struct softhca_port *port)
 		port->netdev_name[0] = '\0';
 }
 
+/* And for a netdev's card behind its device link. One that has no device can be given ours. */
+static void port_adopt_netdev(struct softhca_port *port)
+{
+	struct net_device *netdev = port->netdev;
+
+	if (port->netdev_adopted || netdev->dev.parent || netdev->flags & IFF_LOOPBACK)
+		return;
+	port->netdev_adopted = !sysfs_create_link_nowarn(&netdev->dev.kobj,
+							 &port->dev->ib.dev.parent->kobj, "device");
+}
+
+static void port_disown_netdev(struct softhca_port *port)
+{
+	ASSERT_RTNL();
+	if (port->netdev_adopted)
+		sysfs_remove_link(&port->netdev->dev.kobj, "device");
+	port->netdev_adopted = false;
+}
+
 static void port_follow_netdev(struct softhca_port *port)
 {
 	const struct net_device *netdev = port->netdev;
@@ -28,8 +47,12 @@ static void port_follow_netdev(struct softhca_port *port)
 	ASSERT_RTNL();
 	WRITE_ONCE(port->active_mtu, clamp(mtu, IB_MTU_256, port->dev->profile.port.max_mtu));
 	softhca_port_set_link(port, netif_running(netdev) && netif_carrier_ok(netdev));
-	if (netdev->reg_state == NETREG_REGISTERED)
-		port_link_netdev(port);
+	if (netdev->reg_state != NETREG_REGISTERED) {
+		port_disown_netdev(port);
+		return;
+	}
+	port_link_netdev(port);
+	port_adopt_netdev(port);
 }
 
 void softhca_ports_follow(struct net_device *netdev)
@@ -66,6 +89,7 @@ void softhca_port_detach_netdev(struct softhca_port *port)
 	if (!port->netdev)
 		return;
 	rtnl_lock();
+	port_disown_netdev(port);
 	list_del(&port->netdev_node);
 	rtnl_unlock();
 }

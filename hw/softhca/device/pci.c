@@ -3,6 +3,7 @@
  * A PCI bus that exists only as configuration space. Providers and UCX recognise a
  * card by its PCI id, and sysfs "remove" and "rescan" become a real hot-plug.
  */
+#include <linux/bitfield.h>
 #include <linux/unaligned.h>
 #include <softhca/compat.h>
 
@@ -14,7 +15,7 @@
 /* Changed under the PCI rescan lock. */
 static struct {
 	const struct softhca_card *card;
-	u8 header[PCI_STD_HEADER_SIZEOF];
+	u8 header[PCI_CFG_SPACE_SIZE];
 } sockets[SOFTHCA_SLOTS];
 
 static struct pci_bus *bus;
@@ -29,7 +30,7 @@ static int read_config(struct pci_bus *on, unsigned int devfn, int where, int si
 		PCI_SET_ERROR_RESPONSE(value);
 		return PCIBIOS_DEVICE_NOT_FOUND;
 	}
-	if (where + size <= PCI_STD_HEADER_SIZEOF)
+	if (where + size <= PCI_CFG_SPACE_SIZE)
 		memcpy(&bytes, &sockets[PCI_SLOT(devfn)].header[where], min(size, 4));
 	*value = le32_to_cpu(bytes);
 	return PCIBIOS_SUCCESSFUL;
@@ -65,6 +66,23 @@ static int reserve_for_our_driver(struct notifier_block *block, unsigned long ac
 
 static struct notifier_block bus_notifier = { .notifier_call = reserve_for_our_driver };
 
+/* An endpoint whose link has trained to all that it can do. */
+static void add_express_capability(u8 *header, const struct softhca_card *card)
+{
+	u16 link = FIELD_PREP(PCI_EXP_LNKSTA_CLS, card->pcie_generation) |
+		   FIELD_PREP(PCI_EXP_LNKSTA_NLW, card->pcie_lanes);
+	u8 *express = &header[PCI_STD_HEADER_SIZEOF];
+
+	put_unaligned_le16(PCI_STATUS_CAP_LIST, &header[PCI_STATUS]);
+	header[PCI_CAPABILITY_LIST] = express - header;
+	express[PCI_CAP_LIST_ID] = PCI_CAP_ID_EXP;
+	put_unaligned_le16(FIELD_PREP(PCI_EXP_FLAGS_VERS, 2), &express[PCI_EXP_FLAGS]);
+	put_unaligned_le16(link, &express[PCI_EXP_LNKCAP]);
+	put_unaligned_le16(link, &express[PCI_EXP_LNKSTA]);
+	express[PCI_EXP_LNKCAP2] = GENMASK(card->pcie_generation, 1);
+	express[PCI_EXP_LNKCTL2] = card->pcie_generation;
+}
+
 /* The card's driver has been probed when this returns. Needs the PCI rescan lock. */
 int softhca_pci_insert(unsigned int slot, const struct softhca_card *card, u16 class)
 {
@@ -77,6 +95,7 @@ int softhca_pci_insert(unsigned int slot, const struct softhca_card *card, u16 c
 	put_unaligned_le16(card->pci_device, &header[PCI_SUBSYSTEM_ID]);
 	put_unaligned_le16(class, &header[PCI_CLASS_DEVICE]);
 	header[PCI_REVISION_ID] = card->pci_revision;
+	add_express_capability(header, card);
 	WRITE_ONCE(sockets[slot].card, card);
 
 	pdev = pci_scan_single_device(bus, PCI_DEVFN(slot, 0));

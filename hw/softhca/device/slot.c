@@ -109,6 +109,8 @@ static int card_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	if (index < 0 || pdev->driver != &slots[index].card->driver)
 		return -ENODEV;
 	slot = &slots[index];
+	/* ibdev2netdev tells cards apart by this address. Without flags, nothing claims it. */
+	pdev->resource[0].start = (resource_size_t)(index + 1) << 32;
 	dev = softhca_dev_add(slot, pdev);
 	slot->probe_error = PTR_ERR_OR_ZERO(dev);
 	if (!slot->probe_error)

@@ -2,11 +2,11 @@
 /*
  * Polled mode. While a context keeps ringing and a CPU is spare, a worker watches its send
  * queues and does their work beside the program. Such a polling period ends as soon as they go
- * quiet or the CPU is wanted. Meanwhile their doorbells do nothing, and a page that takes no
- * other stores is mapped to a dummy page, which saves the trap as well.
+ * quiet or the CPU is wanted. Meanwhile their doorbells do nothing.
  *
- * No doorbell is lost, because a period covers only a short list of send queues, which are all
- * run once more after it has ended.
+ * A period covers only short lists of QPs and CQs. While those hold all that the context has, a
+ * pollable page is mapped to a dummy page, which saves the trap as well. No doorbell is lost,
+ * because all on the lists are looked at once more after the period has ended.
  */
 #include <linux/mm.h>
 #include <linux/sched/clock.h>
@@ -21,6 +21,9 @@
 #define MAX_BACKOFF	65536U
 /* Beyond any offset that a provider maps, so that ending a period unmaps nothing else. */
 #define FIRST_PGOFF	BIT_ULL(32)
+/* Marks a place as taken, since 0 is a number too. */
+#define LISTED		BIT(31)
+#define ROUNDS_PER_ARM	16
 
 /* Returns whether any of the queues had work. */
 static bool visit_queues(struct softhca_context *context, bool (*visit)(struct softhca_qp *qp))
@@ -28,16 +31,39 @@ static bool visit_queues(struct softhca_context *context, bool (*visit)(struct s
 	struct softhca_poller *poller = &context->uar->poller;
 	bool busy = false;
 
-	for (unsigned int i = 0; i < SOFTHCA_POLLED_QPS; i++) {
+	for (unsigned int i = 0; i < SOFTHCA_POLLED; i++) {
 		u32 qpn = READ_ONCE(poller->qpns[i]);
-		struct softhca_qp *qp = qpn ? softhca_context_get_qp(context, qpn) : NULL;
+		struct softhca_qp *qp = qpn ? softhca_context_get_qp(context, qpn - LISTED) : NULL;
 
 		if (!qp)
 			continue;
+		/* The doorbell that it waits for may have gone to the dummy page. */
+		if (unlikely(test_bit(SOFTHCA_QP_UNRUNG, &qp->flags)))
+			clear_bit(SOFTHCA_QP_UNRUNG, &qp->flags);
 		busy |= visit(qp);
 		softhca_put(qp);
 	}
 	return busy;
+}
+
+static void poll_arms(struct softhca_context *context)
+{
+	for (unsigned int i = 0; i < SOFTHCA_POLLED; i++) {
+		u32 cqn = READ_ONCE(context->uar->poller.cqns[i]);
+		struct softhca_cq *cq = cqn ? softhca_context_get_cq(context, cqn - LISTED) : NULL;
+
+		if (!cq)
+			continue;
+		cq->codec->poll_arm(cq);
+		softhca_put(cq);
+	}
+}
+
+/* Its TLB flush orders every store that met the dummy page before what the caller does next. */
+static void unmap_dummy(struct softhca_poller *poller)
+{
+	if (READ_ONCE(poller->mapping))
+		unmap_mapping_pages(poller->mapping, poller->pgoff, 1, false);
 }
 
 static bool ring(struct softhca_qp *qp)
@@ -62,6 +88,7 @@ static u64 run_period(struct softhca_context *context)
 {
 	struct softhca_poller *poller = &context->uar->poller;
 	u64 start, last_work, now;
+	unsigned int rounds = 0;
 
 	scoped_guard(mutex, &poller->lock)
 		WRITE_ONCE(poller->on, true);
@@ -72,6 +99,8 @@ static u64 run_period(struct softhca_context *context)
 	do {
 		bool busy = visit_queues(context, softhca_sq_poll);
 
+		if (!(++rounds % ROUNDS_PER_ARM))
+			poll_arms(context);
 		now = local_clock();
 		if (busy)
 			last_work = now;
@@ -82,10 +111,9 @@ static u64 run_period(struct softhca_context *context)
 		WRITE_ONCE(poller->on, false);
 	/* Pairs with softhca_qp_doorbell(): either it sees the end, or we see its work. */
 	smp_mb();
-	/* Its TLB flush orders every store that met the dummy page before the last look. */
-	if (READ_ONCE(poller->mapping))
-		unmap_mapping_pages(poller->mapping, poller->pgoff, 1, false);
+	unmap_dummy(poller);
 	visit_queues(context, ring);
+	poll_arms(context);
 	return last_work - start;
 }
 
@@ -142,6 +170,7 @@ void softhca_qp_doorbell(struct softhca_qp *qp)
 {
 	struct softhca_poller *poller = &qp->context->uar->poller;
 
+	softhca_qp_note_doorbell(qp);
 	if (qp->polled_qpn) {
 		/* Pairs with run_period(). */
 		smp_mb();
@@ -161,7 +190,7 @@ vm_fault_t softhca_poller_map_dummy(struct softhca_poller *poller, struct vm_fau
 	if (!READ_ONCE(poller->on))
 		return 0;
 	guard(mutex)(&poller->lock);
-	if (!poller->on)
+	if (!poller->on || poller->unlisted)
 		return 0;
 	return vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(poller->dummy));
 }
@@ -180,12 +209,43 @@ int softhca_map_pollable_doorbell(struct softhca_context *context, struct vm_are
 }
 EXPORT_SYMBOL_GPL(softhca_map_pollable_doorbell);
 
-/* Gives a user's QP a place in the list, if one is free. */
-void softhca_poller_add(struct softhca_qp *qp)
+/* Returns the place that @number got in @list, or NULL if that is full. */
+static u32 *enlist(struct softhca_poller *poller, u32 *list, u32 number)
 {
-	u32 *qpns = qp->context->uar->poller.qpns;
+	guard(mutex)(&poller->lock);
+	for (u32 *place = list; place < list + SOFTHCA_POLLED; place++) {
+		if (!*place) {
+			WRITE_ONCE(*place, LISTED + number);
+			return place;
+		}
+	}
+	if (!poller->unlisted++)
+		unmap_dummy(poller);
+	return NULL;
+}
 
-	for (unsigned int i = 0; i < SOFTHCA_POLLED_QPS && !qp->polled_qpn; i++)
-		if (!cmpxchg(&qpns[i], 0, qp->ib.qp_num))
-			qp->polled_qpn = &qpns[i];
+void softhca_poller_add_qp(struct softhca_qp *qp)
+{
+	struct softhca_poller *poller = &qp->context->uar->poller;
+
+	qp->polled_qpn = enlist(poller, poller->qpns, qp->ib.qp_num);
+}
+
+void softhca_poller_add_cq(struct softhca_cq *cq)
+{
+	struct softhca_poller *poller = &cq->context->uar->poller;
+
+	cq->polled_cqn = enlist(poller, poller->cqns, cq->number);
+}
+
+/* Undoes either. */
+void softhca_poller_remove(struct softhca_context *context, u32 *place)
+{
+	struct softhca_poller *poller = &context->uar->poller;
+
+	guard(mutex)(&poller->lock);
+	if (place)
+		WRITE_ONCE(*place, 0);
+	else
+		poller->unlisted--;
 }

@@ -8,7 +8,7 @@
 
 #include "../internal.h"
 
-#define SOFTHCA_POLLED_QPS	16
+#define SOFTHCA_POLLED	16
 
 struct softhca_poller {
 	struct work_struct work;
@@ -22,8 +22,10 @@ struct softhca_poller {
 	/* Doorbells since the last try, and how many it takes to try again. */
 	u32 doorbells;
 	u32 backoff;
-	/* The QPs that a period covers; 0 is a free place. */
-	u32 qpns[SOFTHCA_POLLED_QPS];
+	/* What a period covers, and how many QPs and CQs found no place. Written under @lock. */
+	u32 qpns[SOFTHCA_POLLED];
+	u32 cqns[SOFTHCA_POLLED];
+	u32 unlisted;
 };
 
 /* Held by its context and by every mapping, so it can outlive the card. It holds this module. */

@@ -39,8 +39,19 @@ static __always_inline u8 *key_span(const struct softhca_key *key, u64 addr, u32
 	return start;
 }
 
+/* Takes the key of the current SGE, for a copy that has @left bytes to go. */
+static __always_inline const char *side_hold(struct side *side, u32 left)
+{
+	const struct softhca_cursor *cursor = side->cursor;
+	struct ib_sge range = *cursor->sge;
+
+	if (cursor->sparing && left < range.length - cursor->offset)
+		range.length = cursor->offset + left;
+	return softhca_key_get(cursor, &range, &side->key);
+}
+
 /* The bytes at the cursor, of which *@length or fewer are contiguous. NULL on a fault. */
-static __always_inline u8 *side_span(struct side *side, u32 *length)
+static __always_inline u8 *side_span(struct side *side, u32 left, u32 *length)
 {
 	struct softhca_cursor *cursor = side->cursor;
 
@@ -60,7 +71,7 @@ static __always_inline u8 *side_span(struct side *side, u32 *length)
 	if (!cursor->num_sge)
 		cursor->fault = "the message is longer than its SGEs";
 	else if (!side->key)
-		cursor->fault = softhca_key_get(cursor, cursor->sge, &side->key);
+		cursor->fault = side_hold(side, left);
 	if (cursor->fault)
 		return NULL;
 
@@ -93,8 +104,8 @@ bool softhca_copy(struct softhca_cursor *to, struct softhca_cursor *from, u32 le
 	lockdep_assert_in_softirq();
 	while (length) {
 		u32 run = length;
-		const u8 *source_bytes = side_span(&source, &run);
-		u8 *sink_bytes = source_bytes ? side_span(&sink, &run) : NULL;
+		const u8 *source_bytes = side_span(&source, length, &run);
+		u8 *sink_bytes = source_bytes ? side_span(&sink, length, &run) : NULL;
 
 		if (!sink_bytes)
 			break;
@@ -120,10 +131,10 @@ const char *softhca_atomic(struct softhca_cursor *cursor, const struct softhca_r
 	atomic64_t *word;
 
 	lockdep_assert_in_softirq();
-	word = (atomic64_t *)side_span(&side, &length);
+	word = (atomic64_t *)side_span(&side, length, &length);
 	if (!word)
 		return cursor->fault;
-	/* A zero-based key can put an aligned address on a misaligned word. */
+	/* A key with its own iova can put an aligned address on a misaligned word. */
 	if (!IS_ALIGNED((unsigned long)word, sizeof(u64)))
 		cursor->fault = "the atomic's target is not aligned in memory";
 	else if (request->opcode == IB_WR_ATOMIC_CMP_AND_SWP)

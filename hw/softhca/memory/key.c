@@ -5,7 +5,7 @@
 
 #include "../internal.h"
 
-static const char no_such_key[] = "the key is not valid";
+const char *const softhca_no_such_key = "the key is not valid";
 
 static bool is_window(const struct softhca_key *key)
 {
@@ -88,7 +88,7 @@ const char *softhca_key_check(const struct softhca_key *key, const struct softhc
 	u64 offset = sge->addr - key->iova;
 
 	if (key->key != sge->lkey)
-		return no_such_key;
+		return softhca_no_such_key;
 	if (key->pd != user->pd)
 		return "the key belongs to another protection domain";
 	if (is_window(key) && !(user->access & SOFTHCA_REMOTE_ACCESS))
@@ -111,7 +111,7 @@ const char *softhca_key_get(const struct softhca_cursor *user, const struct ib_s
 	const char *why;
 
 	if (!key || !key_hold(key))
-		return no_such_key;
+		return softhca_no_such_key;
 	why = softhca_key_check(key, user, sge);
 	if (why)
 		softhca_key_put(key);
@@ -131,10 +131,19 @@ const char *softhca_cursor_check(const struct softhca_cursor *cursor)
 		const struct softhca_key *key = softhca_key_find(cursor->pd->device, sge->lkey);
 
 		if (!key || atomic_read_acquire(&key->users) <= 0)
-			return no_such_key;
+			return softhca_no_such_key;
 		why = softhca_key_check(key, cursor, sge);
 	}
 	return why;
+}
+
+bool softhca_key_is_valid(struct ib_device *device, u32 value)
+{
+	const struct softhca_key *key;
+
+	guard(rcu)();
+	key = softhca_key_find(device, value);
+	return key && atomic_read(&key->users) > 0;
 }
 
 /* Local and remote invalidation. A key that is already invalid stays so. */
@@ -145,7 +154,7 @@ const char *softhca_key_invalidate(struct softhca_qp *qp, const struct ib_pd *pd
 	guard(rcu)();
 	key = softhca_key_find(pd->device, value);
 	if (!key)
-		return no_such_key;
+		return softhca_no_such_key;
 
 	guard(spinlock_bh)(&key->lock);
 	if (key->pd != pd)
@@ -155,7 +164,7 @@ const char *softhca_key_invalidate(struct softhca_qp *qp, const struct ib_pd *pd
 	if (!atomic_read(&key->users))
 		return NULL;
 	if (key->key != value)
-		return no_such_key;
+		return softhca_no_such_key;
 	if (key->kind == SOFTHCA_KEY_WINDOW_2 && key->qpn != qp->ib.qp_num)
 		return "the window is bound to another QP";
 	softhca_key_revoke(key);
@@ -178,7 +187,7 @@ static const char *mr_claim(struct softhca_qp *qp, const struct softhca_binding 
 	if (why)
 		return why;
 	if ((*region)->kind != SOFTHCA_KEY_USER || !atomic_inc_unless_negative(&(*region)->windows))
-		why = no_such_key;
+		why = softhca_no_such_key;
 	softhca_key_put(*region);
 	return why;
 }
@@ -193,13 +202,15 @@ const char *softhca_mw_bind(struct softhca_qp *qp, const struct softhca_binding 
 	guard(rcu)();
 	window = softhca_key_find(qp->ib.device, bind->key);
 	if (!window)
-		return no_such_key;
+		return softhca_no_such_key;
 
 	guard(spinlock_bh)(&window->lock);
 	if (window->pd != qp->ib.pd || window->kind != kind)
 		return "the key is not a window of this type in the QP's protection domain";
 	if (kind == SOFTHCA_KEY_WINDOW_2 && atomic_read(&window->users))
 		return "a type 2 window must be invalidated before it is bound again";
+	if (kind == SOFTHCA_KEY_WINDOW_2 && !bind->length)
+		return "a type 2 window cannot be empty";
 	why = bind->length ? mr_claim(qp, bind, &region) : NULL;
 	if (why)
 		return why;

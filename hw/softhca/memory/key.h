@@ -50,6 +50,10 @@ struct softhca_key *softhca_key_create(struct softhca_dev *dev, const char *call
 void softhca_key_destroy(struct softhca_dev *dev, struct softhca_key *key);
 void softhca_key_validate(struct softhca_key *key);
 void softhca_key_revoke(struct softhca_key *key);
+bool softhca_key_is_valid(struct ib_device *device, u32 value);
+
+/* The one reason that cards tell from the rest. */
+extern const char *const softhca_no_such_key;
 
 /* These return NULL, or why not. */
 const char *softhca_key_check(const struct softhca_key *key, const struct softhca_cursor *user,

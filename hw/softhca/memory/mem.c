@@ -163,7 +163,7 @@ struct softhca_mem *softhca_mem_pin(struct softhca_dev *dev, const char *call, u
 	u64 pages;
 	int err;
 
-	if (!length || addr > TASK_SIZE_MAX || length > TASK_SIZE_MAX)
+	if (addr > TASK_SIZE_MAX || length > TASK_SIZE_MAX)
 		return ERR_PTR(ib_refuse(&dev->ib, -EINVAL, call,
 					 "%llu bytes at %#llx is no range of user memory", length,
 					 addr));

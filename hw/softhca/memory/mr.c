@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The verbs for memory regions and windows. */
-#include <rdma/ib_umem.h>
-
 #include "../internal.h"
 
 struct softhca_mr {
@@ -55,7 +53,7 @@ static struct softhca_mem *mr_set(struct softhca_key *key, const struct ib_pd *p
 	softhca_key_revoke(key);
 	swap(key->mem, mem);
 	key->pd = pd;
-	key->iova = access & IB_ZERO_BASED ? 0 : iova;
+	key->iova = iova;
 	key->length = length;
 	key->access = access;
 	softhca_key_validate(key);
@@ -92,6 +90,9 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 		mr_destroy(dev, mr);
 		return ERR_CAST(mem);
 	}
+	if (access & IB_ZERO_BASED && iova)
+		ib_report(pd->device, task_tgid_nr(current),
+			  "reg_mr: IBV_ACCESS_ZERO_BASED is ignored on host memory; for offsets, use ibv_reg_mr_iova() with 0");
 	mr_set(mr->key, pd, mem, iova, length, access);
 	return &mr->ib;
 }
@@ -106,6 +107,13 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64
 	err = softhca_verb_fault(ibmr->device, SOFTHCA_VERB_REREG_MR);
 	if (err)
 		return ERR_PTR(err);
+	/* Pages that were pinned for reading may be shared copy-on-write, or with a file. */
+	if (!mem->writable && ib_access_writable(access) &&
+	    (flags & (IB_MR_REREG_ACCESS | IB_MR_REREG_TRANS)) == IB_MR_REREG_ACCESS) {
+		err = ib_refuse(ibmr->device, -EACCES, "rereg_mr",
+				"the pages were pinned for reading; add IBV_REREG_MR_CHANGE_TRANSLATION");
+		return ERR_PTR(err);
+	}
 	err = mr_close(ibmr, "rereg_mr");
 	if (err)
 		return ERR_PTR(err);
@@ -114,13 +122,11 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = key->access;
 	if (!(flags & IB_MR_REREG_TRANS)) {
-		start = mem->umem->address;
 		length = key->length;
 		iova = ibmr->iova;
 	}
 
-	/* Pages that were pinned for reading may be shared copy-on-write, or with a file. */
-	if ((flags & IB_MR_REREG_TRANS) || (ib_access_writable(access) && !mem->writable))
+	if (flags & IB_MR_REREG_TRANS)
 		mem = softhca_mem_pin(mem->dev, "rereg_mr", start, length, access);
 	else
 		kref_get(&mem->ref);

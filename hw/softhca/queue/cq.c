@@ -49,6 +49,7 @@ static void cq_overrun(struct softhca_cq *cq, struct softhca_qp *qp)
 		dev_notice_ratelimited(&cq->ib.device->dev,
 				       "CQ %#x: overrun: all %d entries are waiting to be polled\n",
 				       cq->number, cq->ib.cqe);
+		softhca_count(softhca_qp_port(qp), SOFTHCA_CQ_OVERRUNS);
 		cq->overrun = true;
 		cq->error_due = true;
 		queue_work(softhca_wq, &cq->work);
@@ -63,6 +64,8 @@ void softhca_cq_complete(struct ib_cq *ibcq, struct softhca_wc *wc)
 {
 	struct softhca_cq *cq = to_softhca_cq(ibcq);
 
+	if (unlikely(wc->ib.status) && softhca_dev_of(cq)->card->ops->vendor_err)
+		wc->ib.vendor_err = softhca_dev_of(cq)->card->ops->vendor_err(wc);
 	trace_softhca_completion(cq, wc);
 	guard(spinlock_irqsave)(&cq->lock);
 	if (unlikely(cq->overrun || cq_is_full(cq)))
@@ -178,6 +181,8 @@ static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 
 	softhca_table_remove(&softhca_dev_of(cq)->cqs, cq->entry);
 	disable_work_sync(&cq->work);
+	if (cq->codec->poll_arm)
+		softhca_poller_remove(cq->context, cq->polled_cqn);
 	if (cq->context && softhca_dev_of(cq)->card->ops->release_cq)
 		softhca_dev_of(cq)->card->ops->release_cq(cq);
 	softhca_mem_put(cq->ring);
@@ -210,6 +215,8 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	cq->entry = softhca_table_reserve(&dev->cqs, &cq->number);
 	if (IS_ERR(cq->entry))
 		return PTR_ERR(cq->entry);
+	if (cq->codec->poll_arm)
+		softhca_poller_add_cq(cq);
 	err = udata ? dev->card->ops->setup_cq(cq, attr->cqe, udata) :
 		      softhca_kernel_cq_setup(cq, attr->cqe);
 	if (err)

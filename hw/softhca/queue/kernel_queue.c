@@ -9,6 +9,7 @@ struct softhca_kernel_queue {
 	spinlock_t lock;	/* serialises posts */
 	u32 head;
 	u32 tail;
+	u32 taken;		/* receives, by messages */
 	u32 depth;
 	u32 mask;
 	u32 stride;
@@ -18,7 +19,7 @@ struct softhca_kernel_queue {
 
 struct kernel_cqe {
 	struct ib_wc wc;
-	u32 send_tail;		/* as on a real card, a send's slot is free only once polled */
+	u32 send_tail;
 	bool send;
 };
 
@@ -81,6 +82,7 @@ static void queue_clear(struct softhca_kernel_queue *queue)
 	guard(spinlock_irqsave)(&queue->lock);
 	queue->head = 0;
 	queue->tail = 0;
+	queue->taken = 0;
 }
 
 static void encode_operands(struct softhca_wr *wr, const struct ib_send_wr *from)
@@ -116,6 +118,10 @@ static void encode_operands(struct softhca_wr *wr, const struct ib_send_wr *from
 
 static int encode_send(struct softhca_qp *qp, struct softhca_wr *wr, const struct ib_send_wr *from)
 {
+	unsigned long lacking = softhca_dev_of(qp)->profile.kernel_lacks | BIT(IB_WR_BIND_MW);
+	/* A driver that grants no inline data does not look at the flag. */
+	bool is_inline = from->send_flags & IB_SEND_INLINE && qp->cap.max_inline_data;
+
 	memset(wr, 0, offsetof(struct softhca_wr, payload));
 	wr->id = from->wr_id;
 	wr->tag = qp->kernel_sq->head + 1;
@@ -124,7 +130,7 @@ static int encode_send(struct softhca_qp *qp, struct softhca_wr *wr, const struc
 	wr->request.opcode = from->opcode;
 	wr->request.solicited = from->send_flags & IB_SEND_SOLICITED;
 	wr->request.imm_data = from->ex.imm_data;
-	if (from->opcode == IB_WR_BIND_MW)
+	if (from->opcode < BITS_PER_LONG && lacking & BIT(from->opcode))
 		return -EOPNOTSUPP;
 
 	if (!softhca_is_datagram(qp->ib.qp_type)) {
@@ -140,13 +146,13 @@ static int encode_send(struct softhca_qp *qp, struct softhca_wr *wr, const struc
 	for (int i = 0; i < from->num_sge; i++) {
 		const struct ib_sge *sge = &from->sg_list[i];
 
-		if (!(from->send_flags & IB_SEND_INLINE))
+		if (!is_inline)
 			softhca_wr_add_sge(wr, sge->addr, sge->length, sge->lkey);
 		else if (sge->length <= qp->cap.max_inline_data - wr->inline_length)
 			memcpy(softhca_wr_add_inline(wr, sge->length),
 			       ib_virt_dma_to_ptr(sge->addr), sge->length);
 		else
-			return -EINVAL;
+			return -ENOMEM;
 	}
 	return 0;
 }
@@ -159,10 +165,8 @@ static int enqueue_sends(struct softhca_qp *qp, const struct ib_send_wr *wr,
 
 	guard(spinlock_irqsave)(&sq->lock);
 	for (; wr; wr = wr->next) {
-		int err = -EINVAL;
+		int err = queue_check_room(sq, wr->num_sge);
 
-		if (READ_ONCE(qp->state) >= IB_QPS_RTS)
-			err = queue_check_room(sq, wr->num_sge);
 		if (!err)
 			err = encode_send(qp, queue_slot(sq, sq->head), wr);
 		if (err) {
@@ -182,6 +186,7 @@ static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 
 	if (qp->kernel_sq) {
 		err = enqueue_sends(qp, wr, bad_wr);
+		softhca_qp_note_doorbell(qp);
 		softhca_qp_wake(qp);
 		return err;
 	}
@@ -191,6 +196,8 @@ static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	}
 	/* For a user QP, a post of nothing is the doorbell of a card that has no page for it. */
 	softhca_qp_doorbell(qp);
+	if (softhca_dev_of(qp)->card->ops->posted)
+		softhca_dev_of(qp)->card->ops->posted(qp);
 	return 0;
 }
 
@@ -226,10 +233,6 @@ static int post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	struct softhca_qp *qp = to_softhca_qp(ibqp);
 	int err;
 
-	if (READ_ONCE(qp->state) == IB_QPS_RESET) {
-		*bad_wr = wr;
-		return -EINVAL;
-	}
 	err = enqueue_receives(qp->kernel_rq, wr, bad_wr);
 	/* Pairs with the barrier in flush_step(): either it sees the receive, or we see ERR. */
 	smp_mb();
@@ -244,10 +247,15 @@ static int post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 	return enqueue_receives(to_softhca_srq(ibsrq)->kernel, wr, bad_wr);
 }
 
-static void release_send_slots(const struct kernel_cqe *cqe)
+/* As on a real card, a QP's slots are free only once their completions have been polled. */
+static void release_slots(const struct kernel_cqe *cqe)
 {
+	struct softhca_qp *qp = to_softhca_qp(cqe->wc.qp);
+
 	if (cqe->send)
-		queue_free_to(to_softhca_qp(cqe->wc.qp)->kernel_sq, cqe->send_tail);
+		queue_free_to(qp->kernel_sq, cqe->send_tail);
+	else if (qp->kernel_rq)
+		queue_free_to(qp->kernel_rq, qp->kernel_rq->tail + 1);
 }
 
 static int poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
@@ -263,7 +271,7 @@ static int poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
 	while (polled < wanted && queue->tail != queue->head) {
 		const struct kernel_cqe *cqe = queue_slot(queue, queue->tail++);
 
-		release_send_slots(cqe);
+		release_slots(cqe);
 		wc[polled++] = cqe->wc;
 	}
 	return polled;
@@ -289,17 +297,16 @@ static bool fetch_send(struct softhca_qp *qp, u32 *cursor, struct softhca_wr *wr
 
 static u32 dequeue_receive(struct softhca_kernel_queue *rq, struct softhca_recv *recv)
 {
-	u32 waiting = rq ? queue_head(rq) - rq->tail : 0;
+	u32 waiting = rq ? queue_head(rq) - rq->taken : 0;
 	const struct softhca_recv *slot;
 
 	if (!waiting)
 		return 0;
-	slot = queue_slot(rq, rq->tail);
+	slot = queue_slot(rq, rq->taken++);
 	recv->id = slot->id;
 	for (u32 i = 0; i < slot->num_sge; i++)
 		softhca_recv_add_sge(recv, slot->sge[i].addr, slot->sge[i].length,
 				     slot->sge[i].lkey);
-	queue_free_to(rq, rq->tail + 1);
 	return waiting;
 }
 
@@ -310,17 +317,20 @@ static bool take_recv(struct softhca_qp *qp, struct softhca_recv *recv)
 
 static u32 take_srq_recv(struct softhca_srq *srq, struct softhca_recv *recv)
 {
-	return dequeue_receive(srq->kernel, recv);
+	u32 waiting = dequeue_receive(srq->kernel, recv);
+
+	queue_free_to(srq->kernel, srq->kernel->taken);
+	return waiting;
 }
 
 static u32 rq_fill(struct softhca_qp *qp)
 {
-	return queue_head(qp->kernel_rq) - qp->kernel_rq->tail;
+	return queue_head(qp->kernel_rq) - qp->kernel_rq->taken;
 }
 
 static u32 srq_fill(struct softhca_srq *srq)
 {
-	return queue_head(srq->kernel) - srq->kernel->tail;
+	return queue_head(srq->kernel) - srq->kernel->taken;
 }
 
 static void reset_qp(struct softhca_qp *qp)
@@ -374,8 +384,11 @@ void softhca_kernel_cq_forget(struct softhca_cq *cq, const struct ib_qp *qp)
 
 int softhca_kernel_cq_setup(struct softhca_cq *cq, u32 cqe)
 {
-	if (cqe > softhca_dev_of(cq)->profile.attrs.max_cqe)
-		return -EINVAL;
+	struct softhca_dev *dev = softhca_dev_of(cq);
+	int err = dev->card->ops->size_cq(dev, "create_cq", &cqe);
+
+	if (err)
+		return err;
 	cq->ib.cqe = cqe;
 	cq->kernel = queue_alloc(cqe, sizeof(struct kernel_cqe), 0);
 	return cq->kernel ? 0 : -ENOMEM;
@@ -409,10 +422,6 @@ int softhca_kernel_qp_setup(struct softhca_qp *qp, struct ib_qp_init_attr *init)
 
 int softhca_kernel_srq_setup(struct softhca_srq *srq, struct ib_srq_attr *attr)
 {
-	const struct ib_device_attr *limits = &softhca_dev_of(srq)->profile.attrs;
-
-	if (attr->max_wr > limits->max_srq_wr || attr->max_sge > limits->max_srq_sge)
-		return -EINVAL;
 	srq->kernel = recv_queue_alloc(attr->max_wr, attr->max_sge);
 	return srq->kernel ? 0 : -ENOMEM;
 }

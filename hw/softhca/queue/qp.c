@@ -127,7 +127,7 @@ static int qp_setup_queues(struct softhca_qp *qp, struct ib_qp_init_attr *init,
 	qp->codec = udata ? card->codec : &softhca_kernel_codec;
 	if (!udata)
 		return softhca_kernel_qp_setup(qp, init);
-	softhca_poller_add(qp);
+	softhca_poller_add_qp(qp);
 	return card->ops->setup_qp(qp, init, udata);
 }
 
@@ -137,8 +137,8 @@ static void qp_free_queues(struct softhca_qp *qp)
 
 	if (qp->codec == dev->card->codec && dev->card->ops->release_qp)
 		dev->card->ops->release_qp(qp);
-	if (qp->polled_qpn)
-		WRITE_ONCE(*qp->polled_qpn, 0);
+	if (qp->context)
+		softhca_poller_remove(qp->context, qp->polled_qpn);
 	softhca_mem_put(qp->ring);
 	softhca_record_unmap(&qp->record);
 	softhca_mtt_return(dev, &qp->kernel_mtt);

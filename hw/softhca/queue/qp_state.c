@@ -14,6 +14,7 @@ void softhca_qp_set_state(struct softhca_qp *qp, enum ib_qp_state state)
 		set_bit(SOFTHCA_QP_LAST_WQE_DUE, &qp->flags);
 	trace_softhca_qp_state(qp, state);
 	WRITE_ONCE(qp->state, state);
+	qp->state_queried = false;
 }
 
 void softhca_qp_fail(struct softhca_qp *qp, enum ib_qp_state state, const char *what,
@@ -53,7 +54,15 @@ void softhca_qp_reset(struct softhca_qp *qp)
 		clear_bit(SOFTHCA_QP_ASLEEP, &qp->flags);
 		clear_bit(SOFTHCA_QP_CQ_OVERRUN, &qp->flags);
 		clear_bit(SOFTHCA_QP_LAST_WQE_DUE, &qp->flags);
+		clear_bit(SOFTHCA_QP_UNRUNG, &qp->flags);
 	}
+}
+
+static u8 read_depth(const struct softhca_qp *qp, u8 depth)
+{
+	if (depth && softhca_dev_of(qp)->profile.rounds_read_depths)
+		return roundup_pow_of_two(depth);
+	return depth;
 }
 
 /* A field is cut to its width on the wire. */
@@ -82,7 +91,7 @@ static void qp_set_attrs(struct softhca_qp *qp, const struct ib_qp_attr *attr, i
 	if (mask & IB_QP_MIN_RNR_TIMER)
 		attrs->min_rnr_timer = attr->min_rnr_timer & TIMER_MASK;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
-		attrs->max_dest_rd_atomic = attr->max_dest_rd_atomic;
+		attrs->max_dest_rd_atomic = read_depth(qp, attr->max_dest_rd_atomic);
 	if (qp->ib.qp_type == IB_QPT_XRC_TGT)
 		return;
 
@@ -95,14 +104,34 @@ static void qp_set_attrs(struct softhca_qp *qp, const struct ib_qp_attr *attr, i
 	if (mask & IB_QP_RNR_RETRY)
 		attrs->rnr_retry = attr->rnr_retry & RETRY_MASK;
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
-		attrs->max_rd_atomic = attr->max_rd_atomic;
+		attrs->max_rd_atomic = read_depth(qp, attr->max_rd_atomic);
 	if (mask & (IB_QP_RETRY_CNT | IB_QP_RNR_RETRY))
 		softhca_sq_rearm_retries(qp);
 }
 
+static int check_ranges(struct softhca_dev *dev, const struct ib_qp_attr *attr, int mask)
+{
+	const struct softhca_profile *profile = &dev->profile;
+	const struct softhca_limit limits[] = {
+		{ "pkey_index", mask & IB_QP_PKEY_INDEX ? attr->pkey_index : 0,
+		  "the port's last index,", profile->port.pkey_tbl_len - 1 },
+		{ "path_mtu", mask & IB_QP_PATH_MTU ? ib_mtu_enum_to_int(attr->path_mtu) : 0,
+		  "max_mtu", ib_mtu_enum_to_int(profile->port.max_mtu) },
+		{ "max_rd_atomic", mask & IB_QP_MAX_QP_RD_ATOMIC ? attr->max_rd_atomic : 0,
+		  "max_qp_init_rd_atom", profile->attrs.max_qp_init_rd_atom },
+		{ "max_dest_rd_atomic",
+		  mask & IB_QP_MAX_DEST_RD_ATOMIC ? attr->max_dest_rd_atomic : 0,
+		  "max_qp_rd_atom", profile->attrs.max_qp_rd_atom },
+	};
+
+	return softhca_check_limits(dev, "modify_qp", limits, ARRAY_SIZE(limits));
+}
+
 static int check_supported(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
-	struct ib_device *device = qp->ib.device;
+	struct softhca_dev *dev = softhca_dev_of(qp);
+	struct ib_device *device = &dev->ib;
+	int err;
 
 	if (mask & IB_QP_ALT_PATH ||
 	    (mask & IB_QP_PATH_MIG_STATE && attr->path_mig_state != IB_MIG_MIGRATED))
@@ -111,7 +140,10 @@ static int check_supported(struct softhca_qp *qp, const struct ib_qp_attr *attr,
 	if (mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0)
 		return ib_refuse(device, -EINVAL, "modify_qp", "path_mtu %u is no MTU",
 				 attr->path_mtu);
-	return 0;
+	err = check_ranges(dev, attr, mask);
+	if (err || !dev->card->ops->check_modify_qp)
+		return err;
+	return dev->card->ops->check_modify_qp(qp, attr, mask);
 }
 
 static enum ib_qp_state next_state(const struct softhca_qp *qp, const struct ib_qp_attr *attr,
@@ -132,6 +164,11 @@ static int check_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, in
 	err = ib_check_qp_transition(&qp->ib, qp->state, next_state(qp, attr, mask), mask);
 	if (err)
 		return err;
+	/* The card enters SQE by itself, and a driver goes by the last state that it has seen. */
+	if (qp->state == IB_QPS_SQE && next_state(qp, attr, mask) == IB_QPS_RTS &&
+	    !(mask & IB_QP_CUR_STATE) && !qp->state_queried)
+		return ib_refuse(qp->ib.device, -EINVAL, "modify_qp",
+				 "the QP is in SQE; say so with IBV_QP_CUR_STATE, or query it first");
 	return check_supported(qp, attr, mask);
 }
 
@@ -209,12 +246,14 @@ int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 {
 	struct softhca_qp *qp = to_softhca_qp(ibqp);
 	const struct softhca_qp_attrs *attrs = &qp->attrs;
+	const struct softhca_dev *dev = softhca_dev_of(qp);
 
 	guard(spinlock_bh)(&qp->lock);
+	qp->state_queried = true;
 	*attr = (struct ib_qp_attr){
 		.qp_state = qp->state,
 		.cur_qp_state = qp->state,
-		.path_mtu = softhca_is_datagram(ibqp->qp_type) ? softhca_qp_port(qp)->active_mtu :
+		.path_mtu = softhca_is_datagram(ibqp->qp_type) ? dev->profile.port.max_mtu :
 								 attrs->path_mtu,
 		.qkey = attrs->qkey,
 		.rq_psn = qp->rq.psn,
@@ -235,6 +274,8 @@ int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.rnr_retry = attrs->rnr_retry,
 	};
 	softhca_av_to_attr(&attr->ah_attr, &attrs->av, ibqp->device, attrs->port);
+	if (dev->card->ops->query_qp)
+		dev->card->ops->query_qp(qp, attr);
 	*init = (struct ib_qp_init_attr){
 		.qp_context = ibqp->qp_context,
 		.send_cq = ibqp->send_cq,

@@ -64,6 +64,9 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 	if (init->srq_type != IB_SRQT_BASIC && !(xrc && udata))
 		return ib_refuse(&dev->ib, -EOPNOTSUPP, "create_srq",
 				 "the card has no SRQ of type %u", init->srq_type);
+	err = dev->card->ops->size_srq(dev, &init->attr);
+	if (err)
+		return err;
 	srq->context = softhca_context_of(udata);
 	srq->codec = udata ? dev->card->codec : &softhca_kernel_codec;
 	spin_lock_init(&srq->lock);
@@ -96,10 +99,10 @@ static int modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_sr
 	err = softhca_verb_fault(ibsrq->device, SOFTHCA_VERB_MODIFY_SRQ);
 	if (err)
 		return err;
-	if (mask & ~IB_SRQ_LIMIT)
+	if (mask & IB_SRQ_MAX_WR)
 		return ib_refuse(ibsrq->device, -EINVAL, "modify_srq",
 				 "the card cannot resize an SRQ; only srq_limit can change");
-	if (!mask)
+	if (!(mask & IB_SRQ_LIMIT))
 		return 0;
 	if (attr->srq_limit > srq->attr.max_wr)
 		return ib_refuse(ibsrq->device, -EINVAL, "modify_srq",

@@ -126,6 +126,12 @@ static int take_response(struct softhca_qp *qp, struct softhca_wr *wr)
 
 	softhca_assert_sq_owned(qp);
 	address(qp, wr, &fragment);
+	/* The provider copies such a response to the buffer when it polls. */
+	if (wr->signaled && left && wr->request.length <= qp->send_cqe_data &&
+	    !softhca_cursor_check(&sink)) {
+		sink = softhca_cursor_flat(wr->payload, left);
+		wr->in_cqe = true;
+	}
 	rcu_read_lock();
 	verdict = softhca_dev_of(qp)->network->serve(qp, &fragment, sq->retire_offset);
 	rcu_read_unlock();

@@ -78,6 +78,22 @@ void softhca_qp_ring(struct softhca_qp *qp)
 	softhca_sq_run_and_release(qp);
 }
 
+/* Any context. */
+void softhca_qp_rung_early(struct softhca_qp *qp)
+{
+	if (!softhca_dev_of(qp)->profile.ignores_early_doorbells)
+		return;
+	set_bit(SOFTHCA_QP_UNRUNG, &qp->flags);
+	/* If the QP has just reached RTS, another doorbell may have missed the bit. */
+	smp_mb__after_atomic();
+	if (READ_ONCE(qp->state) >= IB_QPS_RTS)
+		clear_bit(SOFTHCA_QP_UNRUNG, &qp->flags);
+	else
+		ib_report(qp->ib.device, 0,
+			  "QP %#x: a send was posted before RTS, and waits for the first post after it",
+			  qp->ib.qp_num);
+}
+
 void softhca_sq_acknowledged(struct softhca_qp *qp)
 {
 	lockdep_assert_not_held(&qp->lock);

@@ -35,6 +35,13 @@ bool softhca_path_leave(struct softhca_port *port, struct softhca_fragment *frag
 	fragment->why = softhca_path_check(port, av, largest_packet(fragment));
 	if (fragment->why) {
 		softhca_count(port, SOFTHCA_TX_DISCARDS);
+		/* Its sender sees success, so only this tells. */
+		if (softhca_is_datagram(fragment->type) &&
+		    !softhca_port_carries(port, fragment->length))
+			ib_report(&port->dev->ib, 0,
+				  "QP %#x: a datagram of %u bytes exceeds the port's MTU of %d, and is dropped",
+				  fragment->src_qpn, fragment->length,
+				  ib_mtu_enum_to_int(READ_ONCE(port->active_mtu)));
 		return false;
 	}
 	/* If the GID has just gone, the zero one matches nothing. */

@@ -64,6 +64,7 @@ static void describe_message(struct softhca_qp *qp, const struct softhca_fragmen
 	const struct softhca_request *request = fragment->request;
 
 	wc->solicited = request->solicited;
+	wc->data = fragment->cqe_data;
 	wc->ib.byte_len = qp->rq.received;
 	wc->ib.slid = fragment->slid;
 	wc->ib.sl = fragment->av->sl;
@@ -95,7 +96,24 @@ static void describe_message(struct softhca_qp *qp, const struct softhca_fragmen
 	}
 }
 
-/* Completes the claimed receive. @fragment, the message's last, is needed only on success. */
+static void describe_error(struct softhca_qp *qp, const struct softhca_fragment *fragment,
+			   struct softhca_wc *wc)
+{
+	struct softhca_port *port = softhca_qp_port(qp);
+
+	softhca_count(port, SOFTHCA_RESP_ERRORS);
+	if (wc->ib.status == IB_WC_WR_FLUSH_ERR)
+		softhca_count(port, SOFTHCA_RESP_FLUSHES);
+	else if (wc->ib.status == IB_WC_LOC_QP_OP_ERR)
+		softhca_count(port, SOFTHCA_RESP_QP_OP_ERRORS);
+	else if (wc->ib.status == IB_WC_LOC_PROT_ERR)
+		softhca_count(port, SOFTHCA_RESP_PROTECTION_ERRORS);
+	wc->bad_key = fragment && fragment->why == softhca_no_such_key;
+	wc->first_error = !qp->rq.has_failed;
+	qp->rq.has_failed = true;
+}
+
+/* Completes the claimed receive. @fragment is the one that ends it, or NULL for a flush. */
 void softhca_recv_complete(struct softhca_qp *qp, const struct softhca_target *target,
 			   const struct softhca_fragment *fragment, enum ib_wc_status status)
 {
@@ -118,9 +136,7 @@ void softhca_recv_complete(struct softhca_qp *qp, const struct softhca_target *t
 	if (status == IB_WC_SUCCESS)
 		describe_message(qp, fragment, &wc);
 	else
-		softhca_count(port, SOFTHCA_RESP_ERRORS);
-	if (status == IB_WC_WR_FLUSH_ERR)
-		softhca_count(port, SOFTHCA_RESP_FLUSHES);
+		describe_error(qp, fragment, &wc);
 	qp->rq.claimed = false;
 	softhca_cq_complete(target->cq, &wc);
 }

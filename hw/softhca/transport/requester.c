@@ -63,7 +63,7 @@ static void check_wr(struct softhca_qp *qp, struct softhca_wr *wr, u32 done)
 	else if (request->length > softhca_dev_of(qp)->profile.port.max_msg_sz)
 		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR, "the message is longer than max_msg_sz");
 	else if (softhca_is_datagram(qp->ib.qp_type) && request->length > softhca_qp_mtu(qp))
-		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR, "the datagram exceeds the port's MTU");
+		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR, "the datagram exceeds the card's MTU");
 	else if (done && done >= request->length)
 		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "the WQE changed while it was in use");
 }
@@ -85,7 +85,9 @@ static void execute_local(struct softhca_qp *qp, struct softhca_wr *wr)
 {
 	const char *why = NULL;
 
-	if (wr->request.opcode == IB_WR_LOCAL_INV)
+	if (wr->must_be_bound && !softhca_key_is_valid(qp->ib.device, wr->request.invalidate_rkey))
+		why = "the window is not bound";
+	else if (wr->request.opcode == IB_WR_LOCAL_INV)
 		why = softhca_key_invalidate(qp, qp->ib.pd, wr->request.invalidate_rkey);
 	else if (wr->request.opcode == IB_WR_BIND_MW)
 		why = softhca_mw_bind(qp, &wr->bind);
@@ -121,17 +123,23 @@ static enum ib_wc_opcode wc_opcode(enum ib_wr_opcode opcode)
 
 static void count_error(struct softhca_port *port, enum ib_wc_status status)
 {
+	static const enum softhca_counter counters[] = {
+		[IB_WC_LOC_LEN_ERR]		= SOFTHCA_REQ_LENGTH_ERRORS,
+		[IB_WC_LOC_QP_OP_ERR]		= SOFTHCA_REQ_QP_OP_ERRORS,
+		[IB_WC_LOC_PROT_ERR]		= SOFTHCA_REQ_PROTECTION_ERRORS,
+		[IB_WC_WR_FLUSH_ERR]		= SOFTHCA_REQ_FLUSHES,
+		[IB_WC_MW_BIND_ERR]		= SOFTHCA_REQ_BIND_ERRORS,
+		[IB_WC_BAD_RESP_ERR]		= SOFTHCA_REQ_BAD_RESPONSES,
+		[IB_WC_REM_INV_REQ_ERR]		= SOFTHCA_REQ_INVALID_REQUESTS,
+		[IB_WC_REM_ACCESS_ERR]		= SOFTHCA_REQ_ACCESS_ERRORS,
+		[IB_WC_REM_OP_ERR]		= SOFTHCA_REQ_OPERATION_ERRORS,
+		[IB_WC_RETRY_EXC_ERR]		= SOFTHCA_REQ_RETRIES_EXCEEDED,
+		[IB_WC_RNR_RETRY_EXC_ERR]	= SOFTHCA_REQ_RNR_EXCEEDED,
+	};
+
 	softhca_count(port, SOFTHCA_REQ_ERRORS);
-	if (status == IB_WC_WR_FLUSH_ERR)
-		softhca_count(port, SOFTHCA_REQ_FLUSHES);
-	else if (status == IB_WC_REM_ACCESS_ERR)
-		softhca_count(port, SOFTHCA_REQ_ACCESS_ERRORS);
-	else if (status == IB_WC_REM_INV_REQ_ERR)
-		softhca_count(port, SOFTHCA_REQ_INVALID_REQUESTS);
-	else if (status == IB_WC_RNR_RETRY_EXC_ERR)
-		softhca_count(port, SOFTHCA_REQ_RNR_EXCEEDED);
-	else if (status == IB_WC_RETRY_EXC_ERR)
-		softhca_count(port, SOFTHCA_REQ_RETRIES_EXCEEDED);
+	if (status < ARRAY_SIZE(counters) && counters[status] != SOFTHCA_NEVER)
+		softhca_count(port, counters[status]);
 }
 
 /* Gives up on what is in flight: the next WR to be fetched is the oldest one. */
@@ -167,12 +175,18 @@ static void report_wr(struct softhca_qp *qp, const struct softhca_wr *wr)
 			.qp = &qp->ib,
 			.port_num = qp->attrs.port,
 		},
+		.data = wr->in_cqe ? wr->payload : NULL,
 		.tag = wr->tag,
 		.qpn = qp->ib.qp_num,
 		.user_index = qp->user_index,
 		.send = true,
 	};
 
+	if (unlikely(wr->status)) {
+		wc.bad_key = wr->why == softhca_no_such_key;
+		wc.first_error = !qp->sq.has_failed;
+		qp->sq.has_failed = true;
+	}
 	softhca_cq_complete(qp->ib.send_cq, &wc);
 }
 
@@ -282,7 +296,7 @@ static u32 issue_step(struct softhca_qp *qp, struct softhca_wr *wr, u32 delay_us
 	u32 next = sq->issue, offset = sq->issue_offset, cost;
 	int result;
 
-	if (test_bit(SOFTHCA_QP_ASLEEP, &qp->flags))
+	if (READ_ONCE(qp->flags) & (BIT(SOFTHCA_QP_ASLEEP) | BIT(SOFTHCA_QP_UNRUNG)))
 		return 0;
 	if (!sq->started) {
 		if (READ_ONCE(qp->state) != IB_QPS_RTS)

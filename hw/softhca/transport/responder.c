@@ -54,6 +54,8 @@ static enum softhca_verdict nak(struct arrival *in, enum softhca_verdict verdict
 		return reject(in, SOFTHCA_DROP, why);
 	if (verdict == SOFTHCA_NAK_ACCESS)
 		softhca_count(in->port, SOFTHCA_RESP_ACCESS_ERRORS);
+	else
+		softhca_count(in->port, SOFTHCA_RESP_INVALID_REQUESTS);
 	if (softhca_is_reliable(in->qp->ib.qp_type)) {
 		fail(in, ib_event_msg(event), why);
 		softhca_qp_raise(in->qp, event);
@@ -76,7 +78,8 @@ static enum softhca_verdict fail_receive(struct arrival *in, enum softhca_verdic
 					 enum ib_wc_status status, const char *why)
 {
 	fail(in, ib_wc_status_msg(status), why);
-	softhca_recv_complete(in->qp, &in->target, NULL, status);
+	in->fragment->why = why;
+	softhca_recv_complete(in->qp, &in->target, in->fragment, status);
 	return reject(in, verdict, why);
 }
 
@@ -99,6 +102,10 @@ static enum softhca_verdict claim_receive(struct arrival *in)
 				    status, SOFTHCA_INJECTED);
 	}
 	softhca_count(in->port, SOFTHCA_OUT_OF_BUFFER);
+	if (softhca_is_reliable(in->qp->ib.qp_type))
+		softhca_count(in->port, SOFTHCA_RNR_NAKS_SENT);
+	else if (softhca_is_datagram(in->qp->ib.qp_type))
+		softhca_count(in->port, SOFTHCA_DATAGRAMS_WITHOUT_RECV);
 	fragment->rnr_timer = in->qp->attrs.min_rnr_timer;
 	return reject(in, SOFTHCA_NAK_RNR, "the responder has no receive posted");
 }
@@ -220,11 +227,21 @@ static bool scatter(struct arrival *in, struct softhca_cursor *sink)
 	return softhca_copy(sink, fragment->payload, fragment->length, fragment->last);
 }
 
+/* The provider copies such a message to the buffer when it polls, so the buffer must be sound. */
+static bool goes_into_cqe(const struct arrival *in, const struct softhca_cursor *sink)
+{
+	const struct softhca_fragment *fragment = in->fragment;
+
+	return fragment->length && fragment->length <= in->qp->recv_cqe_data && fragment->first &&
+	       fragment->last && !softhca_cursor_check(sink);
+}
+
 static enum softhca_verdict take_send(struct arrival *in)
 {
 	struct softhca_fragment *fragment = in->fragment;
 	struct softhca_qp *qp = in->qp;
 	struct softhca_rq *rq = &qp->rq;
+	u8 data[SOFTHCA_CQE_DATA] __uninitialized;
 	struct softhca_cursor sink;
 	const char *why;
 
@@ -256,7 +273,13 @@ static enum softhca_verdict take_send(struct arrival *in)
 		.offset = rq->received,
 		.pd = in->target.srq ? in->target.srq->ib.pd : in->target.pd,
 		.access = IB_ACCESS_LOCAL_WRITE,
+		.sparing = true,
 	};
+	fragment->cqe_data = NULL;
+	if (goes_into_cqe(in, &sink)) {
+		sink = softhca_cursor_flat(data, sizeof(data));
+		fragment->cqe_data = data;
+	}
 	if (!scatter(in, &sink))
 		return sink.fault ?
 		       fail_receive(in, SOFTHCA_NAK_OPERATION, IB_WC_LOC_PROT_ERR, sink.fault) :
