@@ -39,7 +39,7 @@ Variables:
   CARDS="mlx5 mthca"      test, check, soak, bench: only these cards
   JOBS=N                  test, check, soak: guests at a time (one for each CPU)
   SEED=N, V=1             test, check, soak: seed the random tests; show every result
-  FILES="FILE..."         lint: only these
+  FILES="FILE..."         lint, test: lint only these
   RUNS=N                  bench: runs for each median (5)
 
 To run a program of your own against the cards, see scripts/vm --help.
@@ -96,7 +96,7 @@ coverage:
 	@scripts/setup test
 	@scripts/coverage $(SUITE)
 
-smoke: export SMOKE_PREFIX = $(PREFIX)
+smoke: export SMOKE_PREFIX = $(abspath $(PREFIX))
 smoke:
 	@KERNEL=$(or $(KERNEL),debian) tests/run tests/smoke.sh
 

@@ -7,7 +7,7 @@
 time_limit=3600
 unset KERNEL SOFTHCA_MODULES
 
-mapfile -t suites < <(grep -lE '\b(once [a-zA-Z"]|in_full)' "$top"/tests/suites/*.sh)
+mapfile -t suites < <(grep -lE '(^\s*|[!|&] |if )once |in_full' "$top"/tests/suites/*.sh)
 check "${#suites[@]} suites in full" env EXTENT=all JOBS=1 LOGS="$top/build/logs/crosses" \
 	"$top/tests/run" "${suites[@]}"
 note "$output"
