@@ -6,51 +6,12 @@
 
 #define DESTROYING	(-1)
 
-void ib_call_init(struct ib_call *call, struct ib_uverbs_file *file, struct ib_device *device)
-{
-	call->file = file;
-	call->device = device;
-	call->in = call->request;
-	call->out = call->reply;
-	call->async_fd = -1;
-	call->closing = false;
-	call->held_count = 0;
-	call->created = NULL;
-	call->new_file = NULL;
-	call->attr_count = 0;
-
-	call->context.device = device;
-	call->context.verb = "command";
-	call->context.probing = READ_ONCE(file->probing);
-	call->context.refusal.error = 0;
-
-	call->bundle.ufile = file;
-	/* Pairs with the store that publishes a new context. */
-	call->bundle.context = smp_load_acquire(&file->context);
-}
-
-int ib_call_choose(struct ib_call *call, const struct ib_verb *verb)
-{
-	call->verb = verb;
-	call->context.verb = verb->name;
-	if (verb->op && !*(void **)((char *)call->device + verb->op))
-		return ib_call_refuse(call, -EOPNOTSUPP, "the device does not have this verb");
-	return 0;
-}
-
-int ib_call_run(struct ib_call *call)
-{
-	lockdep_assert(srcu_read_lock_held(&call->file->node->srcu));
-	if (!call->bundle.context && !call->verb->makes_context)
-		return ib_call_refuse(call, -EINVAL, "the descriptor has no context yet");
-	return call->verb->run(call);
-}
-
-static int try_take(struct ib_uverbs_file *file, struct ib_handle *handle,
-		    const struct ib_handle_kind *kind, bool claim)
+static __always_inline int try_take(struct ib_uverbs_file *file, struct ib_handle *handle,
+				    const struct ib_handle_kind *kind, bool claim)
 {
 	lockdep_assert_held(&file->handles.xa_lock);
-	if (!handle)
+	/* The number of an object that is being made is only reserved. */
+	if (!handle || xa_is_zero(handle))
 		return -ENOENT;
 	if (handle->kind != kind)
 		return -EINVAL;
@@ -59,31 +20,32 @@ static int try_take(struct ib_uverbs_file *file, struct ib_handle *handle,
 	return atomic_inc_unless_negative(&handle->uobject.usecnt) ? 0 : -EBUSY;
 }
 
-/* Holds the handle, or with @claim shuts everyone else out of it. May give an ERR_PTR(). */
-static struct ib_handle *take(struct ib_call *call, const struct ib_handle_kind *kind, u32 id,
-			      bool claim)
+static __cold void refuse_handle(struct ib_call *call, int err, const struct ib_handle_kind *kind,
+				 u32 id)
 {
-	struct ib_uverbs_file *file = call->file;
-	struct ib_handle *handle;
-	int err;
-
-	xa_lock(&file->handles);
-	handle = xa_load(&file->handles, id);
-	err = try_take(file, handle, kind, claim);
-	xa_unlock(&file->handles);
-	if (!err)
-		return handle;
 	if (err == -EBUSY)
 		ib_call_refuse(call, err, "%s %u is in use", kind->name, id);
 	else
 		ib_call_refuse(call, err, "this context has no %s with handle %u", kind->name, id);
-	return ERR_PTR(err);
 }
 
-static void handle_put(struct ib_handle *handle)
+/* Holds the handle, or with @claim shuts everyone else out of it. May give an ERR_PTR(). */
+static __always_inline struct ib_handle *take(struct ib_call *call,
+					      const struct ib_handle_kind *kind, u32 id, bool claim)
 {
-	/* Orders this holder's accesses before a destroyer's claim. */
-	atomic_dec_return_release(&handle->uobject.usecnt);
+	struct ib_uverbs_file *file = call->file;
+	XA_STATE(place, &file->handles, id);
+	struct ib_handle *handle;
+	int err;
+
+	xa_lock(&file->handles);
+	handle = xas_load(&place);
+	err = try_take(file, handle, kind, claim);
+	xa_unlock(&file->handles);
+	if (!err)
+		return handle;
+	refuse_handle(call, err, kind, id);
+	return ERR_PTR(err);
 }
 
 /* Whether @id names an object of this kind now. Nothing keeps it so. */
@@ -93,7 +55,7 @@ int ib_call_check_handle(struct ib_call *call, const struct ib_handle_kind *kind
 
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
-	handle_put(handle);
+	ib_handle_put(handle);
 	return 0;
 }
 
@@ -109,14 +71,6 @@ struct ib_handle *ib_call_get_handle(struct ib_call *call, const struct ib_handl
 	if (!IS_ERR(handle))
 		call->held[call->held_count++] = handle;
 	return handle;
-}
-
-/* Likewise, but returns the object. */
-void *ib_call_get(struct ib_call *call, const struct ib_handle_kind *kind, u32 id)
-{
-	struct ib_handle *handle = ib_call_get_handle(call, kind, id);
-
-	return IS_ERR(handle) ? ERR_CAST(handle) : handle->uobject.object;
 }
 
 /* Reserves a number that nobody can use yet. Returns kind->size bytes, or an ERR_PTR(). */
@@ -180,7 +134,7 @@ static void handle_free(struct ib_call *call, struct ib_handle *handle)
 	if (handle->kind->disconnect)
 		handle->kind->disconnect(call, handle);
 	if (handle->xrcd)
-		handle_put(handle->xrcd);
+		ib_handle_put(handle->xrcd);
 	ib_cgroup_uncharge(call->device, &handle->uobject.cg_obj, RDMACG_RESOURCE_HCA_OBJECT);
 	kfree(handle);
 }
@@ -211,7 +165,7 @@ static void discard(struct ib_call *call, struct ib_handle *handle)
 }
 
 /* Publishes what the call made, or undoes it if @err says that it failed. */
-void ib_call_finish(struct ib_call *call, int err)
+void ib_call_settle(struct ib_call *call, int err)
 {
 	struct ib_handle *created = call->created;
 
@@ -226,9 +180,6 @@ void ib_call_finish(struct ib_call *call, int err)
 	} else if (call->new_file) {
 		ib_channel_publish(call);
 	}
-
-	for (unsigned int i = 0; i < call->held_count; i++)
-		handle_put(call->held[i]);
 }
 
 /* No call is in flight on the file. */

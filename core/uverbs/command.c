@@ -12,6 +12,8 @@ struct command {
 	/* Extended commands have grown; these are their first sizes. */
 	u16 min_in, min_out;
 	bool has_udata;		/* what follows a plain command is the driver's */
+	/* Its handler reads only the request proper, and leaves the reply clear. */
+	bool on_data_path;
 };
 
 #define SIZE(name)		sizeof(struct ib_uverbs_##name)
@@ -46,7 +48,8 @@ static const struct command plain_commands[] = {
 
 	[CMD(CREATE_CQ)] = { IB_VERB(create_cq), SHIFTED(create_cq), UDATA },
 	[CMD(RESIZE_CQ)] = { IB_VERB_IF(resize_cq, resize_cq), ANSWERED(resize_cq), UDATA },
-	[CMD(REQ_NOTIFY_CQ)] = { IB_VERB(req_notify_cq), SILENT(req_notify_cq) },
+	[CMD(REQ_NOTIFY_CQ)] = { IB_VERB(req_notify_cq), SILENT(req_notify_cq),
+				 .on_data_path = true },
 	[CMD(DESTROY_CQ)] = { IB_DESTROY(destroy_cq, cq), SHIFTED(destroy_cq) },
 
 	[CMD(CREATE_SRQ)] = { { "create_srq", ib_uverbs_create_basic_srq,
@@ -61,7 +64,7 @@ static const struct command plain_commands[] = {
 	[CMD(OPEN_QP)] = { IB_VERB(open_qp), SIZE(open_qp), SIZE(create_qp_resp), UDATA },
 	[CMD(MODIFY_QP)] = { IB_VERB(modify_qp), SILENT(modify_qp) },
 	[CMD(QUERY_QP)] = { IB_VERB(query_qp), ANSWERED(query_qp) },
-	[CMD(POST_SEND)] = { IB_VERB(post_send), ANSWERED(post_send) },
+	[CMD(POST_SEND)] = { IB_VERB(post_send), ANSWERED(post_send), .on_data_path = true },
 	[CMD(ATTACH_MCAST)] = { IB_VERB_IF(attach_mcast, attach_mcast), SILENT(attach_mcast) },
 	[CMD(DETACH_MCAST)] = { IB_VERB_IF(detach_mcast, detach_mcast), SILENT(detach_mcast) },
 	[CMD(DESTROY_QP)] = { IB_DESTROY(destroy_qp, qp), SHIFTED(destroy_qp) },
@@ -84,7 +87,7 @@ static const struct command extended_commands[] = {
 static_assert(SIZE(ex_modify_qp) <= sizeof_field(struct ib_call, request));
 static_assert(SIZE(ex_query_device_resp) <= sizeof_field(struct ib_call, reply));
 
-static const struct command *look_up(const struct ib_device *device, u32 number)
+static __always_inline const struct command *look_up(const struct ib_device *device, u32 number)
 {
 	u32 index = number & IB_USER_VERBS_CMD_COMMAND_MASK;
 
@@ -98,7 +101,7 @@ static const struct command *look_up(const struct ib_device *device, u32 number)
 	return &plain_commands[array_index_nospec(index, ARRAY_SIZE(plain_commands))];
 }
 
-static const struct command *choose(struct ib_call *call, u32 number)
+static __always_inline const struct command *choose(struct ib_call *call, u32 number)
 {
 	const struct command *command = look_up(call->device, number);
 	int err;
@@ -112,7 +115,8 @@ static const struct command *choose(struct ib_call *call, u32 number)
 	return err ? ERR_PTR(err) : command;
 }
 
-static int check_sizes(struct ib_call *call, const struct command *command, size_t in, size_t out)
+static __always_inline int check_sizes(struct ib_call *call, const struct command *command,
+				       size_t in, size_t out)
 {
 	size_t min_in = command->min_in ? command->min_in : command->in_size;
 	size_t min_out = command->min_in ? command->min_out : command->out_size;
@@ -124,14 +128,27 @@ static int check_sizes(struct ib_call *call, const struct command *command, size
 			      in, out, min_in, min_out);
 }
 
+static int run_and_reply(struct ib_call *call, const struct command *command)
+{
+	const struct ib_udata *core = &call->bundle.ucore;
+	int err;
+
+	call->out_room = min_t(size_t, core->outlen, command->out_size);
+	memset(call->reply, 0, call->out_room);
+	err = ib_call_run(call);
+	if (err)
+		return err;
+	return copy_to_user(core->outbuf, call->reply, call->out_room) ? -EFAULT : 0;
+}
+
 /* call->request holds the start of the core's part, which the call's udata describe. */
-static int execute(struct ib_call *call, const struct command *command)
+static __always_inline int execute(struct ib_call *call, const struct command *command)
 {
 	const struct ib_udata *core = &call->bundle.ucore;
 	size_t known = min_t(size_t, core->inlen, command->in_size);
-	int err;
 
-	memset((char *)call->request + known, 0, sizeof(call->request) - known);
+	if (!command->on_data_path)
+		memset((char *)call->request + known, 0, sizeof(call->request) - known);
 	if (core->inlen > known && check_zeroed_user(core->inbuf + known, core->inlen - known) != 1)
 		return ib_call_refuse(call, -EOPNOTSUPP, "fields are set past the %zu bytes known",
 				      known);
@@ -140,15 +157,9 @@ static int execute(struct ib_call *call, const struct command *command)
 		return -EFAULT;
 
 	call->in = (char *)call->request + command->skip;
-	call->out_room = min_t(size_t, core->outlen, command->out_size);
-	memset(call->reply, 0, call->out_room);
-	err = ib_call_run(call);
-	if (err)
-		return err;
-	/* The user's buffer is clear already. */
-	if (!memchr_inv(call->reply, 0, call->out_room))
-		return 0;
-	return copy_to_user(core->outbuf, call->reply, call->out_room) ? -EFAULT : 0;
+	if (command->on_data_path)
+		return ib_call_run(call);
+	return run_and_reply(call, command);
 }
 
 static int fetch_and_execute(struct ib_call *call, const struct command *command)
@@ -241,26 +252,21 @@ static int write_extended(struct ib_call *call, const struct command *command,
 
 int ib_command_write(struct ib_call *call, const char __user *buffer, size_t size)
 {
+	const struct ib_uverbs_cmd_hdr *header = &call->header;
 	const struct command *command;
-	struct {
-		struct ib_uverbs_cmd_hdr header;
-		u8 body[sizeof(call->request)];
-	} start;
-	size_t in;
 
-	if (size < sizeof(start.header))
+	if (size < sizeof(*header))
 		return refuse_length(call);
-	/* One copy serves a plain command. */
-	if (copy_from_user(&start, buffer, min(size, sizeof(start))))
+	/* One copy serves a plain command. Its bound is evident, so it does without hardening. */
+	if (_copy_from_user(&call->message, buffer, min(size, sizeof(call->message))))
 		return -EFAULT;
-	command = choose(call, start.header.command);
+	command = choose(call, header->command);
 	if (IS_ERR(command))
 		return PTR_ERR(command);
 
-	buffer += sizeof(start.header);
-	in = size - sizeof(start.header);
-	memcpy(call->request, start.body, min(in, sizeof(start.body)));
-	if (start.header.command & IB_USER_VERBS_CMD_FLAG_EXTENDED)
-		return write_extended(call, command, &start.header, buffer, in);
-	return write_plain(call, command, &start.header, buffer, in);
+	buffer += sizeof(*header);
+	size -= sizeof(*header);
+	if (header->command & IB_USER_VERBS_CMD_FLAG_EXTENDED)
+		return write_extended(call, command, header, buffer, size);
+	return write_plain(call, command, header, buffer, size);
 }

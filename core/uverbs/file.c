@@ -12,7 +12,7 @@
 static DEFINE_IDA(node_numbers);
 static struct ib_client client;
 
-static int call_begin(struct ib_call *call, struct ib_uverbs_file *file)
+static __always_inline int call_begin(struct ib_call *call, struct ib_uverbs_file *file)
 {
 	struct ib_device *device = srcu_dereference(file->node->device, &file->node->srcu);
 
@@ -23,7 +23,7 @@ static int call_begin(struct ib_call *call, struct ib_uverbs_file *file)
 	return 0;
 }
 
-static int call_end(struct ib_call *call, int err)
+static __always_inline int call_end(struct ib_call *call, int err)
 {
 	ib_call_finish(call, err);
 	ib_call_context_leave(&call->context);

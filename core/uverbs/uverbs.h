@@ -124,8 +124,11 @@ struct ib_call {
 	const struct ib_uverbs_attr *attrs;
 	struct ib_uverbs_attr __user *user_attrs;
 
-	/* Some providers make a call for each message, so an entrance clears only what it uses. */
-	u64 request[16];
+	/* An entrance clears only what it uses of these. */
+	struct_group(message,
+		     struct ib_uverbs_cmd_hdr header;
+		     u64 request[16];
+	);
 	u64 reply[40];
 	struct ib_call_context context;
 	struct uverbs_attr_bundle bundle;
@@ -144,18 +147,78 @@ static inline struct ib_udata *ib_call_udata(struct ib_call *call)
 }
 
 /* call.c */
-void ib_call_init(struct ib_call *call, struct ib_uverbs_file *file, struct ib_device *device);
-int ib_call_choose(struct ib_call *call, const struct ib_verb *verb);
-int ib_call_run(struct ib_call *call);
-void ib_call_finish(struct ib_call *call, int err);
+void ib_call_settle(struct ib_call *call, int err);
 struct ib_handle *ib_call_get_handle(struct ib_call *call, const struct ib_handle_kind *kind,
 				     u32 id);
-void *ib_call_get(struct ib_call *call, const struct ib_handle_kind *kind, u32 id);
 void *ib_call_new_handle(struct ib_call *call, const struct ib_handle_kind *kind, u64 user_handle);
 int ib_call_check_handle(struct ib_call *call, const struct ib_handle_kind *kind, u32 id);
 int ib_handle_bind(struct ib_handle *handle, void *object, u32 *id);
 struct ib_xrcd *ib_call_keep_xrcd(struct ib_call *call, u32 id);
 void ib_handles_destroy(struct ib_call *call);
+
+/* Some providers make a call for each message, so the steps that every call takes are inline. */
+static inline void ib_call_init(struct ib_call *call, struct ib_uverbs_file *file,
+				struct ib_device *device)
+{
+	call->file = file;
+	call->device = device;
+	call->in = call->request;
+	call->out = call->reply;
+	call->async_fd = -1;
+	call->closing = false;
+	call->held_count = 0;
+	call->created = NULL;
+	call->new_file = NULL;
+	call->attr_count = 0;
+
+	call->context.device = device;
+	call->context.verb = "command";
+	call->context.probing = READ_ONCE(file->probing);
+	call->context.refusal.error = 0;
+
+	call->bundle.ufile = file;
+	/* Pairs with the store that publishes a new context. */
+	call->bundle.context = smp_load_acquire(&file->context);
+}
+
+static inline int ib_call_choose(struct ib_call *call, const struct ib_verb *verb)
+{
+	call->verb = verb;
+	call->context.verb = verb->name;
+	if (verb->op && !*(void **)((char *)call->device + verb->op))
+		return ib_call_refuse(call, -EOPNOTSUPP, "the device does not have this verb");
+	return 0;
+}
+
+static inline int ib_call_run(struct ib_call *call)
+{
+	lockdep_assert(srcu_read_lock_held(&call->file->node->srcu));
+	if (!call->bundle.context && !call->verb->makes_context)
+		return ib_call_refuse(call, -EINVAL, "the descriptor has no context yet");
+	return call->verb->run(call);
+}
+
+/* Holds the handle until the call ends, and returns its object. */
+static inline void *ib_call_get(struct ib_call *call, const struct ib_handle_kind *kind, u32 id)
+{
+	struct ib_handle *handle = ib_call_get_handle(call, kind, id);
+
+	return IS_ERR(handle) ? ERR_CAST(handle) : handle->uobject.object;
+}
+
+static inline void ib_handle_put(struct ib_handle *handle)
+{
+	/* Orders this holder's accesses before a destroyer's claim. */
+	atomic_dec_return_release(&handle->uobject.usecnt);
+}
+
+static inline void ib_call_finish(struct ib_call *call, int err)
+{
+	if (call->created || call->new_file)
+		ib_call_settle(call, err);
+	for (unsigned int i = 0; i < call->held_count; i++)
+		ib_handle_put(call->held[i]);
+}
 
 /* command.c and method.c */
 int ib_command_write(struct ib_call *call, const char __user *buffer, size_t size);
