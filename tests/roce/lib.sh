@@ -27,13 +27,13 @@ load_cards() {
 	reload softhca pkeys=0xffff,0x8001,0x0001 "${modules[@]}" "$@"
 }
 
-# ipv6_gid DEVICE: the index of its GID for a global IPv6 address.
+# ipv6_gid DEVICE: the index of its RoCEv2 GID for a global IPv6 address.
 ipv6_gid() {
-	local index gid
+	local port=/sys/class/infiniband/$1/ports/1 index gid
 
 	for index in {0..15}; do
-		read -r gid 2>/dev/null <"/sys/class/infiniband/$1/ports/1/gids/$index" || continue
-		[[ $gid != 2001:* ]] || { echo "$index" && return; }
+		read -r gid 2>/dev/null <"$port/gids/$index" || continue
+		[[ $gid != 2001:* || $(<"$port/gid_attrs/types/$index") != *v2 ]] || { echo "$index" && return; }
 	done
 	return 1
 }

@@ -60,6 +60,7 @@ if [ -n "$(cards mlx5)" ]; then
 	in_full && repeats=() || repeats=(-x 'file/*' -x 'killed/*' -x 'bind/*')
 	cases RoCE $ip "${repeats[@]}"
 	cases "RoCE, IPv6" 2001:db8::1 'connect/private*' 'datagram/lookup'
+	cases "RoCE, defaults" $ip 'alone/defaults*'
 
 	ip -batch - <<-END
 	link add v0 type veth peer name v1

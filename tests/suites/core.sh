@@ -86,30 +86,40 @@ check_rdma_tool() {
 }
 
 check_gids() {
+	local types=eth/ports/1/gid_attrs/types
 	local port=eth/ports/1 empty='0000(:0000){7}' mapped=0000:0000:0000:0000:0000:ffff
 
-	ip link add d0 address 02:00:00:00:00:01 type dummy
-	ip address add 192.0.2.1/24 dev d0
-	ip link set d0 up
+	ip -batch - <<-END
+	link add d0 address 02:00:00:00:00:01 type dummy
+	address add 192.0.2.1/24 dev d0
+	link set d0 up arp on
+	neighbour add 192.0.2.2 lladdr 02:00:00:00:00:22 dev d0
+	END
 	check "rdma link add" rdma link add eth type mlx5 netdev d0
 	check_fails "a netdev takes one card" 'already carries' rdma link add b type mlx5 netdev d0
 	check_output "rdma link names the netdev" 'eth/1 state ACTIVE .*netdev d0' rdma link
-	check "GIDs: the default, then the address" holds \
-		$port/gids/0 fe80:0000:0000:0000:0000:00ff:fe00:0001 $port/gids/1 $mapped:c000:0201 \
-		$port/gids/2 "$empty" $port/gid_attrs/types/1 'RoCE v2' $port/gid_attrs/ndevs/1 d0
+	check "GIDs: the default, then the address, each for both versions" holds \
+		$port/gids/0 fe80:0000:0000:0000:0000:00ff:fe00:0001 $port/gids/1 'fe80:.*:fe00:0001' \
+		$port/gids/2 $mapped:c000:0201 $port/gids/3 $mapped:c000:0201 $port/gids/4 "$empty" \
+		$types/0 'IB/RoCE v1' $types/1 'RoCE v2' $types/2 'IB/RoCE v1' $types/3 'RoCE v2' \
+		$port/gid_attrs/ndevs/3 d0
+	relay "" "$programs/uverbs" -d eth -g 3 'neighbour/*'
 
-	ip address add 198.51.100.7/24 dev d0
-	ip address add 2001:db8::1/64 dev d0 nodad
-	check "GIDs: addresses come" wait_for holds $port/gids/2 $mapped:c633:6407 \
-		$port/gids/3 '2001:0db8(:0000){5}:0001'
-	check_output "GIDs: as libibverbs lists them" 'GID\[ +3\]:\s+2001:db8::1, RoCE v2' \
+	ip -batch - <<-END
+	address add 2001:db8::1/64 dev d0 nodad
+	link add v5 link d0 type vlan id 5
+	address add 198.51.100.7/24 dev v5
+	END
+	check "GIDs: addresses come in order, and a VLAN's too" holds \
+		$port/gids/5 '2001:0db8(:0000){5}:0001' $port/gids/7 $mapped:c633:6407 \
+		$port/gid_attrs/ndevs/7 v5
+	check_output "GIDs: as libibverbs lists them" 'GID\[ +5\]:\s+2001:db8::1, RoCE v2' \
 		ibv_devinfo -v -d eth
-	ip address delete 192.0.2.1/24 dev d0
-	ip address delete 2001:db8::1/64 dev d0
-	check "GIDs: addresses go, and the others stay put" wait_for holds $port/gids/1 "$empty" \
-		$port/gids/2 $mapped:c633:6407 $port/gids/3 "$empty"
+	printf 'address delete %s dev d0\n' 192.0.2.1/24 2001:db8::1/64 | ip -batch -
+	check "GIDs: addresses go, and the others stay put" wait_for holds $port/gids/2 "$empty" \
+		$port/gids/3 "$empty" $port/gids/5 "$empty" $port/gids/7 $mapped:c633:6407
 	ip link set d0 address 02:00:00:00:00:02
-	check "GIDs: the default follows the MAC address" holds $port/gids/0 'fe80:.*:fe00:0002'
+	check "GIDs: the default follows the MAC address" holds $port/gids/1 'fe80:.*:fe00:0002'
 
 	check "the netdev can be deleted under the card" ip link delete d0
 	check "and takes the card along" wait_for test ! -e $class/eth

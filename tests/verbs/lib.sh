@@ -49,13 +49,14 @@ on_ethernet() {
 		-d "roce_$2" -g "$(gid_index "roce_$2")" -D "roce_$3" -G "$(gid_index "roce_$3")" "${@:4}"
 }
 
-# gid_index DEVICE: of its first GID that matches $gid_pattern, or else is for IPv4.
+# gid_index DEVICE: of its first RoCEv2 GID that matches $gid_pattern, or else is for IPv4.
 gid_index() {
-	local index gid
+	local port=/sys/class/infiniband/$1/ports/1 index gid
 
 	for index in {0..15}; do
-		read -r gid <"/sys/class/infiniband/$1/ports/1/gids/$index"
+		read -r gid <"$port/gids/$index"
 		[[ $gid =~ ${gid_pattern:-^0000:.*:ffff:....:....$} ]] || continue
+		[[ $(<"$port/gid_attrs/types/$index") = *v2 ]] || continue
 		echo "$index"
 		return
 	done
