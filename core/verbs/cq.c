@@ -10,10 +10,6 @@ struct ib_cq *ib_cq_create(struct ib_device *device, const struct ib_cq *consume
 	struct ib_cq *cq;
 	int err;
 
-	err = ib_check_limit(device, "create_cq", "cqe", attr->cqe, "max_cqe",
-			     device->attrs.max_cqe);
-	if (err)
-		return ERR_PTR(err);
 	cq = ib_object_alloc(device, IB_POOL_CQ, device->ops.size_ib_cq, GFP_KERNEL, "create_cq");
 	if (IS_ERR(cq))
 		return cq;

@@ -119,24 +119,6 @@ int ib_qp_check_ports_and_states(struct ib_qp *qp, const struct ib_qp_attr *attr
 	return 0;
 }
 
-static int check_limits(struct ib_qp *qp, const struct ib_qp_attr *attr, int mask)
-{
-	struct ib_device *device = qp->device;
-	int pkeys = device->port_data[1].immutable.pkey_tbl_len;
-	int err = 0;
-
-	if (mask & IB_QP_PKEY_INDEX)
-		err = ib_check_range(device, CALL, "pkey_index", attr->pkey_index, 0,
-				     max(pkeys - 1, 0));
-	if (!err && (mask & IB_QP_MAX_QP_RD_ATOMIC))
-		err = ib_check_limit(device, CALL, "max_rd_atomic", attr->max_rd_atomic,
-				     "max_qp_init_rd_atom", device->attrs.max_qp_init_rd_atom);
-	if (!err && (mask & IB_QP_MAX_DEST_RD_ATOMIC))
-		err = ib_check_limit(device, CALL, "max_dest_rd_atomic", attr->max_dest_rd_atomic,
-				     "max_qp_rd_atom", device->attrs.max_qp_rd_atom);
-	return err;
-}
-
 static void cut_to_fields(struct ib_qp *qp, struct ib_qp_attr *attr, int mask)
 {
 	struct ib_device *device = qp->device;
@@ -202,9 +184,6 @@ int ib_modify_qp_with_udata(struct ib_qp *qp, struct ib_qp_attr *given, int mask
 	int err;
 
 	err = hold_paths(qp, &attr, given, paths, udata);
-	if (err)
-		goto put_paths;
-	err = check_limits(qp, &attr, mask);
 	if (err)
 		goto put_paths;
 	cut_to_fields(qp, &attr, mask);
