@@ -87,6 +87,11 @@ static int damaged_method(int fd, struct ib_uverbs_ioctl_hdr *original)
 	return end_damage(result);
 }
 
+static bool is_a_drivers(const struct ib_uverbs_ioctl_hdr *header)
+{
+	return (header->object_id | header->method_id) & UVERBS_ID_NS_MASK;
+}
+
 int ioctl(int fd, unsigned long request, ...)
 {
 	void *argument;
@@ -95,11 +100,14 @@ int ioctl(int fd, unsigned long request, ...)
 	va_start(args, request);
 	argument = va_arg(args, void *);
 	va_end(args);
-	if (request == RDMA_VERBS_IOCTL && without_methods) {
+	/* The cards have methods of their own only under our core. */
+	if (request != RDMA_VERBS_IOCTL || is_a_drivers(argument))
+		return syscall(SYS_ioctl, fd, request, argument);
+	if (without_methods) {
 		errno = ENOTTY;
 		return -1;
 	}
-	if (request != RDMA_VERBS_IOCTL || !damage_next)
+	if (!damage_next)
 		return syscall(SYS_ioctl, fd, request, argument);
 	damage_next = false;
 	return damaged_method(fd, argument);
@@ -109,19 +117,15 @@ static size_t damage_extended(struct ib_uverbs_cmd_hdr *header, size_t size)
 {
 	struct ib_uverbs_ex_cmd_hdr *ex = (void *)(header + 1);
 
-	switch (random_below(4)) {
+	switch (random_below(3)) {
 	case 0:
 		ex->cmd_hdr_reserved = 1;
 		return size;
 	case 1:
 		ex->response = 0;
 		return size;
-	case 2:
-		header->out_words = 0;
-		return size;
 	default:
-		ex->provider_in_words += header->in_words;
-		header->in_words = 0;
+		header->in_words++;
 		return size;
 	}
 }

@@ -217,6 +217,9 @@ REQUEST(ip_address, 8)
 	union ibv_gid gid = any_ip_address();
 	int index = any_netdev();
 
+	/* An address that is also on a netdev with no card would get an InfiniBand port here. */
+	if (index == BRIDGE)
+		gid.raw[15] += 32;
 	say(type == RTM_NEWADDR ? "add" : "delete");
 	say_bytes(&gid, sizeof(gid));
 	end_change(change_address(type, index, &gid));

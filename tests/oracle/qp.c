@@ -23,9 +23,12 @@ static bool pick_parts(struct ibv_qp_init_attr_ex *init)
 	init->comp_mask = IBV_QP_INIT_ATTR_PD;
 	init->pd = pick(PD);
 	init->send_cq = pick(CQ);
-	init->recv_cq = pick(CQ);
-	if (one_in(4))
-		init->srq = pick(SRQ);
+	/* The library would go on using a CQ or an SRQ that the kernel has not kept for it. */
+	if (init->qp_type != IBV_QPT_XRC_SEND) {
+		init->recv_cq = pick(CQ);
+		init->srq = one_in(4) ? pick(SRQ) : NULL;
+		damage_next &= !init->srq;
+	}
 	return init->pd && init->send_cq;
 }
 

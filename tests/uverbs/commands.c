@@ -77,6 +77,7 @@ static const struct written {
 	{ "trailing_zeros", 0, 32, { CMD(QUERY_PORT), 8, 10 }, { REPLY, 1, 0 } },
 	{ "trailing_bits", EOPNOTSUPP, 32, { CMD(QUERY_PORT), 8, 10 }, { REPLY, 1, 1 } },
 	{ "no_reply_wanted", 0, 32, { EXTENDED | CMD(QUERY_DEVICE), 1, 0 }, { 0 } },
+	{ "short_extended_reply", 0, 32, { EXTENDED | CMD(QUERY_DEVICE), 1, 2 }, { REPLY } },
 	{ "port_0", EINVAL, 24, { CMD(QUERY_PORT), 6, 10 }, { REPLY, 0 } },
 	{ "port_255", EINVAL, 24, { CMD(QUERY_PORT), 6, 10 }, { REPLY, 255 } },
 	{ "unwritable_reply", EFAULT, 16, { CMD(ALLOC_PD), 4, 2 }, { NOWHERE } },

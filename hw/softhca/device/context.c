@@ -131,7 +131,7 @@ void softhca_av_from_attr(struct softhca_av *av, const struct rdma_ah_attr *attr
 	if (attr->type == RDMA_AH_ATTR_TYPE_ROCE)
 		memcpy(av->dmac, attr->roce.dmac, ETH_ALEN);
 	av->dgid = attr->grh.dgid;
-	av->flow_label = attr->grh.flow_label;
+	av->flow_label = attr->grh.flow_label & IB_GRH_FLOWLABEL_MASK;
 	av->sgid_index = attr->grh.sgid_index;
 	av->hop_limit = attr->grh.hop_limit;
 	av->traffic_class = attr->grh.traffic_class;
