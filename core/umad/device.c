@@ -80,7 +80,7 @@ static int register_agent2(struct umad_file *file, struct ib_user_mad_reg_req2 _
 	if (copy_from_user(&asked, user, sizeof(asked)))
 		return -EFAULT;
 	/* The library learns from this which flags there are. */
-	if (asked.flags & ~IB_USER_MAD_REG_FLAGS_CAP) {
+	if (asked.qpn <= 1 && (asked.flags & ~IB_USER_MAD_REG_FLAGS_CAP)) {
 		if (put_user(IB_USER_MAD_REG_FLAGS_CAP, &user->flags))
 			return -EFAULT;
 		return ib_refuse(file->port->device, -EINVAL, "umad_register",

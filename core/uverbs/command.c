@@ -9,15 +9,12 @@ struct command {
 	u16 in_size, out_size;
 	/* A plain command may be its extended twin's prefix, behind the reply's address. */
 	u16 skip;
-	/* Extended commands have grown; these are their first sizes. */
-	u16 min_in, min_out;
 	bool has_udata;		/* what follows a plain command is the driver's */
 	/* Its handler reads only the request proper, and leaves the reply clear. */
 	bool on_data_path;
 };
 
 #define SIZE(name)		sizeof(struct ib_uverbs_##name)
-#define UP_TO(name, member)	offsetofend(struct ib_uverbs_##name, member)
 #define SILENT(name)		.in_size = SIZE(name)
 #define ANSWERED(name)		.in_size = SIZE(name), .out_size = SIZE(name##_resp)
 #define SHIFTED(name)		.skip = sizeof(u64), ANSWERED(name)
@@ -70,18 +67,12 @@ static const struct command plain_commands[] = {
 	[CMD(DESTROY_QP)] = { IB_DESTROY(destroy_qp, qp), SHIFTED(destroy_qp) },
 };
 
+/* These have grown, and Linux takes any part of their request and reply. */
 static const struct command extended_commands[] = {
-	[EX_CMD(QUERY_DEVICE)] = { IB_VERB(query_device), ANSWERED(ex_query_device),
-				   .min_in = SIZE(ex_query_device),
-				   .min_out = UP_TO(ex_query_device_resp, response_length) },
-	[EX_CMD(CREATE_CQ)] = { EX_VERB(create_cq), ANSWERED(ex_create_cq),
-				.min_in = SIZE(ex_create_cq),
-				.min_out = SIZE(ex_create_cq_resp) },
-	[EX_CMD(CREATE_QP)] = { EX_VERB(create_qp), ANSWERED(ex_create_qp),
-				.min_in = UP_TO(ex_create_qp, comp_mask),
-				.min_out = SIZE(ex_create_qp_resp) },
-	[EX_CMD(MODIFY_QP)] = { EX_VERB(modify_qp), ANSWERED(ex_modify_qp),
-				.min_in = SIZE(modify_qp), .min_out = SIZE(ex_modify_qp_resp) },
+	[EX_CMD(QUERY_DEVICE)] = { IB_VERB(query_device), ANSWERED(ex_query_device) },
+	[EX_CMD(CREATE_CQ)] = { EX_VERB(create_cq), ANSWERED(ex_create_cq) },
+	[EX_CMD(CREATE_QP)] = { EX_VERB(create_qp), ANSWERED(ex_create_qp) },
+	[EX_CMD(MODIFY_QP)] = { EX_VERB(modify_qp), ANSWERED(ex_modify_qp) },
 };
 
 static_assert(SIZE(ex_modify_qp) <= sizeof_field(struct ib_call, request));
@@ -118,14 +109,11 @@ static __always_inline const struct command *choose(struct ib_call *call, u32 nu
 static __always_inline int check_sizes(struct ib_call *call, const struct command *command,
 				       size_t in, size_t out)
 {
-	size_t min_in = command->min_in ? command->min_in : command->in_size;
-	size_t min_out = command->min_in ? command->min_out : command->out_size;
-
-	if (in >= min_in && out >= min_out)
+	if (in >= command->in_size && out >= command->out_size)
 		return 0;
 	return ib_call_refuse(call, -ENOSPC,
-			      "request and reply have %zu and %zu bytes of the %zu and %zu needed",
-			      in, out, min_in, min_out);
+			      "request and reply have %zu and %zu bytes of the %u and %u needed",
+			      in, out, command->in_size, command->out_size);
 }
 
 static int run_and_reply(struct ib_call *call, const struct command *command)
@@ -179,6 +167,8 @@ int ib_command_invoke(struct ib_call *call, u32 number)
 
 	if (IS_ERR(command))
 		return PTR_ERR(command);
+	if (number & IB_USER_VERBS_CMD_FLAG_EXTENDED)
+		return fetch_and_execute(call, command);
 	/* libibverbs opens every device with an empty request, to see whether ENOSPC comes back. */
 	if (!core->inlen)
 		return -ENOSPC;
@@ -228,7 +218,6 @@ static int write_extended(struct ib_call *call, const struct command *command,
 {
 	struct ib_uverbs_ex_cmd_hdr ex;
 	size_t out;
-	int err;
 
 	if (in < sizeof(ex))
 		return refuse_length(call);
@@ -237,11 +226,6 @@ static int write_extended(struct ib_call *call, const struct command *command,
 	out = (header->out_words + ex.provider_out_words) * 8;
 	if (in != (header->in_words + ex.provider_in_words) * 8)
 		return refuse_length(call);
-	/* A caller may do without the reply. */
-	err = check_sizes(call, command, header->in_words * 8,
-			  ex.response && out ? header->out_words * 8 : SIZE_MAX);
-	if (err)
-		return err;
 	if (ex.cmd_hdr_reserved || !ex.response != !out)
 		return ib_call_refuse(call, -EINVAL,
 				      "a reserved field is set, or the reply lacks its address or size");
