@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0
-softhca-y += $(addprefix roce/,network.o gid.o route.o)
+softhca-y += $(addprefix roce/,network.o gid.o route.o multicast.o)

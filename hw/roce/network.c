@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* RoCE: InfiniBand's transports on Ethernet. A port follows its netdev, and has its addresses. */
-#include <linux/igmp.h>
-#include <linux/inetdevice.h>
-#include <linux/rtnetlink.h>
-#include <net/addrconf.h>
 #include <net/ip.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_hdrs.h>
@@ -65,28 +61,6 @@ static u32 write_header(const struct softhca_fragment *fragment, union rdma_netw
 	return offsetof(union rdma_network_hdr, roce4grh);
 }
 
-/* The netdev has to let the group's packets in, and to tell the routers. */
-static int set_membership(struct softhca_dev *dev, const union ib_gid *gid, bool join)
-{
-	const struct in6_addr *address = (const struct in6_addr *)gid->raw;
-	struct net_device *netdev = dev->ports[0].netdev;
-	struct in_device *inet;
-	int err = 0;
-
-	rtnl_lock();
-	inet = __in_dev_get_rtnl(netdev);
-	if (!ipv6_addr_v4mapped(address))
-		err = join ? ipv6_dev_mc_inc(netdev, address) : ipv6_dev_mc_dec(netdev, address);
-	else if (!inet)
-		err = -ENODEV;
-	else if (join)
-		ip_mc_inc_group(inet, address->s6_addr32[3]);
-	else
-		ip_mc_dec_group(inet, address->s6_addr32[3]);
-	rtnl_unlock();
-	return err;
-}
-
 const struct softhca_network softhca_roce = {
 	.name = "RoCE",
 	.node_type = RDMA_NODE_IB_CA,
@@ -107,6 +81,6 @@ const struct softhca_network softhca_roce = {
 	.send = roce_send,
 	.serve = roce_serve,
 	.write_header = write_header,
-	.set_membership = set_membership,
+	.set_membership = roce_set_membership,
 };
 EXPORT_SYMBOL_GPL(softhca_roce);

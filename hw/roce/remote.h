@@ -19,6 +19,8 @@ struct roce_remote {
 	/* Under RCU. ACK means sent; DROP, that the port cannot, for the reason in the fragment. */
 	enum softhca_verdict (*send_datagram)(struct softhca_qp *qp,
 					      struct softhca_fragment *fragment);
+	/* Any IP multicast packet, as it came from its netdev. In a softirq; frees @skb. */
+	void (*receive_multicast)(struct sk_buff *skb);
 };
 
 /* NULL withdraws the link, and waits for the datagrams that are on their way through it. */

@@ -26,5 +26,10 @@ int roce_connect(struct softhca_qp *qp, const struct rdma_ah_attr *path);
 enum softhca_verdict roce_send(struct softhca_qp *qp, struct softhca_fragment *fragment);
 enum softhca_verdict roce_serve(struct softhca_qp *qp, struct softhca_fragment *fragment,
 				u32 offset);
+int roce_tap_multicast(struct sk_buff *skb, struct net_device *netdev, struct packet_type *type,
+		       struct net_device *original);
+
+/* multicast.c */
+int roce_set_membership(struct softhca_dev *dev, const union ib_gid *gid, bool join);
 
 #endif /* ROCE_H */

@@ -107,9 +107,9 @@ static enum softhca_verdict send_datagram(struct softhca_qp *qp, struct softhca_
 	verdict = send_remote(qp, fragment);
 	if (verdict == SOFTHCA_DROP) {
 		softhca_count(from, SOFTHCA_TX_DISCARDS);
-		dev_notice_ratelimited(&from->dev->ib.dev,
-				       "QP %#x: datagram dropped: no card here has the destination %pI6c, and %s\n",
-				       fragment->src_qpn, dgid, fragment->why);
+		ib_report(qp->ib.device, qp->creator,
+			  "QP %#x: datagram dropped: no card here has the destination %pI6c, and %s",
+			  fragment->src_qpn, dgid, fragment->why);
 	}
 	return verdict;
 }
@@ -147,6 +147,18 @@ enum softhca_verdict roce_serve(struct softhca_qp *qp, struct softhca_fragment *
 	if (!softhca_path_leave(from, fragment))
 		return SOFTHCA_DROP;
 	return softhca_path_serve(from, route(from, fragment), fragment, offset);
+}
+
+int roce_tap_multicast(struct sk_buff *skb, struct net_device *netdev, struct packet_type *type,
+		       struct net_device *original)
+{
+	const struct roce_remote *remote = rcu_dereference(loaded_remote);
+
+	if (remote && skb->pkt_type == PACKET_MULTICAST)
+		remote->receive_multicast(skb);
+	else
+		consume_skb(skb);
+	return NET_RX_SUCCESS;
 }
 
 bool roce_take_datagram(struct softhca_port *port, struct softhca_fragment *fragment)

@@ -77,6 +77,7 @@ void roce_burst_send(struct roce_burst *burst);
 
 /* receive.c */
 int roce_receive(struct sock *sk, struct sk_buff *skb);
+void roce_receive_multicast(struct sk_buff *skb);
 extern struct packet_type roce_v1_packets;
 
 /* requester.c */

@@ -7,6 +7,7 @@ static const struct roce_remote remote = {
 	.owner = THIS_MODULE,
 	.attach = roce_attach,
 	.send_datagram = roce_send_datagram,
+	.receive_multicast = roce_receive_multicast,
 };
 
 static int __init roce_init(void)

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A packet's way from the UDP socket, or for RoCEv1 the netdev, to its QP. Drops are counted. */
 #include <linux/if_arp.h>
+#include <linux/udp.h>
 #include <net/dsfield.h>
+#include <net/ip.h>
 #include <net/ipv6.h>
 
 #include "link.h"
@@ -116,6 +118,9 @@ static struct softhca_port *port_for(struct sk_buff *skb)
 {
 	struct softhca_port *port = roce_port_behind(skb->dev);
 
+	/* A macvlan gets only a copy of a multicast packet. */
+	if (skb->pkt_type == PACKET_MULTICAST && netif_is_macvlan(skb->dev))
+		return NULL;
 	return port && READ_ONCE(port->active) && !skb_linearize(skb) ? port : NULL;
 }
 
@@ -134,12 +139,22 @@ static void take_packet(struct softhca_port *port, struct sk_buff *skb, u32 head
 	consume_skb(skb);
 }
 
+static bool is_multicast(const struct sk_buff *skb)
+{
+	if (is_ipv4(skb))
+		return ipv4_is_multicast(ip_hdr(skb)->daddr);
+	return ipv6_addr_is_multicast(&ipv6_hdr(skb)->daddr);
+}
+
 /* The socket's receive hook. skb->data is at the UDP header, whose length the packet has. */
 int roce_receive(struct sock *sk, struct sk_buff *skb)
 {
 	u32 ip_size = is_ipv4(skb) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
-	struct softhca_port *port = port_for(skb);
+	struct softhca_port *port = NULL;
 
+	/* If the machine is in the group too, this is what roce_receive_multicast() has taken. */
+	if (!is_multicast(skb))
+		port = port_for(skb);
 	/* RoCE allows neither IP options nor extension headers. */
 	if (port && skb->data == skb_network_header(skb) + ip_size) {
 		take_packet(port, skb, ip_size + IB_UDP_BYTES);
@@ -149,6 +164,39 @@ int roce_receive(struct sock *sk, struct sk_buff *skb)
 		drop(port, SOFTHCA_RX_MALFORMED);
 	kfree_skb(skb);
 	return 0;
+}
+
+/* Returns the size of the IP and UDP headers, or 0 if this is no whole packet for RoCE's port. */
+static u32 trim_to_udp(struct sk_buff *skb)
+{
+	bool ipv4 = skb->protocol == htons(ETH_P_IP);
+	u32 ip_size = ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+	const struct udphdr *udp = (const void *)skb->data + ip_size;
+	const struct iphdr *ip = ip_hdr(skb);
+
+	if (skb->len < ip_size + sizeof(*udp) || ipv4 != is_ipv4(skb) || !is_multicast(skb))
+		return 0;
+	if (ipv4 ? ip_hdrlen(skb) != ip_size || ip->protocol != IPPROTO_UDP || ip_is_fragment(ip) :
+		   ipv6_hdr(skb)->nexthdr != IPPROTO_UDP)
+		return 0;
+	if (udp->dest != htons(ROCE_V2_UDP_DPORT) || ntohs(udp->len) > skb->len - ip_size)
+		return 0;
+	skb_trim(skb, ip_size + ntohs(udp->len));
+	return ip_size + sizeof(*udp);
+}
+
+void roce_receive_multicast(struct sk_buff *skb)
+{
+	struct softhca_port *port;
+	u32 headers;
+
+	skb = skb_share_check(skb, GFP_ATOMIC);
+	port = skb ? port_for(skb) : NULL;
+	headers = port ? trim_to_udp(skb) : 0;
+	if (headers)
+		take_packet(port, skb, headers);
+	else
+		consume_skb(skb);
 }
 
 /* Cuts off Ethernet's padding. A GRH has the layout of an IPv6 header. */
