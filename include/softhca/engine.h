@@ -328,6 +328,7 @@ struct softhca_qp {
 	struct softhca_mtt kernel_mtt;
 	u32 *polled_qpn;	/* its place in the poller's list, if it has one */
 	struct mem_cgroup *memcg;	/* pays for what workers and softirqs allocate */
+	pid_t creator;		/* whose share of the log its failures use */
 	struct ib_qp_cap cap;
 	u32 create_flags;
 	u32 user_index;
@@ -361,7 +362,9 @@ struct softhca_qp {
 
 #define softhca_put(object)		softhca_entry_put((object)->entry)
 
-#define softhca_assert_sq_owned(qp) \
-	lockdep_assert(lockdep_is_held(&(qp)->sq.owner) || lockdep_is_held(&(qp)->sq.softirq_lock))
+static inline void softhca_assert_sq_owned(struct softhca_qp *qp)
+{
+	lockdep_assert(lockdep_is_held(&qp->sq.owner) || lockdep_is_held(&qp->sq.softirq_lock));
+}
 
 #endif /* SOFTHCA_ENGINE_H */

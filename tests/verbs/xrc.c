@@ -199,6 +199,7 @@ CASE(xrc, target_lives_until_its_last_handle)
 
 	move(a, IBV_QPS_RESET);
 	a->attr.timeout = 8;
+	a->attr.retry_cnt = 0;
 	bring_up(a, IBV_QPS_RTS);
 	release(c->context);
 	CHECK(!try_open_target(b, number));

@@ -46,9 +46,9 @@ static void cq_overrun(struct softhca_cq *cq, struct softhca_qp *qp)
 {
 	lockdep_assert_held(&cq->lock);
 	if (!cq->overrun) {
-		dev_notice_ratelimited(&cq->ib.device->dev,
-				       "CQ %#x: overrun: all %d entries are waiting to be polled\n",
-				       cq->number, cq->ib.cqe);
+		ib_report(cq->ib.device, qp->creator,
+			  "CQ %#x: overrun: all %d entries are waiting to be polled",
+			  cq->number, cq->ib.cqe);
 		softhca_count(softhca_qp_port(qp), SOFTHCA_CQ_OVERRUNS);
 		cq->overrun = true;
 		cq->error_due = true;

@@ -169,6 +169,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 				 dev->profile.qp_create_flags);
 
 	qp->link = dev->network->link;
+	qp->creator = task_tgid_nr(current);
 	qp->create_flags = init->create_flags;
 	qp->sig_type = init->sq_sig_type;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;

@@ -21,7 +21,7 @@ void softhca_qp_fail(struct softhca_qp *qp, enum ib_qp_state state, const char *
 		     const char *why)
 {
 	lockdep_assert_held(&qp->lock);
-	dev_notice_ratelimited(&qp->ib.device->dev, "QP %#x: %s: %s\n", qp->ib.qp_num, what, why);
+	ib_report(qp->ib.device, qp->creator, "QP %#x: %s: %s", qp->ib.qp_num, what, why);
 	if (qp->state != IB_QPS_ERR)
 		softhca_qp_set_state(qp, state);
 	if (qp->link->failed)

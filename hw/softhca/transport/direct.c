@@ -46,10 +46,10 @@ static int wait_for_cq(struct softhca_qp *qp, const struct softhca_fragment *fra
 
 	if (!sq->cq_deadline) {
 		sq->cq_deadline = ktime_add_ns(ktime_get(), fragment->wait_ns);
-		dev_notice_ratelimited(&qp->ib.device->dev,
-				       "QP %#x: a message of %u bytes has found its CQ full, and overruns it unless it is polled within %llu us\n",
-				       qp->ib.qp_num, fragment->request->length,
-				       div_u64(fragment->wait_ns, NSEC_PER_USEC));
+		ib_report(qp->ib.device, qp->creator,
+			  "QP %#x: a message of %u bytes has found its CQ full, and overruns it unless it is polled within %llu us",
+			  qp->ib.qp_num, fragment->request->length,
+			  div_u64(fragment->wait_ns, NSEC_PER_USEC));
 	}
 	sq->why = "the CQ is full";
 	if (fragment->wait_ns <= CQ_WATCH_NS)
