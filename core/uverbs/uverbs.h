@@ -125,10 +125,7 @@ struct ib_call {
 	struct ib_uverbs_attr __user *user_attrs;
 
 	/* An entrance clears only what it uses of these. */
-	struct_group(message,
-		     struct ib_uverbs_cmd_hdr header;
-		     u64 request[16];
-	);
+	struct_group(message, struct ib_uverbs_cmd_hdr header; u64 request[16];);
 	u64 reply[40];
 	struct ib_call_context context;
 	struct uverbs_attr_bundle bundle;
