@@ -22,14 +22,16 @@ check_ucx() {
 	done
 }
 
+# check_qperf NAME "SERVER OPTION..." TEST...
 check_qperf() {
-	local name="$1: qperf" test
+	local name="$1: qperf" test words
 
+	read -ra words <<<"$2"
 	qperf >/dev/null 2>&1 &
 	wait_for tcp_listening
 	for test in "${@:3}"; do
 		check_output "$name $test" '(bw|latency|msg_rate) += +[1-9]' \
-			qperf 127.0.0.1 -i "$2" -to 100 -t 1 "$test"
+			qperf "${words[@]}" -to 100 -t 1 "$test"
 	done
 	kill $!
 	wait $!
@@ -48,8 +50,8 @@ for card in $(mellanox_cards); do
 	device=$(device_of "$card")
 	reload "${card_module[$card]}"
 	check_verbs_users "$card, InfiniBand" "$card" "$device"
-	check_qperf "$card" "$device" {rc,uc,ud}_lat rc_bw rc_rdma_{read,write}_bw rc_fetch_add_mr \
-		ver_rc_compare_swap
+	check_qperf "$card" "127.0.0.1 -i $device" {rc,uc,ud}_lat rc_bw rc_rdma_{read,write}_bw \
+		rc_fetch_add_mr ver_rc_compare_swap
 	check "$card, InfiniBand: libfabric dgram" fabric_pingpong dgram
 done
 
@@ -60,6 +62,7 @@ for card in $(cards mlx5 mlx4 cxgb3); do
 		[[ $card != cxgb3 || $type != dgram ]] || continue
 		check "$card, Ethernet: libfabric $type" fabric_pingpong $type
 	done
+	check_qperf "$card, Ethernet" "$address -cm1" rc_lat rc_rdma_read_bw
 	[ "$card" = cxgb3 ] || check_verbs_users "$card, Ethernet" "$card" "roce_$card"
 done
 finish
