@@ -84,7 +84,7 @@ struct cm_qp_params {
 
 /*
  * One end of a connection, or a listener. When its owner destroys it, it lives
- * on as an orphan until the protocol has run its course.
+ * on as an orphan only until its DREQ is answered.
  *
  * Lock order: a MAD port's handler_lock, the listeners' lock, lock, events_lock.
  * The owner's handler runs with none of them held.

@@ -90,6 +90,9 @@ static unsigned int timewait_ms(const struct cm_conn *conn)
 static void enter(struct cm_conn *conn, enum ib_cm_state state)
 {
 	lockdep_assert_held(&conn->lock);
+	/* Nobody waits for an orphan's timewait, and it would keep its GID's index taken. */
+	if (state == IB_CM_TIMEWAIT && conn->orphan)
+		state = IB_CM_IDLE;
 	trace_softhca_cm_state(&conn->id, state);
 	WRITE_ONCE(conn->id.state, state);
 
@@ -202,22 +205,15 @@ static bool ends_silently(const struct cm_conn *conn, int err)
 	return cm_is_in(conn, CM_IN(ESTABLISHED)) && conn->qp.qp_type == IB_QPT_XRC_TGT;
 }
 
-/*
- * Drops the owner's reference. @err is what its handler returned, or 0. A request that
- * no listener took has nobody to be charged to, so it skips the timewait.
- */
+/* Drops the owner's reference. @err is what its handler returned, or 0. */
 void cm_disown(struct cm_conn *conn, int err)
 {
 	scoped_guard(mutex, &conn->lock) {
-		bool at_once = ends_silently(conn, err);
-
-		if (!at_once)
+		if (!ends_silently(conn, err))
 			cm_step(conn, CM_DESTROY, NULL);
-		scoped_guard(spinlock, &conn->events_lock) {
+		scoped_guard(spinlock, &conn->events_lock)
 			conn->orphan = true;
-			at_once |= err && conn->listener;
-		}
-		if (at_once || cm_is_in(conn, CM_IN(IDLE)) || READ_ONCE(conn->device->closing))
+		if (!cm_is_in(conn, CM_IN(DREQ_SENT)) || READ_ONCE(conn->device->closing))
 			enter(conn, IB_CM_IDLE);
 	}
 	wait_for_handler(conn);

@@ -61,7 +61,7 @@ static bool connections(void)
 	return connection_to(HOG_PORT, NULL);
 }
 
-/* Nobody reads the listener, and the client gives up, which leaves it in timewait. */
+/* Nobody reads the listener, and the client gives up. */
 static bool requests(void)
 {
 	static struct rdma_cm_id *listener;
