@@ -155,6 +155,11 @@ static size_t read_gids(struct ibv_context *context, struct ibv_gid_entry *entri
 	return count;
 }
 
+size_t read_roce_gids(struct ibv_gid_entry *entries, size_t room)
+{
+	return read_gids(watched, entries, room);
+}
+
 static void await_core(void)
 {
 	static const union ibv_gid mark = { .raw = { 0xfd, [15] = 1 } };

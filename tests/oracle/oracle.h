@@ -107,6 +107,7 @@ int exchange(int protocol, struct message *message, void (*hear)(const struct nl
 
 /* network.c */
 void network_create(void);
+size_t read_roce_gids(struct ibv_gid_entry *entries, size_t room);
 /* One of the few IP addresses that come and go, as a GID. */
 union ibv_gid any_ip_address(void);
 /* With @on, the card's netdev asks for its neighbours. Otherwise every address resolves. */
