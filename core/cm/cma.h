@@ -3,6 +3,7 @@
 #ifndef CORE_CM_CMA_H
 #define CORE_CM_CMA_H
 
+#include <linux/llist.h>
 #include <rdma/ib.h>
 #include <rdma/rdma_cm_ib.h>
 
@@ -63,7 +64,7 @@ struct cma_attachment {
 };
 
 /*
- * Lock order: a listener's handler_lock, handler_lock, lock, cma_devices_lock,
+ * Lock order: a listener's handler_lock, handler_lock, lock, RTNL, cma_devices_lock,
  * then those of the CM below. Ending a connection of that CM waits for its
  * handler, so it is done with none of these held.
  */
@@ -81,6 +82,9 @@ struct cma_id {
 	enum cma_state state;
 	struct cma_attachment *attachment;
 	struct list_head groups;
+	struct llist_head answered;	/* groups whose event is due; needs no lock */
+	struct work_struct reporter;	/* of those; set up with the first group */
+	bool has_joined;
 
 	/* A resolution under way. The work item calls conclude(), and reports any event. */
 	struct delayed_work resolver;
@@ -128,9 +132,10 @@ struct cma_group {
 	struct cma_id *id;		/* counted */
 	struct kref ref;		/* the ID's list, and a report to come */
 	struct list_head link;
-	struct work_struct report;
+	struct llist_node answered_link;
 	union cma_addr addr;
 	void *context;
+	int igmp_ifindex;		/* of the netdev that has joined it, or 0 */
 	int status;
 };
 
@@ -230,6 +235,7 @@ void cma_set_port(union cma_addr *addr, u16 port);
 struct net_device *cma_netdev_with(struct net *net, const union cma_addr *addr);
 struct dst_entry *cma_find_route(struct net *net, int ifindex, union cma_addr *src,
 				 const union cma_addr *dst);
+int cma_set_igmp(struct net *net, int ifindex, const union cma_addr *group, bool join);
 bool cma_is_reached_through(struct net_device *netdev, const union cma_addr *src,
 			    const union cma_addr *dst);
 

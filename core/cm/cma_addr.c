@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Socket addresses of the three families, and what the host's IP stack knows of them. */
+#include <linux/igmp.h>
+#include <linux/inetdevice.h>
 #include <linux/nospec.h>
+#include <linux/rtnetlink.h>
 #include <net/addrconf.h>
 #include <net/ip6_route.h>
 #include <net/ip_fib.h>
@@ -132,6 +135,23 @@ struct dst_entry *cma_find_route(struct net *net, int ifindex, union cma_addr *s
 	if (!IS_ERR(route))
 		src->in6.sin6_addr = flow6.saddr;
 	return route;
+}
+
+/* Joins or leaves an IPv4 group, so that switches which snoop on IGMP forward it. */
+int cma_set_igmp(struct net *net, int ifindex, const union cma_addr *group, bool join)
+{
+	struct net_device *netdev;
+	struct in_device *inet;
+
+	rtnl_lock();
+	netdev = __dev_get_by_index(net, ifindex);
+	inet = netdev ? __in_dev_get_rtnl(netdev) : NULL;
+	if (inet && join)
+		__ip_mc_inc_group(inet, group->in.sin_addr.s_addr, GFP_KERNEL_ACCOUNT);
+	else if (inet)
+		ip_mc_dec_group(inet, group->in.sin_addr.s_addr);
+	rtnl_unlock();
+	return inet ? 0 : -ENODEV;
 }
 
 /* Unlike cma_find_route(), this does not assume that an unknown address is on the link. */

@@ -160,6 +160,8 @@ void cma_leave(struct cma_group *group)
 {
 	lockdep_assert_held(&group->id->lock);
 	sa_leave(&group->member);
+	if (group->igmp_ifindex)
+		cma_set_igmp(cma_link(group->id)->net, group->igmp_ifindex, &group->addr, false);
 	list_del_init(&group->link);
 	cma_group_put(group);
 }

@@ -34,22 +34,33 @@ static bool conclude(struct cma_group *group, struct rdma_cm_event *event)
 	return true;
 }
 
+/* One work item serves all of an ID's groups, since each that waits for its lock takes a thread. */
 static void report(struct work_struct *work)
 {
-	struct cma_group *group = container_of(work, struct cma_group, report);
-	struct rdma_cm_event event = {};
+	struct cma_id *id __free(cma_put) = container_of(work, struct cma_id, reporter);
+	struct llist_node *answered = llist_reverse_order(llist_del_all(&id->answered));
+	struct cma_group *group, *next;
 
-	rdma_lock_handler(&group->id->pub);
-	cma_deliver_and_unlock(group->id, conclude(group, &event) ? &event : NULL);
-	cma_group_put(group);
+	llist_for_each_entry_safe(group, next, answered, answered_link) {
+		struct rdma_cm_event event = {};
+
+		rdma_lock_handler(&id->pub);
+		cma_deliver_and_unlock(id, conclude(group, &event) ? &event : NULL);
+		cma_group_put(group);
+		cond_resched();
+	}
 }
 
 static void joined(struct sa_member *member, int err)
 {
 	struct cma_group *group = container_of(member, struct cma_group, member);
+	struct cma_id *id = group->id;
 
 	group->status = err;
-	queue_work(cm_wq, &group->report);
+	kref_get(&id->ref);
+	llist_add(&group->answered_link, &id->answered);
+	if (!queue_work(cm_wq, &id->reporter))
+		cma_put(id);
 }
 
 /* One that the subnet administrator has chosen, written as an IPv6 address. */
@@ -105,7 +116,8 @@ int cma_join_infiniband(struct cma_id *id, struct cma_group *group)
 
 int cma_join_roce(struct cma_id *id, struct cma_group *group)
 {
-	bool v2 = cma_link(id)->sgid_attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP;
+	struct rdma_dev_addr *link = cma_link(id);
+	bool v2 = link->sgid_attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP;
 	struct sa_member_record *record = &group->member.record;
 	bool ipv4 = group->addr.sa.sa_family == AF_INET;
 	struct net_device *netdev;
@@ -121,6 +133,13 @@ int cma_join_roce(struct cma_id *id, struct cma_group *group)
 	if (v2 && !ipv4)
 		return cma_refuse(id, -ENOTSUPP, "join_multicast",
 				  "as on Linux, the CM joins only IPv4 groups on RoCEv2");
+
+	if (v2 && group->member.join_state != BIT(SENDONLY_FULLMEMBER_JOIN)) {
+		if (cma_set_igmp(link->net, link->bound_dev_if, &group->addr, true))
+			return cma_refuse(id, -ENODEV, "join_multicast",
+					  "the ID's netdev has no IPv4");
+		group->igmp_ifindex = link->bound_dev_if;
+	}
 
 	if (!cma_is_any(&group->addr)) {
 		rdma_ip2gid(&group->addr.sa, &mgid);
@@ -163,6 +182,9 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
 		return err;
 	if (!id->qkey)
 		id->qkey = cma_default_qkey(id);
+	if (!id->has_joined)
+		INIT_WORK(&id->reporter, report);
+	id->has_joined = true;
 
 	group = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
 	if (!group)
@@ -175,7 +197,6 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
 	group->member.join_state = join_state;
 	group->member.record.scope_and_state = FIELD_PREP(SA_JOIN_STATE, join_state);
 	group->member.record.qkey = cpu_to_be32(id->qkey);
-	INIT_WORK(&group->report, report);
 	kref_init(&group->ref);
 
 	/* The report has the first reference, and waits for the ID's lock. */

@@ -30,6 +30,7 @@ struct mad_port {
 	struct list_head backlog;	/* sends that wait for room on the QP */
 	struct list_head waiting;	/* sends that wait for a response, by deadline */
 	struct delayed_work timer;
+	wait_queue_head_t drained;	/* for the backlog to be empty */
 };
 
 struct mad_agent {
@@ -59,6 +60,7 @@ size_t mad_add_segment(struct mad_agent *agent, const struct ib_sa_mad *segment)
 
 void mad_timer_expired(struct work_struct *work);
 bool mad_deliver_response(struct mad_agent *agent, struct ib_mad_recv_wc *response);
+void mad_pace(struct ib_mad_agent *agent);
 void mad_drain_sends(struct mad_agent *agent);
 
 #endif /* CORE_MAD_H */

@@ -103,6 +103,7 @@ static int open_port(struct mad_port *port, struct ib_device *device, u32 num)
 	INIT_LIST_HEAD(&port->agents);
 	INIT_LIST_HEAD(&port->backlog);
 	INIT_LIST_HEAD(&port->waiting);
+	init_waitqueue_head(&port->drained);
 	INIT_DELAYED_WORK(&port->timer, mad_timer_expired);
 
 	port->pd = ib_alloc_pd(device, 0);

@@ -4,6 +4,7 @@
 #include <linux/hashtable.h>
 #include <linux/jhash.h>
 
+#include "mad.h"
 #include "sa.h"
 
 #define SA_TRIES		4
@@ -185,6 +186,7 @@ int sa_join(struct ib_device *device, u32 port_num, struct sa_member *member, ib
 	member->query.done = join_answered;
 	member->join_state = FIELD_GET(SA_JOIN_STATE, member->record.scope_and_state);
 
+	mad_pace(member->port->agent);
 	guard(mutex)(&members_lock);
 	err = ask_membership(member->port, IB_MGMT_METHOD_SET, &member->record, mask,
 			     &member->query);
@@ -195,6 +197,8 @@ int sa_join(struct ib_device *device, u32 port_num, struct sa_member *member, ib
 
 void sa_leave(struct sa_member *member)
 {
+	if (member->port)
+		mad_pace(member->port->agent);
 	guard(mutex)(&members_lock);
 	if (hlist_unhashed(&member->link))
 		return;

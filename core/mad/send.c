@@ -116,6 +116,19 @@ static void post_backlog(struct mad_port *port)
 		send->posted = true;
 		port->posted++;
 	}
+	if (list_empty(&port->backlog))
+		wake_up_all(&port->drained);
+}
+
+/*
+ * All agents share the backlog. A caller that can make thousands of MADs in a row first
+ * waits a little for it to empty, so that the others' do not queue up behind those.
+ */
+void mad_pace(struct ib_mad_agent *agent)
+{
+	struct mad_port *port = to_mad_agent(agent)->port;
+
+	wait_event_timeout(port->drained, list_empty(&port->backlog), HZ / 10);
 }
 
 static void send_completed(struct ib_cq *cq, struct ib_wc *wc)

@@ -131,6 +131,34 @@ CASE(multicast, members_come_and_go)
 	EQUAL(ibv_poll_cq(sender->recv_cq, 1, &wc), 0);
 }
 
+static bool host_is_in(const struct sockaddr_storage *addr)
+{
+	FILE *groups = MADE(fopen("/proc/net/igmp", "r"));
+	char wanted[16], line[128];
+	bool found = false;
+
+	sprintf(wanted, "%08X", ((const struct sockaddr_in *)addr)->sin_addr.s_addr);
+	while (fgets(line, sizeof(line), groups))
+		found |= !!strstr(line, wanted);
+	fclose(groups);
+	return found;
+}
+
+CASE(multicast, full_members_join_by_igmp)
+{
+	struct sockaddr_storage addr = group(5000);
+	struct rdma_cm_id *member;
+	struct rdma_ud_param ud;
+
+	need(link_kind == ROCE, "RoCE");
+	member_of(&addr, RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER, &ud);
+	CHECK(!host_is_in(&addr));
+	member = member_of(&addr, RDMA_MC_JOIN_FLAG_FULLMEMBER, &ud);
+	CHECK(host_is_in(&addr));
+	OK(rdma_leave_multicast(member, ADDR(&addr)));
+	CHECK(!host_is_in(&addr));
+}
+
 CASE(multicast, leaving_withdraws_the_event)
 {
 	struct sockaddr_storage addr = group(2);
