@@ -245,6 +245,16 @@ static void conn_start(struct conn *conn)
 /* Not before the program has answered, so that a mere request costs little. */
 int conn_alloc_buffers(struct conn *conn)
 {
+	struct sock *sk = conn->socket->sk;
+	bool has_page;
+
+	/* TCP keeps 32 KiB to copy into, and itself would charge only the bytes in flight. */
+	lock_sock(sk);
+	has_page = skb_page_frag_refill(1, &sk->sk_frag, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	release_sock(sk);
+	if (!has_page)
+		return -ENOMEM;
+
 	conn->tx.buffer = __vmalloc(TRANSMIT_BYTES, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	conn->deframer.buffer = __vmalloc(MPA_FPDU_MAX, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	return conn->tx.buffer && conn->deframer.buffer ? 0 : -ENOMEM;
