@@ -4,13 +4,16 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <signal.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #define ROOT	"/sys/fs/cgroup/"
 #define HOGS	ROOT "hogs/"	/* keeps what a removed cgroup is still charged for */
 #define HOG	HOGS "hog/"
+#define BLOBS	"/sys/kernel/slab/lsm_file_cache/"
 #define NOBODY	65534
 
 static void put(const char *path, const char *text)
@@ -72,6 +75,8 @@ void cgroup_enter(void)
 	OK(setgroups(0, NULL));
 	OK(setgid(NOBODY));
 	OK(setuid(NOBODY));
+	/* A change of user has cleared it. */
+	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
 }
 
 long cgroup_kernel_memory(void)
@@ -93,6 +98,14 @@ void cgroup_remove(void)
 		keep_waiting(&wait);
 }
 
+/* Linux charges nobody for what its security modules keep for each open file. */
+static long security_blobs(void)
+{
+	if (!file_exists(BLOBS "slabs"))
+		return 0;
+	return sum_of(BLOBS "slabs", "") * (getpagesize() / KIB) << sum_of(BLOBS "order", "");
+}
+
 /* All that is in use and is neither a process's page nor a file's, whatever allocated it. */
 long machine_kernel_memory(void)
 {
@@ -100,7 +113,7 @@ long machine_kernel_memory(void)
 	long used;
 
 	put("/proc/sys/vm/stat_refresh", "1");
-	used = sum_of("/proc/meminfo", "MemTotal:");
+	used = sum_of("/proc/meminfo", "MemTotal:") - security_blobs();
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		used -= sum_of("/proc/meminfo", others[i]);
 	/* Each CPU keeps free pages that MemFree leaves out. */

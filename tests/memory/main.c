@@ -185,8 +185,9 @@ void check_kind(const struct kind *kind)
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
 	CHECK(shared != MAP_FAILED);
-	check_charge(kind);
+	/* In this order, what the kernel sets up once on first use is not taken for the hog's. */
 	check_limit(kind);
+	check_charge(kind);
 }
 
 static void take_option(int option)

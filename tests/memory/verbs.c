@@ -18,14 +18,14 @@ static struct rdma_cm_id *card(void)
 
 static struct ibv_cq *new_cq(struct ibv_comp_channel *channel)
 {
-	return ibv_create_cq(card()->verbs, 1, NULL, channel, 0);
+	return ibv_create_cq(card()->verbs, 4, NULL, channel, 0);
 }
 
 static struct ibv_qp *new_qp(enum ibv_qp_type type, struct ibv_cq *cq, struct ibv_srq *srq)
 {
 	static struct ibv_cq *common;
 	struct ibv_qp_init_attr init = {
-		.qp_type = type, .srq = srq, .cap = { 1, 1, 1, 1, 0 }, .sq_sig_all = true,
+		.qp_type = type, .srq = srq, .cap = { 4, 1, 1, 1, 0 }, .sq_sig_all = true,
 	};
 
 	if (!common)
@@ -91,7 +91,7 @@ static bool mws(void)
 	return ibv_alloc_mw(card()->pd, IBV_MW_TYPE_1);
 }
 
-static bool ahs(void)
+static struct ibv_ah_attr own_address(void)
 {
 	struct ibv_ah_attr attr = { .port_num = 1, .is_global = true };
 	static union ibv_gid own;
@@ -99,6 +99,13 @@ static bool ahs(void)
 	if (!own.global.interface_id)
 		OK(ibv_query_gid(card()->verbs, 1, 0, &own));
 	attr.grh.dgid = own;
+	return attr;
+}
+
+static bool ahs(void)
+{
+	struct ibv_ah_attr attr = own_address();
+
 	return ibv_create_ah(card()->pd, &attr);
 }
 
@@ -150,16 +157,36 @@ static bool async_events(void)
 	return true;
 }
 
+/* libmlx5 takes no send on a QP that has not been in RTS. */
+static bool break_when_ready(struct ibv_qp *qp)
+{
+	int to_rtr = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+	struct ibv_qp_attr attr = {
+		.qp_state = IBV_QPS_RTR,
+		.path_mtu = IBV_MTU_256,
+		.dest_qp_num = qp->qp_num,
+		.ah_attr = own_address(),
+	};
+
+	if (!move(qp, IBV_QPS_INIT) || ibv_modify_qp(qp, &attr, to_rtr))
+		return false;
+	attr.qp_state = IBV_QPS_RTS;
+	return !ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN) && move(qp, IBV_QPS_ERR);
+}
+
 static void complete_once(struct ibv_qp *qp)
 {
 	struct ibv_send_wr wr = { .opcode = IBV_WR_SEND }, *bad;
 	struct wait wait = { .what = "a flushed send" };
 	struct ibv_wc wc;
+	int count;
 
 	OK(ibv_req_notify_cq(qp->send_cq, false));
 	OK(ibv_post_send(qp, &wr, &bad));
-	while (!ibv_poll_cq(qp->send_cq, 1, &wc))
+	while (!(count = ibv_poll_cq(qp->send_cq, 1, &wc)))
 		keep_waiting(&wait);
+	EQUAL(count, 1);
+	EQUAL(wc.status, IBV_WC_WR_FLUSH_ERR);
 }
 
 static bool completion_events(void)
@@ -172,8 +199,8 @@ static bool completion_events(void)
 	for (int i = 0; i < 2; i++) {
 		struct ibv_cq *cq = new_cq(channel);
 
-		pair[i] = cq ? new_qp(IBV_QPT_RC, cq, NULL) : NULL;
-		if (!pair[i] || !break_anew(pair[i]))
+		pair[i] = cq ? new_qp(IBV_QPT_UC, cq, NULL) : NULL;
+		if (!pair[i] || !break_when_ready(pair[i]))
 			return false;
 	}
 	for (int i = 0; i < 2 * EVENTS_FOR_EACH_OBJECT; i++)

@@ -12,7 +12,7 @@ time_limit=1800
 [[ $(cards) = mlx5*cxgb3 ]] || skip_all "this needs mlx5 and cxgb3"
 needs_memory_cgroups
 use_link mlx5
-hog InfiniBand $ip 'cm/*'
+hog InfiniBand $ip 'cm/*' verbs/multicast-attachments
 use_link roce_mlx5
 hog RoCE $ip 'verbs/*' cm/joins cm/connections cm/requests
 use_link cxgb3
