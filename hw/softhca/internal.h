@@ -203,7 +203,6 @@ int softhca_recv_pkey_index(struct softhca_qp *qp, u16 pkey);
 
 /* multicast.c */
 extern const struct ib_device_ops softhca_multicast_ops;
-int softhca_groups_init(struct softhca_dev *dev);
-void softhca_groups_exit(struct softhca_dev *dev);
+void softhca_groups_init(struct softhca_dev *dev);
 
 #endif /* SOFTHCA_INTERNAL_H */

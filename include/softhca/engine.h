@@ -17,7 +17,7 @@
 #define SOFTHCA_ENGINE_H
 
 #include <linux/hrtimer.h>
-#include <linux/rhashtable-types.h>
+#include <linux/rbtree_latch.h>
 #include <softhca/core.h>
 #include <softhca/work.h>
 
@@ -141,7 +141,7 @@ struct softhca_dev {
 	struct softhca_mtt_table *mtt;
 
 	struct mutex groups_lock;	/* serialises changes to @groups, which RCU guards */
-	struct rhashtable groups;
+	struct latch_tree_root groups;
 	struct ib_pool *group_pool;
 
 	struct kobject *net_dir;

@@ -119,7 +119,6 @@ static void dealloc_driver(struct ib_device *device)
 	struct softhca_dev *dev = to_softhca_dev(device);
 
 	softhca_ports_exit(dev);
-	softhca_groups_exit(dev);
 	softhca_mtt_exit(dev);
 	softhca_faults_exit(dev);
 	ida_destroy(&dev->pd_numbers);
@@ -251,9 +250,7 @@ static int dev_register(struct softhca_dev *dev)
 	err = add_pools(dev);
 	if (err)
 		return err;
-	err = softhca_groups_init(dev);
-	if (err)
-		return err;
+	softhca_groups_init(dev);
 	err = softhca_ports_init(dev);
 	if (err)
 		return err;

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A card's multicast groups: which of its QPs get the datagrams for a GID. */
-#include <linux/rhashtable.h>
-
 #include "../internal.h"
 
+/* In a tree, which unlike a hash table takes no memory beyond what a group is charged for. */
 struct group {
-	struct rhash_head node;
+	struct latch_tree_node node;
 	union ib_gid gid;
 	/* Those of one QP are next to each other. */
 	struct list_head attachments;
@@ -21,28 +20,31 @@ struct attachment {
 	struct rcu_head rcu;
 };
 
-static const struct rhashtable_params group_params = {
-	.head_offset = offsetof(struct group, node),
-	.key_offset = offsetof(struct group, gid),
-	.key_len = sizeof(union ib_gid),
-	.automatic_shrinking = true,
-};
+#define to_group(each) container_of(each, struct group, node)
 
-int softhca_groups_init(struct softhca_dev *dev)
+static int compare_gid(void *gid, struct latch_tree_node *node)
 {
-	mutex_init(&dev->groups_lock);
-	return rhashtable_init(&dev->groups, &group_params);
+	return memcmp(gid, &to_group(node)->gid, sizeof(union ib_gid));
 }
 
-void softhca_groups_exit(struct softhca_dev *dev)
+static bool goes_before(struct latch_tree_node *a, struct latch_tree_node *b)
 {
-	if (rcu_access_pointer(dev->groups.tbl))
-		rhashtable_destroy(&dev->groups);
+	return compare_gid(&to_group(a)->gid, b) < 0;
+}
+
+static const struct latch_tree_ops group_order = { .less = goes_before, .comp = compare_gid };
+
+void softhca_groups_init(struct softhca_dev *dev)
+{
+	mutex_init(&dev->groups_lock);
+	seqcount_latch_init(&dev->groups.seq);
 }
 
 static struct group *group_find(struct softhca_dev *dev, const union ib_gid *gid)
 {
-	return rhashtable_lookup_fast(&dev->groups, gid, group_params);
+	struct latch_tree_node *node = latch_tree_find((void *)gid, &dev->groups, &group_order);
+
+	return node ? to_group(node) : NULL;
 }
 
 /* Any of the QP's, or with @lid that very one. */
@@ -69,11 +71,7 @@ static struct group *group_create(struct softhca_dev *dev, const union ib_gid *g
 		return ERR_PTR(err);
 	group->gid = *gid;
 	INIT_LIST_HEAD(&group->attachments);
-	err = rhashtable_insert_fast(&dev->groups, &group->node, group_params);
-	if (err) {
-		ib_pool_uncharge(dev->group_pool, 1);
-		return ERR_PTR(err);
-	}
+	latch_tree_insert(&group->node, &dev->groups, &group_order);
 	if (dev->network->set_membership)
 		group->joined = !dev->network->set_membership(dev, gid, true);
 	return_ptr(group);
@@ -84,7 +82,7 @@ static void group_destroy(struct softhca_dev *dev, struct group *group)
 	lockdep_assert_held(&dev->groups_lock);
 	if (group->joined)
 		dev->network->set_membership(dev, &group->gid, false);
-	rhashtable_remove_fast(&dev->groups, &group->node, group_params);
+	latch_tree_erase(&group->node, &dev->groups, &group_order);
 	kfree_rcu(group, rcu);
 	ib_pool_uncharge(dev->group_pool, 1);
 }
