@@ -53,6 +53,17 @@ check_stacked_netdevs() {
 	ip netns delete pod
 	check "$1: and takes it along" wait_for has_gids second "$default $address - -"
 	printf 'link delete %s\n' b0 d0 d1 | ip -batch -
+
+	ip -batch - <<-END
+	link add bond0 up type bond mode active-backup fail_over_mac active
+	link add d1 master bond0 type dummy
+	link add d2 master bond0 type dummy
+	address add 192.0.2.1/24 dev bond0
+	END
+	rdma link add bonded type mlx5 netdev bond0
+	check "$1: a new MAC address at a failover is reported" \
+		"$programs/cm" 192.0.2.1 alone/bond-fails-over
+	printf 'link delete %s\n' bond0 d1 d2 | ip -batch -
 }
 
 compare_cores "${SEED:-1}" 1500 check_stacked_netdevs
