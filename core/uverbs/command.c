@@ -126,7 +126,9 @@ static int run_and_reply(struct ib_call *call, const struct command *command)
 	err = ib_call_run(call);
 	if (err)
 		return err;
-	return copy_to_user(core->outbuf, call->reply, call->out_room) ? -EFAULT : 0;
+	if (copy_to_user(core->outbuf, call->reply, call->out_room))
+		return -EFAULT;
+	return command->verb.makes_context ? ib_context_create(call) : 0;
 }
 
 /* call->request holds the start of the core's part, which the call's udata describe. */

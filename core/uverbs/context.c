@@ -10,7 +10,8 @@ static void port_event(struct ib_event_handler *handler, struct ib_event *event)
 			      event->element.port_num, event->event);
 }
 
-static int context_create(struct ib_call *call)
+/* Called once the reply is written, since other threads may use a context as soon as it exists. */
+int ib_context_create(struct ib_call *call)
 {
 	struct ib_uverbs_file *file = call->file;
 	struct ib_device *device = call->device;
@@ -75,20 +76,16 @@ static void describe(struct ib_call *call)
 int ib_uverbs_get_context(struct ib_call *call)
 {
 	describe(call);
-	return context_create(call);
+	return 0;
 }
 
 /* The write() command also returns an async channel. */
 int ib_uverbs_get_context_and_channel(struct ib_call *call)
 {
 	struct ib_uverbs_get_context_resp *reply = call->out;
-	int err;
 
 	reply->num_comp_vectors = call->device->num_comp_vectors;
-	err = ib_channel_create(call, true, &reply->async_fd);
-	if (err)
-		return err;
-	return context_create(call);
+	return ib_channel_create(call, true, &reply->async_fd);
 }
 
 int ib_uverbs_query_context(struct ib_call *call)

@@ -441,7 +441,10 @@ static int run_verb(struct ib_call *call, const struct method *method)
 	err = ib_call_run(call);
 	if (err)
 		return err;
-	return write_fields(call, method->fields);
+	err = write_fields(call, method->fields);
+	if (err)
+		return err;
+	return method->verb.makes_context ? ib_context_create(call) : 0;
 }
 
 static int run_method(struct ib_call *call, const struct method *method)

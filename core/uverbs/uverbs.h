@@ -234,6 +234,7 @@ void ib_source_post(struct ib_event_source *source, u64 element, enum ib_event_t
 u32 ib_source_disconnect(struct ib_event_source *source);
 
 /* context.c */
+int ib_context_create(struct ib_call *call);
 void ib_context_destroy(struct ib_uverbs_file *file);
 void ib_refusal_keep(struct ib_uverbs_file *file, const struct softhca_refusal *refusal);
 int ib_refusal_take(struct ib_uverbs_file *file, struct softhca_refusal __user *to);
