@@ -15,6 +15,7 @@ enum {
 	ALL_DEVICES = BIT(5),	/* a dump walks them, and takes no attribute */
 	ANY_PORT = BIT(6),	/* it reads no port number, so none is wrong */
 	MAYBE_DEVICE = BIT(7),
+	PARSER_ERRNO = BIT(8),	/* Linux passes it on, where the others give EINVAL */
 };
 
 #define OF_DEVICE (DEVICE | REPLY | DUMP | ALL_DEVICES | ANY_PORT)
@@ -30,7 +31,7 @@ static const struct command {
 	[RDMA_NLDEV_CMD_NEWLINK]	 = { ib_nl_add_link, ADMIN },
 	[RDMA_NLDEV_CMD_DELLINK]	 = { ib_nl_delete_link, DEVICE | ADMIN | ANY_PORT },
 	[RDMA_NLDEV_CMD_PORT_GET]	 = { ib_nl_get_port, DEVICE | PORT | REPLY | DUMP },
-	[RDMA_NLDEV_CMD_SYS_GET]	 = { ib_nl_get_system, REPLY },
+	[RDMA_NLDEV_CMD_SYS_GET]	 = { ib_nl_get_system, REPLY | PARSER_ERRNO },
 	[RDMA_NLDEV_CMD_SYS_SET]	 = { ib_nl_set_system, ADMIN },
 	[RDMA_NLDEV_CMD_GET_CHARDEV]	 = { ib_nl_get_chardev, MAYBE_DEVICE | REPLY },
 	[RDMA_NLDEV_CMD_STAT_GET]	 = { ib_nl_get_counters, DEVICE | REPLY | DUMP },
@@ -106,13 +107,15 @@ static int parse(struct ib_nl_request *request, const struct nlmsghdr *header)
 	const struct command *command = command_of(header);
 	unsigned int flags = command->flags;
 	unsigned int rules = NL_VALIDATE_LIBERAL;
+	int err;
 
 	/* What changes something must be well-formed to the byte. */
 	if (flags & ADMIN)
 		rules = NL_VALIDATE_TRAILING | NL_VALIDATE_MAXTYPE | NL_VALIDATE_STRICT_ATTRS;
-	if (__nlmsg_parse(header, 0, request->attrs, RDMA_NLDEV_ATTR_MAX - 1, policy, rules,
-			  request->extack))
-		return -EINVAL;
+	err = __nlmsg_parse(header, 0, request->attrs, RDMA_NLDEV_ATTR_MAX - 1, policy, rules,
+			    request->extack);
+	if (err)
+		return flags & PARSER_ERRNO ? err : -EINVAL;
 	request->resource = command->resource;
 	if (request->cursor && (flags & PORT))
 		flags |= ANY_PORT;
