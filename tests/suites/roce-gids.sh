@@ -76,7 +76,10 @@ check "a card behind a router" add_router
 between verbs near v2 beyond v2 data/rc-one-sge
 between roce near v1 beyond v1 alone/the-peer-is-out-of-reach
 
-modprobe macvlan
+if ! modprobe -q macvlan; then
+	skip "a container reaches another machine from its macvlan" "this kernel has no macvlan"
+	finish
+fi
 add_container
 ready=far_listening check "a container reaches another machine from its macvlan" \
 	pair "${far[@]}" rping -s -C 3 -a 192.0.2.2 -- \
