@@ -121,31 +121,17 @@ static const struct request *request_named(const char *name)
 	return request;
 }
 
-/*
- * Our CM holds a connection's GID through its timewait, and Linux's does not. So connections are
- * made in the last quarter of a run, and the network changes before it.
- */
-static bool is_due(const struct request *request, bool last_quarter)
+static const struct request *any_request(void)
 {
-	if (!strcmp(request->name, "cm_connect"))
-		return last_quarter;
-	return !last_quarter || strncmp(request->name, "ip_", strlen("ip_"));
+	const struct request *request = requests;
+	unsigned int lot = random_below(total_weight);
+
+	for (; lot >= request->weight; request++)
+		lot -= request->weight;
+	return request;
 }
 
-static const struct request *any_request(bool last_quarter)
-{
-	for (;;) {
-		const struct request *request = requests;
-		unsigned int lot = random_below(total_weight);
-
-		for (; lot >= request->weight; request++)
-			lot -= request->weight;
-		if (is_due(request, last_quarter))
-			return request;
-	}
-}
-
-static void make_request(uint64_t seed, unsigned int number, unsigned int count)
+static void make_request(uint64_t seed, unsigned int number)
 {
 	/* Each card starts with these, so that the later ones find objects. */
 	static const char *const first[] = {
@@ -161,7 +147,7 @@ static void make_request(uint64_t seed, unsigned int number, unsigned int count)
 	} else {
 		/* The RoCE card has most of the core's checks to pass. */
 		card = &cards[one_in(5) ? 0 : random_below(card_count)];
-		request = any_request(number > count - count / 4);
+		request = any_request();
 	}
 	printf("%u %s%s %s", number, card->name, card->by_write ? "/write" : "", request->name);
 
@@ -203,6 +189,6 @@ int main(int argc, char **argv)
 			open_card(argv[i], by_write);
 	}
 	for (unsigned int number = 1; number <= count; number++)
-		make_request(strtoull(argv[1], NULL, 0), number, count);
+		make_request(strtoull(argv[1], NULL, 0), number);
 	return 0;
 }
