@@ -8,8 +8,10 @@
 /* The engine's looks at a waiting QP: so many at first, and then at most one in each period. */
 #define EARLY_RETRIES	41
 #define RETRY_PERIOD_US	(8 * MSEC)
-#define EARLY_SWEEPS	25
-#define SWEEP_PERIOD_US	(64 * MSEC)
+/* QPs that failed at different times stand in all three tiers, and each tier has its own sweeps. */
+#define FIRST_SWEEPS	9
+#define SECOND_TIER_US	(8 * MSEC)
+#define THIRD_TIER_US	(64 * MSEC)
 
 /* QPs that are their own peers. They go with the process, so each case ends by _exit(). */
 struct crowd {
@@ -103,15 +105,16 @@ static unsigned int engine_work_items(void)
 CASE_APART(waiting, qps_in_error_share_their_work)
 {
 	struct crowd crowd = gather(1000 * options.scale);
+	uint64_t start, elapsed;
 	unsigned int items;
-	uint64_t start;
 
 	for (unsigned int i = 0; i < crowd.count; i++)
 		move(member(&crowd, i), IBV_QPS_ERR);
 	start = now_us();
 	items = engine_work_items();
-	CHECK(items);
-	CHECK(items <= EARLY_SWEEPS + 1 + (now_us() - start) / SWEEP_PERIOD_US);
+	elapsed = now_us() - start;
+	if (!items || items > FIRST_SWEEPS + 2 + elapsed / SECOND_TIER_US + elapsed / THIRD_TIER_US)
+		fail("%u work items ran in %u us", items, (unsigned int)elapsed);
 
 	receive(member(&crowd, random_below(crowd.count)), 0, LENGTH);
 	expect_receive(crowd.end, 0, IBV_WC_WR_FLUSH_ERR);
