@@ -30,6 +30,7 @@ struct ucma_id {
 	unsigned int unread;
 	unsigned int backlog;
 	u32 reported;
+	unsigned long reading_until;	/* of a listener: see wait_for_room() */
 };
 
 /* One write() to the device. */

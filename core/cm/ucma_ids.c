@@ -8,10 +8,13 @@
  */
 #include <linux/file.h>
 #include <linux/pagemap.h>
+#include <linux/wait_bit.h>
 
 #include "ucma.h"
 
-#define MAX_UNREAD 1024
+#define MAX_UNREAD	1024
+/* A process that has read no request for this long is not waited for. */
+#define READ_INTERVAL	(HZ / 4)
 
 struct ucma_group {
 	struct ucma_id *id;
@@ -55,6 +58,7 @@ static struct ucma_id *alloc_id(gfp_t gfp)
 	INIT_LIST_HEAD(&id->groups);
 	INIT_LIST_HEAD(&id->file_link);
 	INIT_LIST_HEAD(&id->events);
+	id->reading_until = jiffies;
 	if (xa_alloc(&ids, &id->handle, id, xa_limit_31b, gfp)) {
 		kfree(id);
 		return NULL;
@@ -246,10 +250,31 @@ static void dequeue(struct ucma_event *event)
 	event->id->unread--;
 }
 
+static bool has_room(struct ucma_id *listener)
+{
+	guard(spinlock)(&ucma_lock);
+	return listener->unread < listener->backlog;
+}
+
+/*
+ * A REQ that finds the backlog full is sent again, but only seconds later. So while the process
+ * is reading, a burst waits in the CM's queue and comes at the pace at which it is read.
+ */
+static void wait_for_room(struct ucma_id *listener)
+{
+	long left = READ_ONCE(listener->reading_until) - jiffies;
+
+	if (left > 0)
+		wait_var_event_timeout(&listener->unread, has_room(listener), left);
+}
+
 static int request_event(struct rdma_cm_id *cm, struct ucma_event *event)
 {
 	struct ucma_id *child = alloc_id(CM_GFP_REQUEST);
 
+	/* The other kinds of request are refused, which their senders must see as on Linux. */
+	if (cm->qp_type != IB_QPT_UD && rdma_cap_ib_cm(cm->device, cm->port_num))
+		wait_for_room(event->id);
 	if (child) {
 		child->cm = cm;
 		cm->context = child;
@@ -294,8 +319,12 @@ static int report_event(struct ucma_file *file, char __user *response, size_t si
 	event->id->reported++;
 	if (event->group)
 		event->group->reported++;
-	if (event->child)
+	if (event->child) {
 		give_to(file, event->child);
+		WRITE_ONCE(event->id->reading_until, jiffies + READ_INTERVAL);
+		/* The waiter looks under ucma_lock, which orders this against its going to sleep. */
+		wake_up_var(&event->id->unread);
+	}
 	kfree(event);
 	return 0;
 }
