@@ -9,6 +9,10 @@ cache=${SOFTHCA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/softhca}
 build=$top/build
 [ ! -e "$top/installed" ] || build=$cache/build-$(<"$top/VERSION")
 build=${SOFTHCA_BUILD:-$build}
+[[ $cache = /* ]] || cache=$PWD/$cache
+# Architectures go by Debian's names.
+host_arch=${HOSTTYPE/x86_64/amd64}
+host_arch=${host_arch/aarch64/arm64}
 
 say() {
 	printf 'softhca: %s\n' "$*" >&2
@@ -17,6 +21,11 @@ say() {
 die() {
 	say "$@"
 	exit 125
+}
+
+# A short name for what is on standard input.
+digest() {
+	sha256sum | cut -c 1-16
 }
 
 # Hold the named lock until the script exits, so parallel runs share the cache.
@@ -46,4 +55,24 @@ with_progress() {
 	wait "$pid" && return
 	tail -n 30 "$log" >&2
 	die "$title: failed; the whole log is $log"
+}
+
+# nap SECONDS: sleep without starting a process.
+nap() {
+	[ -e "/dev/fd/${silence:-none}" ] || exec {silence}<> <(:)
+	read -rt "$1" -u "$silence" || true
+}
+
+# A folder that is this user's alone, and the same in all of their sessions.
+private_folder() {
+	local folder=/tmp/softhca-$EUID
+
+	[ -d "$folder" ] || mkdir -m 700 "$folder" 2>/dev/null || true
+	[[ -d $folder && -O $folder && ! -L $folder ]] || die "$folder is not a folder of yours"
+	echo "$folder"
+}
+
+# kmod AGENT TOOL ARGUMENT...: modprobe or depmod, from the folder of "scripts/fetch agent".
+kmod() {
+	"$1/lib/ld.so" --library-path "\$ORIGIN" --argv0 "$2" "$1/lib/kmod" "${@:3}"
 }
