@@ -203,6 +203,10 @@ void ib_object_free(struct ib_device *device, enum ib_core_pool pool, void *obje
 
 /* device/log.c */
 void ib_log_init(struct ib_log *log);
+void ib_log_line(struct ib_device *device, struct task_struct *owner, const char *text);
+
+/* device/report.c */
+int ib_reports_open(void);
 
 /* device/call_context.c: the user verb that a thread is in. */
 struct ib_call_context {

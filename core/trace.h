@@ -9,6 +9,7 @@
 #include <linux/tracepoint.h>
 #include <rdma/ib_cm.h>
 #include <rdma/rdma_cm.h>
+#include <softhca/report.h>
 
 #define IB_TRACE_CM_STATES(x) \
 	x(IB_CM_, IDLE) x(IB_CM_, LISTEN) x(IB_CM_, REQ_SENT) x(IB_CM_, REQ_RCVD) \
@@ -41,6 +42,27 @@ TRACE_EVENT(softhca_refusal,
 	),
 	TP_printk("%s %s errno=%d: %s", __get_str(dev), __get_str(verb), __entry->error,
 		  __get_str(reason))
+);
+
+TRACE_EVENT(softhca_report,
+	TP_PROTO(const struct softhca_report *report, pid_t owner),
+	TP_ARGS(report, owner),
+	TP_STRUCT__entry(
+		__string(dev, *report->device ? report->device : "rdma_cm")
+		__string(rule, report->rule)
+		__string(text, report->text)
+		__field(pid_t, owner)
+		__field(u32, qpn)
+	),
+	TP_fast_assign(
+		__assign_str(dev);
+		__assign_str(rule);
+		__assign_str(text);
+		__entry->owner = owner;
+		__entry->qpn = report->qp_num;
+	),
+	TP_printk("%s %s owner=%d qpn=0x%x: %s", __get_str(dev), __get_str(rule), __entry->owner,
+		  __entry->qpn, __get_str(text))
 );
 
 TRACE_EVENT(softhca_cm_state,

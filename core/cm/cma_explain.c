@@ -23,7 +23,7 @@ int cma_fail(struct cma_id *id, int status, const char *what, const char *fmt, .
 
 	lockdep_assert_held(&id->lock);
 	va_start(args, fmt);
-	ib_report(id->pub.device, id->task ? task_tgid_nr(id->task) : 0, "%s failed: %pV", what,
+	ib_report(IB_INCIDENT(id->pub.device, "cm-failure", id->task), "%s failed: %pV", what,
 		  &reason);
 	va_end(args);
 	return status;

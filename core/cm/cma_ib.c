@@ -340,7 +340,8 @@ static __printf(2, 3) int refuse_request(const struct incoming *request, const c
 	struct va_format reason = { fmt, &args };
 
 	va_start(args, fmt);
-	ib_report(request->conn->id.device, 0, "a connection request for port %u is rejected: %pV",
+	ib_report(IB_INCIDENT(request->conn->id.device, "cm-rejected"),
+		  "a connection request for port %u is rejected: %pV",
 		  (u16)request->key.service_id, &reason);
 	va_end(args);
 	return -ECONNREFUSED;

@@ -108,7 +108,8 @@ static enum ib_cm_rej_reason take_path(struct cm_address *peer, struct cm_req_ms
 		return IB_CM_REJ_INVALID_MTU;
 	/* Linux lets such a connection be made, and only its long packets are lost. */
 	if (path->mtu > port.active_mtu)
-		ib_report(device, 0, "a connection request has path MTU %d, and port %u only %d",
+		ib_report(IB_INCIDENT(device, "cm-path-mtu"),
+			  "a connection request has path MTU %d, and port %u only %d",
 			  ib_mtu_enum_to_int(path->mtu), port_num,
 			  ib_mtu_enum_to_int(port.active_mtu));
 	path->pkey = cpu_to_be16(IBA_GET(CM_REQ_PARTITION_KEY, req));

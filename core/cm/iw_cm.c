@@ -205,7 +205,7 @@ static int add_request(struct iw_conn *listener, const struct iw_cm_event *event
 
 	lockdep_assert_held(&listener->events_lock);
 	if (listener->room <= 0) {
-		ib_report(listener->id.device, 0,
+		ib_report(IB_INCIDENT(listener->id.device, "cm-rejected"),
 			  "a request for %pISpc is refused: the listener's backlog is full",
 			  &event->local_addr);
 		return -ENOMEM;

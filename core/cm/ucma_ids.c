@@ -283,7 +283,7 @@ static int request_event(struct rdma_cm_id *cm, struct ucma_event *event)
 			return 0;
 		unlist_id(child);
 	}
-	ib_report(cm->device, task_tgid_nr(to_cma_id(cm)->task),
+	ib_report(IB_INCIDENT(cm->device, "cm-rejected", to_cma_id(cm)->task),
 		  "a connection request for port %u is not taken: %s",
 		  cma_port_of(cma_src(to_cma_id(cm))),
 		  child ? "the listener's backlog is full" : "there is no memory for it");

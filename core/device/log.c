@@ -66,31 +66,31 @@ static bool spend_line(struct ib_log *log, const u32 *keys, const char **emptied
 	return true;
 }
 
-void ib_report(struct ib_device *device, pid_t owner, const char *fmt, ...)
+void ib_log_line(struct ib_device *device, struct task_struct *owner, const char *text)
 {
-	bool by_owner = in_task() && owner == task_tgid_nr(current);
 	const char *name = device ? device->name : "rdma_cm";
 	const char *prefix = device ? "infiniband " : "";
+	pid_t pid = owner ? task_tgid_nr(owner) : 0;
 	const char *emptied = NULL;
 	u32 keys[IB_LOG_BUDGETS];
-	char line[384];
-	va_list args;
-	int length;
+	char comm[TASK_COMM_LEN];
 
-	va_start(args, fmt);
-	length = vscnprintf(line, sizeof(line), fmt, args);
-	va_end(args);
-	keys[IB_LOG_REPEATS] = jhash(line, length, owner);
-	keys[IB_LOG_PROCESS] = owner;
-	keys[IB_LOG_USER] = __kuid_val(by_owner ? current_uid() : INVALID_UID);
+	keys[IB_LOG_REPEATS] = jhash(text, strlen(text), pid);
+	keys[IB_LOG_PROCESS] = pid;
+	keys[IB_LOG_USER] = __kuid_val(owner ? task_uid(owner) : INVALID_UID);
 	if (!spend_line(device ? &ib_core_of(device)->log : &unbound_log, keys, &emptied))
 		return;
-	pr_notice("%s%s: %s\n", prefix, name, line);
+	if (owner) {
+		/* A process picks its own name, and could put a line break in it. */
+		strscpy(comm, owner->comm);
+		pr_notice("%s%s: %*pE[%d]: %s\n", prefix, name, (int)strlen(comm), comm, pid, text);
+	} else {
+		pr_notice("%s%s: %s\n", prefix, name, text);
+	}
 	if (emptied)
 		pr_notice("%s%s: further %s are left out for up to %d seconds\n", prefix, name,
 			  emptied, WINDOW_SECONDS);
 }
-EXPORT_SYMBOL_GPL(ib_report);
 
 /* Prints device->name, because a rename frees dev_name(). */
 #define DEFINE_LOGGER(function, level)						\

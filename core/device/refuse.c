@@ -1,20 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Verbs return only an errno, so the reason goes to the log and to the thread's call context. */
+/* Verbs return only an errno, so the reason is reported, and left in the thread's call context. */
 #include "core.h"
 #include "trace.h"
 
-static void log_call(struct ib_device *device, const char *call, const char *outcome,
-		     const char *reason)
+static struct task_struct *caller(void)
 {
-	pid_t pid = task_tgid_nr(current);
-	char comm[TASK_COMM_LEN];
-
-	if (ib_caller_is_probing(device))
-		return;
-	/* A process picks its own name, and could put a line break in it. */
-	strscpy(comm, current->comm);
-	ib_report(device, pid, "%*pE[%d]: %s %s: %s", (int)strlen(comm), comm, pid, call, outcome,
-		  reason);
+	return in_task() ? current : NULL;
 }
 
 int ib_refuse(struct ib_device *device, int err, const char *call, const char *fmt, ...)
@@ -30,7 +21,9 @@ int ib_refuse(struct ib_device *device, int err, const char *call, const char *f
 	trace_softhca_refusal(device, call, -err, refusal.reason);
 	if (context)
 		context->refusal = refusal;
-	log_call(device, call, "refused", refusal.reason);
+	if (!ib_caller_is_probing(device))
+		ib_report(IB_INCIDENT(device, "refused", caller(), .code = -err), "%s refused: %s",
+			  call, refusal.reason);
 	return err;
 }
 EXPORT_SYMBOL_GPL(ib_refuse);
@@ -40,13 +33,11 @@ u32 ib_cut_to_field(struct ib_device *device, const char *call, const char *name
 		    unsigned int bits)
 {
 	u32 kept = value & GENMASK(bits - 1, 0);
-	char reason[96];
 
-	if (kept != value) {
-		snprintf(reason, sizeof(reason), "%s %u has more than %u bits, and is cut to %u",
-			 name, value, bits, kept);
-		log_call(device, call, "goes on", reason);
-	}
+	if (kept != value && !ib_caller_is_probing(device))
+		ib_report(IB_INCIDENT(device, "cut-attribute", caller()),
+			  "%s goes on: %s %u has more than %u bits, and is cut to %u", call, name,
+			  value, bits, kept);
 	return kept;
 }
 

@@ -114,8 +114,9 @@ static int add_entry(struct ib_port *port, struct net_device *netdev, const unio
 	int err;
 
 	if (index < 0) {
-		ib_report(port->device, 0, "port %u has no room for %pI6c of %s: %s", port->number,
-			  gid, netdev->name,
+		ib_report(IB_INCIDENT(port->device, "gid-table-full"),
+			  "port %u has no room for %pI6c of %s: %s", port->number, gid,
+			  netdev->name,
 			  is_default ? "the old default GID is still in use" : "its table is full");
 		return index;
 	}

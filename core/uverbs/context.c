@@ -147,3 +147,23 @@ void ib_refusals_free(struct ib_uverbs_file *file)
 	list_for_each_entry_safe(kept, next, &file->refusals, link)
 		kfree(kept);
 }
+
+int ib_context_set_shake(struct ib_uverbs_file *file, const struct softhca_shake __user *from)
+{
+	struct softhca_shake shake;
+
+	if (copy_from_user(&shake, from, sizeof(shake)))
+		return -EFAULT;
+	if (shake.flags & ~(SOFTHCA_SHAKE_DELAY | SOFTHCA_SHAKE_LOSE))
+		return -EINVAL;
+	guard(mutex)(&file->context_lock);
+	file->shake = shake;
+	return 0;
+}
+
+struct softhca_shake ib_context_shake(const struct ib_ucontext *context)
+{
+	guard(mutex)(&context->ufile->context_lock);
+	return context->ufile->shake;
+}
+EXPORT_SYMBOL_GPL(ib_context_shake);

@@ -75,6 +75,10 @@ static long file_ioctl(struct file *filp, unsigned int command, unsigned long ar
 	case SOFTHCA_IOCTL_SET_PROBING:
 		WRITE_ONCE(file->probing, argument);
 		return 0;
+	case SOFTHCA_IOCTL_OPEN_REPORTS:
+		return ib_reports_open();
+	case SOFTHCA_IOCTL_SHAKE:
+		return ib_context_set_shake(file, (void __user *)argument);
 	default:
 		return -ENOTTY;
 	}

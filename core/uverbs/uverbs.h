@@ -40,6 +40,7 @@ struct ib_uverbs_file {
 	struct list_head channels;
 	struct ib_channel *first_async;	/* for objects that name none */
 	bool probing;
+	struct softhca_shake shake;	/* under @context_lock */
 	spinlock_t refusals_lock;	/* guards @refusals */
 	struct list_head refusals;
 };
@@ -239,6 +240,7 @@ void ib_context_destroy(struct ib_uverbs_file *file);
 void ib_refusal_keep(struct ib_uverbs_file *file, const struct softhca_refusal *refusal);
 int ib_refusal_take(struct ib_uverbs_file *file, struct softhca_refusal __user *to);
 void ib_refusals_free(struct ib_uverbs_file *file);
+int ib_context_set_shake(struct ib_uverbs_file *file, const struct softhca_shake __user *from);
 
 /* address.c */
 void ib_ah_attr_from_dest(struct rdma_ah_attr *to, const struct ib_uverbs_qp_dest *from);

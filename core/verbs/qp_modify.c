@@ -58,7 +58,9 @@ int ib_check_qp_transition(struct ib_qp *qp, enum ib_qp_state from, enum ib_qp_s
 	if (passes(verdict)) {
 		if (qp->qp_type == IB_QPT_XRC_TGT &&
 		    !passes(softhca_qp_judge(qp->qp_type, from, to, mask, true)))
-			pr_notice_once("ib_core: an XRC target went to RTS without IB_QP_TIMEOUT or IB_QP_SQ_PSN; stock Linux would refuse, as ib_core.xrc_tgt_strict=1 does\n");
+			ib_report(IB_INCIDENT(qp->device, "xrc-target", current, qp->qp_num),
+				  "QP %#x: an XRC target went to RTS without IB_QP_TIMEOUT or IB_QP_SQ_PSN; stock Linux would refuse, as ib_core.xrc_tgt_strict=1 does",
+				  qp->qp_num);
 		return 0;
 	}
 	seq_buf_init(&text, buffer, sizeof(buffer));

@@ -127,6 +127,7 @@ static enum softhca_verdict respond(struct softhca_qp *qp, struct softhca_fragme
 	guard(spinlock)(&qp->lock);
 	verdict = softhca_respond_in_order(qp, fragment);
 	if (verdict == SOFTHCA_NAK_RNR) {
+		softhca_explain(qp, fragment, fragment->why, "iWARP does not wait for one");
 		softhca_qp_fail(qp, IB_QPS_ERR, ib_event_msg(IB_EVENT_QP_FATAL), fragment->why);
 		softhca_qp_raise(qp, IB_EVENT_QP_FATAL);
 	}

@@ -208,10 +208,12 @@ static void report_failure(struct iwarp_stream *stream, struct softhca_qp *qp)
 	else
 		strscpy(why, endings[stream->ending].failure);
 
-	if (stream->ending == IWARP_END_PEER_TERMINATED)
+	if (stream->ending == IWARP_END_PEER_TERMINATED) {
+		softhca_report_refused_wr(qp);
 		event = CAUSE_TYPE(stream->cause) == CAUSE_TYPE(IWARP_CAUSE_PROTECTION) ||
 			CAUSE_TYPE(stream->cause) == CAUSE_TYPE(IWARP_CAUSE_STAG) ?
 			IB_EVENT_QP_ACCESS_ERR : IB_EVENT_QP_REQ_ERR;
+	}
 	softhca_qp_fail(qp, IB_QPS_ERR, "connection lost", why);
 	softhca_qp_raise(qp, event);
 }

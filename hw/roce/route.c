@@ -107,9 +107,10 @@ static enum softhca_verdict send_datagram(struct softhca_qp *qp, struct softhca_
 	verdict = send_remote(qp, fragment);
 	if (verdict == SOFTHCA_DROP) {
 		softhca_count(from, SOFTHCA_TX_DISCARDS);
-		ib_report(qp->ib.device, qp->creator,
-			  "QP %#x: datagram dropped: no card here has the destination %pI6c, and %s",
-			  fragment->src_qpn, dgid, fragment->why);
+		softhca_qp_report(qp, "dropped",
+				  "datagram dropped: no card here has the destination %pI6c, and %s",
+				  dgid, fragment->why);
+		fragment->why = NULL;
 	}
 	return verdict;
 }

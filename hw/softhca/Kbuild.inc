@@ -7,7 +7,8 @@ softhca-y += $(addprefix softhca/memory/,buddy.o mem.o key.o mr.o copy.o shared.
 softhca-y += $(addprefix softhca/queue/,cq.o srq.o qp.o qp_state.o kernel_queue.o multicast.o)
 softhca-y += $(addprefix softhca/transport/,owner.o requester.o retry.o backoff.o responder.o \
 					    receive.o direct.o path.o)
-softhca-y += $(addprefix softhca/debug/,debugfs.o rule.o rule_text.o verbs.o queues.o trace.o)
+softhca-y += $(addprefix softhca/debug/,debugfs.o rule.o rule_text.o verbs.o queues.o trace.o \
+					report.o shake.o)
 
 CFLAGS_softhca/debug/trace.o += -I$(src)/softhca/debug
 CFLAGS_softhca/device/pci.o += \

@@ -112,6 +112,7 @@ static inline void softhca_qp_wake(struct softhca_qp *qp)
 }
 
 /* qp_state.c */
+void softhca_qp_stop(struct softhca_qp *qp, enum ib_qp_state state);
 int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		      struct ib_udata *udata);
 int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,

@@ -8,6 +8,7 @@
 
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
+#include <softhca/report.h>
 
 /* A counted resource, shown under /sys/class/infiniband/DEV/resources/. */
 struct ib_pool;
@@ -28,6 +29,26 @@ struct ib_smp;
 typedef bool ib_smp_handler(struct ib_device *device, u32 port, u16 dlid, const struct ib_smp *in,
 			    struct ib_smp *out);
 
+/**
+ * struct ib_incident - what a report is about
+ * @device: where it happened, or NULL for an unbound RDMA CM ID
+ * @rule: its stable name, as in "cq-overrun"; docs/core.md lists them
+ * @owner: a thread of the process that it concerns, held by the caller, or NULL
+ * @qp_num: optional, like the rest; &struct softhca_report describes them
+ * @wr: which of that QP's send WRs
+ * @code: an errno, a status or a key
+ */
+struct ib_incident {
+	struct ib_device *device;
+	const char *rule;
+	struct task_struct *owner;
+	u32 qp_num;
+	u32 wr;
+	u32 code;
+};
+
+#define IB_INCIDENT(...) (&(const struct ib_incident){ __VA_ARGS__ })
+
 /* For a file that only root can write. No rate limit, so no program's refusals can hide this. */
 #define ib_refuse_setting(device, err, file, fmt, ...)				\
 ({										\
@@ -44,7 +65,7 @@ typedef bool ib_smp_handler(struct ib_device *device, u32 port, u16 dlid, const 
  * @call: the verb, as in "create_qp"
  * @fmt: the value asked for and the limit it met, without a newline
  *
- * Logs one line that also names the process, as ib_report() does. Any context.
+ * Reports it about the calling process, under the rule "refused". Any context.
  *
  * Return: @err.
  */
@@ -52,15 +73,18 @@ __printf(4, 5) __cold
 int ib_refuse(struct ib_device *device, int err, const char *call, const char *fmt, ...);
 
 /**
- * ib_report() - log what a program did or met
- * @device: where it happened, or NULL likewise
- * @owner: the process that it concerns, by its global ID, or 0
- * @fmt: one line, without a newline
+ * ib_report() - tell what a program did or met
+ * @incident: as in IB_INCIDENT(device, "rule", current)
+ * @fmt: one line with the values that disagree, without a newline
  *
- * The rate is limited for each @owner and each line apart. Any context.
+ * The tracepoint and the owner get every report, and the log those that its
+ * limits for each owner and each line leave. Any context.
  */
-__printf(3, 4) __cold
-void ib_report(struct ib_device *device, pid_t owner, const char *fmt, ...);
+__printf(2, 3) __cold
+void ib_report(const struct ib_incident *incident, const char *fmt, ...);
+
+/* How the user has asked for the context's new QPs to be disturbed; without flags, not at all. */
+struct softhca_shake ib_context_shake(const struct ib_ucontext *context);
 
 /**
  * ib_check_qp_transition() - ib_modify_qp_is_ok(), with the reason logged
@@ -123,11 +147,13 @@ int ib_method_put_handle(struct uverbs_attr_bundle *attrs, u16 attr_id, u32 hand
 	(err);										\
 })
 
-#define ib_report(device, owner, fmt, ...)						\
-do {											\
-	(void)(owner);									\
-	ibdev_notice_ratelimited(device, fmt "\n", ##__VA_ARGS__);			\
-} while (0)
+#define ib_report(incident, fmt, ...) \
+	ibdev_notice_ratelimited((incident)->device, fmt "\n", ##__VA_ARGS__)
+
+static inline struct softhca_shake ib_context_shake(const struct ib_ucontext *context)
+{
+	return (struct softhca_shake){};
+}
 
 static inline int ib_check_qp_transition(struct ib_qp *qp, enum ib_qp_state from,
 					 enum ib_qp_state to, int mask)

@@ -38,6 +38,7 @@ struct softhca_link;
 struct softhca_mtt_table;
 struct softhca_network;
 struct softhca_record_page;
+struct softhca_shaker;
 struct softhca_slot;
 struct softhca_uar;
 
@@ -153,6 +154,7 @@ struct softhca_context {
 	struct softhca_uar *uar;
 	struct mutex records_lock;	/* guards @record_pages and their use counts */
 	struct xarray record_pages;
+	atomic_t shaken_qps;
 };
 
 struct softhca_pd {
@@ -266,6 +268,14 @@ struct softhca_backoff {
 	u32 rounds;		/* waited since the QP last made progress */
 };
 
+/* The values behind a reason, kept for the report that may follow. debug/report.c has the model. */
+struct softhca_values {
+	const char *why;
+	u32 wr;			/* at a requester: the number of the WR that they are about */
+	u32 key;		/* at a responder: the one at fault, or 0 */
+	char text[184];
+};
+
 /* The requester. transport/requester.c has its model. */
 struct softhca_sq {
 	struct mutex owner;		/* held by whoever is doing the queue's work */
@@ -278,6 +288,8 @@ struct softhca_sq {
 	u32 retire;
 	u32 retire_offset;
 	u32 in_flight;
+	u32 completed;		/* WRs, signalled or not */
+	u32 last_signaled;	/* @completed at the latest completion that was written */
 	u32 rd_atomic;		/* reads and atomics among those in flight */
 	u32 psn;
 	u32 delayed;		/* WRs that have waited out the deferred mode's delay */
@@ -288,11 +300,14 @@ struct softhca_sq {
 	ktime_t hold_issue;
 	ktime_t hold_finish;
 	ktime_t cq_deadline;	/* of the WR at @issue, once it has found a CQ full */
+	ktime_t rnr_since;	/* the first of the RNR NAKs in a row; KTIME_MAX once reported */
 	u8 retries;
 	u8 rnr_retries;
 	bool started;		/* the WR at @issue has been offered to the link */
 	bool notify_drained;
 	bool has_failed;	/* a WR has completed with an error */
+	bool reported_depth;	/* that it exceeds the responder's */
+	struct softhca_values values;
 };
 
 /* The responder, under the QP's lock. */
@@ -312,6 +327,7 @@ struct softhca_rq {
 	bool established;
 	bool has_failed;	/* a receive has completed with an error */
 	bool sent_nak;		/* reads granted before it are still served */
+	struct softhca_values values;
 };
 
 struct softhca_qp {
@@ -328,7 +344,8 @@ struct softhca_qp {
 	struct softhca_mtt kernel_mtt;
 	u32 *polled_qpn;	/* its place in the poller's list, if it has one */
 	struct mem_cgroup *memcg;	/* pays for what workers and softirqs allocate */
-	pid_t creator;		/* whose share of the log its failures use */
+	struct task_struct *creator;	/* who gets its reports; NULL for the kernel's */
+	struct softhca_shaker *shaker;	/* if its context is shaken; the owner's */
 	struct ib_qp_cap cap;
 	u32 create_flags;
 	u32 user_index;

@@ -103,6 +103,7 @@ struct softhca_fragment {
 	u16 pkey;
 	bool duplicate;		/* a read that is asked for again; failing it harms nobody */
 	bool may_wait;		/* the sender accepts SOFTHCA_CQ_FULL */
+	struct softhca_qp *sender;	/* on the one-copy link; its send queue is owned */
 
 	/* The sender's view: av->dgid is the receiver's address. */
 	const struct softhca_av *av;

@@ -135,6 +135,23 @@ void softhca_qp_fail(struct softhca_qp *qp, enum ib_qp_state state, const char *
 		     const char *why);
 void softhca_qp_raise(struct softhca_qp *qp, enum ib_event_type event);
 
+/* Reports, of which ib_report() has the rules. Any context. */
+
+/* Tells the QP's creator. @wr is the number of the send WR that it is about, or 0. */
+__printf(4, 5) __cold
+void softhca_wr_report(struct softhca_qp *qp, const char *rule, u32 wr, const char *fmt, ...);
+#define softhca_qp_report(qp, rule, ...) softhca_wr_report(qp, rule, 0, __VA_ARGS__)
+
+/*
+ * Keeps the values behind @why, the reason that the responder @qp is about to give @fragment,
+ * for the reports at both ends. Under its lock. Returns @why.
+ */
+__printf(4, 5) __cold
+const char *softhca_explain(struct softhca_qp *qp, const struct softhca_fragment *fragment,
+			    const char *why, const char *fmt, ...);
+/* The peer has ended the connection: reports the WR that it refused, if that is known here. */
+void softhca_report_refused_wr(struct softhca_qp *qp);
+
 /* Paths, for a network that routes by address. All under RCU. */
 
 /* Why a packet with so much payload cannot leave @port, or NULL. */

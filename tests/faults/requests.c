@@ -199,6 +199,20 @@ CASE(view, shows_each_queues_fill)
 		     a->qp->qp_num, a->site->port, b->qp->qp_num, a->cap.max_recv_wr);
 }
 
+CASE(view, counts_what_was_never_signalled)
+{
+	struct end *a = (disarm(), pair_open(SHAPE(.depth = 4)));
+	struct request request;
+
+	prepare(&request, a, WRITE, 0, 0);
+	request.wr.send_flags = 0;
+	for (uint32_t i = 0; i < a->cap.max_send_wr; i++)
+		submit(a, &request, 1);
+	expect_shown(a, "qps",
+		     "qpn=%#x * sq=0/* unsignalled=%u * waiting: unsignalled requests fill *",
+		     a->qp->qp_num, a->cap.max_send_wr);
+}
+
 CASE(view, says_why_nobody_answers)
 {
 	struct end *a = (disarm(), pair_in_reset(SHAPE()));

@@ -53,6 +53,7 @@ struct softhca_faults {
 /* rule.c */
 void softhca_rule_set(struct softhca_rule *rule, const u32 *fields);
 u32 softhca_rule_fire(struct softhca_rule *rule, u32 subject);
+void softhca_hold(ktime_t *deadline, u32 delay_us);
 void softhca_each_qp(struct softhca_dev *dev, void (*visit)(struct softhca_qp *qp, void *arg),
 		     void *arg);
 

@@ -26,14 +26,16 @@ static u32 count_unsent(struct softhca_qp *qp)
 static const char *waits_for(struct softhca_qp *qp, u32 unsent)
 {
 	const struct softhca_sq *sq = &qp->sq;
+	u32 unsignaled = sq->completed - sq->last_signaled;
 	ktime_t now = ktime_get();
 
 	if (!unsent && !sq->in_flight)
-		return NULL;
+		return unsignaled && unsignaled >= qp->cap.max_send_wr ?
+		       "unsignalled requests fill the queue, and nothing can free them" : NULL;
 	if (sq->started && ktime_before(now, sq->hold_issue))
-		return "delay_send holds it";
+		return qp->shaker ? "shaking holds it" : "delay_send holds it";
 	if (sq->in_flight && ktime_before(now, sq->hold_finish))
-		return "delay_completion holds it";
+		return qp->shaker ? "shaking holds it" : "delay_completion holds it";
 	if ((sq->started || sq->in_flight) && softhca_sq_asleep(qp) && sq->why)
 		return sq->why;
 	if (sq->in_flight)
@@ -79,6 +81,8 @@ static void show_qp(struct softhca_qp *qp, void *arg)
 	if (qp->ib.send_cq)
 		seq_printf(out, " sq=%u/%u in_flight=%u send_cqn=%#x", unsent + qp->sq.in_flight,
 			   qp->cap.max_send_wr, qp->sq.in_flight, cq_number(qp->ib.send_cq));
+	if (qp->sq.completed != qp->sq.last_signaled)
+		seq_printf(out, " unsignalled=%u", qp->sq.completed - qp->sq.last_signaled);
 	show_receives(out, qp);
 	why = waits_for(qp, unsent);
 	if (why)

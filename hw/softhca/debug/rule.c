@@ -117,11 +117,8 @@ static u32 fire_for(struct softhca_qp *qp, enum softhca_rule_kind kind)
 }
 
 /* A hold that is on is not prolonged, or a steady stream would never see a completion. */
-static void hold(struct softhca_qp *qp, enum softhca_rule_kind kind)
+void softhca_hold(ktime_t *deadline, u32 delay_us)
 {
-	u32 delay_us = fire_for(qp, kind);
-	ktime_t *deadline = hold_of(qp, kind);
-
 	if (delay_us && !ktime_before(ktime_get(), *deadline))
 		*deadline = ktime_add_us(ktime_get(), delay_us);
 }
@@ -132,8 +129,8 @@ void __softhca_wr_begins(struct softhca_qp *qp, struct softhca_wr *wr)
 
 	if (status)
 		softhca_wr_reject(wr, status, SOFTHCA_INJECTED);
-	hold(qp, SOFTHCA_DELAY_SEND);
-	hold(qp, SOFTHCA_DELAY_COMPLETION);
+	softhca_hold(&qp->sq.hold_issue, fire_for(qp, SOFTHCA_DELAY_SEND));
+	softhca_hold(&qp->sq.hold_finish, fire_for(qp, SOFTHCA_DELAY_COMPLETION));
 }
 
 enum ib_wc_status __softhca_receive_fault(struct softhca_qp *qp)
@@ -142,13 +139,15 @@ enum ib_wc_status __softhca_receive_fault(struct softhca_qp *qp)
 	return fire_for(qp, SOFTHCA_FAIL_RECV);
 }
 
-bool __softhca_held_until(struct softhca_qp *qp, ktime_t deadline)
+bool __softhca_held_until(struct softhca_qp *qp, ktime_t *deadline)
 {
-	if (!deadline || !ktime_before(ktime_get(), deadline))
+	if (!ktime_before(ktime_get(), *deadline)) {
+		*deadline = 0;
 		return false;
+	}
 	/* The QP has one timer. A retry that is waiting on it wakes the QP too, and keeps it. */
 	if (!hrtimer_is_queued(&qp->timer) ||
-	    (!softhca_sq_asleep(qp) && ktime_before(deadline, hrtimer_get_expires(&qp->timer))))
-		hrtimer_start(&qp->timer, deadline, HRTIMER_MODE_ABS);
+	    (!softhca_sq_asleep(qp) && ktime_before(*deadline, hrtimer_get_expires(&qp->timer))))
+		hrtimer_start(&qp->timer, *deadline, HRTIMER_MODE_ABS);
 	return true;
 }

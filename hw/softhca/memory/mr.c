@@ -91,7 +91,7 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 		return ERR_CAST(mem);
 	}
 	if (access & IB_ZERO_BASED && iova)
-		ib_report(pd->device, task_tgid_nr(current),
+		ib_report(IB_INCIDENT(pd->device, "ignored-flag", current),
 			  "reg_mr: IBV_ACCESS_ZERO_BASED is ignored on host memory; for offsets, use ibv_reg_mr_iova() with 0");
 	mr_set(mr->key, pd, mem, iova, length, access);
 	return &mr->ib;

@@ -42,11 +42,14 @@ static void cq_write(struct softhca_cq *cq, struct softhca_wc *wc)
 }
 
 /* A QP that has lost a completion cannot go on. */
-static void cq_overrun(struct softhca_cq *cq, struct softhca_qp *qp)
+static void cq_overrun(struct softhca_cq *cq, const struct softhca_wc *wc)
 {
+	struct softhca_qp *qp = to_softhca_qp(wc->ib.qp);
+
 	lockdep_assert_held(&cq->lock);
 	if (!cq->overrun) {
-		ib_report(cq->ib.device, qp->creator,
+		ib_report(IB_INCIDENT(cq->ib.device, "cq-overrun", qp->creator, qp->ib.qp_num,
+				      wc->send ? qp->sq.completed : 0),
 			  "CQ %#x: overrun: all %d entries are waiting to be polled",
 			  cq->number, cq->ib.cqe);
 		softhca_count(softhca_qp_port(qp), SOFTHCA_CQ_OVERRUNS);
@@ -69,7 +72,7 @@ void softhca_cq_complete(struct ib_cq *ibcq, struct softhca_wc *wc)
 	trace_softhca_completion(cq, wc);
 	guard(spinlock_irqsave)(&cq->lock);
 	if (unlikely(cq->overrun || cq_is_full(cq)))
-		cq_overrun(cq, to_softhca_qp(wc->ib.qp));
+		cq_overrun(cq, wc);
 	else
 		cq_write(cq, wc);
 }

@@ -145,6 +145,7 @@ static void qp_free_queues(struct softhca_qp *qp)
 	kvfree(qp->kernel_sq);
 	kvfree(qp->kernel_rq);
 	kfree(qp->rq.recv);
+	kfree(qp->shaker);
 }
 
 static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
@@ -169,7 +170,6 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 				 dev->profile.qp_create_flags);
 
 	qp->link = dev->network->link;
-	qp->creator = task_tgid_nr(current);
 	qp->create_flags = init->create_flags;
 	qp->sig_type = init->sq_sig_type;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
@@ -186,6 +186,8 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	err = qp_setup_queues(qp, init, udata);
 	if (!err)
 		err = qp_alloc_recv(qp, init);
+	if (!err && qp->context)
+		err = softhca_shaker_create(qp);
 	if (err) {
 		softhca_table_remove(&dev->qps, qp->entry);
 		qp_free_queues(qp);
@@ -195,6 +197,8 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	qp->cap = init->cap;
 	if (!qp->kernel_sq)
 		qp->memcg = softhca_memcg_get();
+	if (udata)
+		qp->creator = get_task_struct(current->group_leader);
 	softhca_entry_publish(qp->entry, qp);
 	return 0;
 }
@@ -214,6 +218,8 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 		softhca_qp_reset(qp);
 	qp_free_queues(qp);
 	mem_cgroup_put(qp->memcg);
+	if (qp->creator)
+		put_task_struct(qp->creator);
 	return 0;
 }
 

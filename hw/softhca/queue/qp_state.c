@@ -17,16 +17,22 @@ void softhca_qp_set_state(struct softhca_qp *qp, enum ib_qp_state state)
 	qp->state_queried = false;
 }
 
-void softhca_qp_fail(struct softhca_qp *qp, enum ib_qp_state state, const char *what,
-		     const char *why)
+/* The caller has reported why. */
+void softhca_qp_stop(struct softhca_qp *qp, enum ib_qp_state state)
 {
 	lockdep_assert_held(&qp->lock);
-	ib_report(qp->ib.device, qp->creator, "QP %#x: %s: %s", qp->ib.qp_num, what, why);
 	if (qp->state != IB_QPS_ERR)
 		softhca_qp_set_state(qp, state);
 	if (qp->link->failed)
 		qp->link->failed(qp);
 	softhca_qp_wake(qp);
+}
+
+void softhca_qp_fail(struct softhca_qp *qp, enum ib_qp_state state, const char *what,
+		     const char *why)
+{
+	softhca_report_qp_error(qp, what, why);
+	softhca_qp_stop(qp, state);
 }
 
 /* Nothing more is written for the QP once this returns. */

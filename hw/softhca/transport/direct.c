@@ -15,6 +15,7 @@ static __always_inline void address(struct softhca_qp *qp, struct softhca_wr *wr
 {
 	u16 pkey_index = qp->attrs.pkey_index;
 
+	fragment->sender = qp;
 	fragment->request = &wr->request;
 	fragment->type = qp->ib.qp_type;
 	fragment->src_qpn = qp->ib.qp_num;
@@ -46,10 +47,10 @@ static int wait_for_cq(struct softhca_qp *qp, const struct softhca_fragment *fra
 
 	if (!sq->cq_deadline) {
 		sq->cq_deadline = ktime_add_ns(ktime_get(), fragment->wait_ns);
-		ib_report(qp->ib.device, qp->creator,
-			  "QP %#x: a message of %u bytes has found its CQ full, and overruns it unless it is polled within %llu us",
-			  qp->ib.qp_num, fragment->request->length,
-			  div_u64(fragment->wait_ns, NSEC_PER_USEC));
+		softhca_wr_report(qp, "cq-full", softhca_sq_issuing(qp),
+				  "a message of %u bytes has found its CQ full, and overruns it unless it is polled within %llu us",
+				  fragment->request->length,
+				  div_u64(fragment->wait_ns, NSEC_PER_USEC));
 	}
 	sq->why = "the CQ is full";
 	if (fragment->wait_ns <= CQ_WATCH_NS)
@@ -65,8 +66,11 @@ static int take_verdict(struct softhca_qp *qp, enum softhca_verdict verdict,
 {
 	if (unlikely(verdict == SOFTHCA_CQ_FULL))
 		return wait_for_cq(qp, fragment);
-	if (verdict < SOFTHCA_SENDER_FAULT && !softhca_is_reliable(qp->ib.qp_type))
+	if (verdict < SOFTHCA_SENDER_FAULT && !softhca_is_reliable(qp->ib.qp_type)) {
+		if (unlikely(verdict != SOFTHCA_ACK))
+			softhca_report_drop(qp, fragment);
 		return IB_WC_SUCCESS;
+	}
 	return softhca_sq_verdict(qp, verdict, fragment->rnr_timer, fragment->why);
 }
 
@@ -78,6 +82,8 @@ static enum softhca_verdict send_fragment(struct softhca_qp *qp, const struct so
 		if (fragment->wait_ns)
 			return SOFTHCA_CQ_FULL;
 	}
+	if (softhca_shaker_loses(qp))
+		return SOFTHCA_ACK;
 	guard(rcu)();
 	return softhca_dev_of(qp)->network->send(qp, fragment);
 }

@@ -89,9 +89,8 @@ void softhca_qp_rung_early(struct softhca_qp *qp)
 	if (READ_ONCE(qp->state) >= IB_QPS_RTS)
 		clear_bit(SOFTHCA_QP_UNRUNG, &qp->flags);
 	else
-		ib_report(qp->ib.device, qp->creator,
-			  "QP %#x: a send was posted before RTS, and waits for the first post after it",
-			  qp->ib.qp_num);
+		softhca_qp_report(qp, "early-post",
+				  "a send was posted before RTS, and waits for the first post after it");
 }
 
 void softhca_sq_acknowledged(struct softhca_qp *qp)

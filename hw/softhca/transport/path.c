@@ -35,13 +35,9 @@ bool softhca_path_leave(struct softhca_port *port, struct softhca_fragment *frag
 	fragment->why = softhca_path_check(port, av, largest_packet(fragment));
 	if (fragment->why) {
 		softhca_count(port, SOFTHCA_TX_DISCARDS);
-		/* Its sender sees success, so only this tells. */
 		if (softhca_is_datagram(fragment->type) &&
 		    !softhca_port_carries(port, fragment->length))
-			ib_report(&port->dev->ib, 0,
-				  "QP %#x: a datagram of %u bytes exceeds the port's MTU of %d, and is dropped",
-				  fragment->src_qpn, fragment->length,
-				  ib_mtu_enum_to_int(READ_ONCE(port->active_mtu)));
+			fragment->why = "the datagram exceeds the port's MTU";
 		return false;
 	}
 	/* If the GID has just gone, the zero one matches nothing. */
@@ -56,7 +52,10 @@ bool softhca_path_arrive(const struct softhca_port *port, struct softhca_fragmen
 	if (!READ_ONCE(port->active))
 		fragment->why = "the peer's port is down";
 	else if (!softhca_port_carries(port, largest_packet(fragment)))
-		fragment->why = "the path MTU exceeds that of the peer's port";
+		fragment->why = softhca_explain_path(fragment,
+						     "the path MTU exceeds that of the peer's port",
+						     "that is %u",
+						     128 << READ_ONCE(port->active_mtu));
 	else
 		return true;
 	return false;
@@ -78,7 +77,8 @@ static enum softhca_verdict route_back(struct softhca_fragment *fragment,
 	if (likely(fragment->reply_qpn == fragment->src_qpn) || verdict == SOFTHCA_DROP ||
 	    verdict >= SOFTHCA_SENDER_FAULT || !softhca_is_reliable(fragment->type))
 		return verdict;
-	fragment->why = "the peer QP answers to another QP";
+	fragment->why = softhca_explain_path(fragment, "the peer QP answers to another QP",
+					     "its dest_qp_num is %#x", fragment->reply_qpn);
 	return SOFTHCA_DROP;
 }
 
@@ -124,7 +124,9 @@ enum softhca_verdict softhca_path_serve(struct softhca_port *from, struct softhc
 	softhca_count_fragment(from, false, fragment);
 	if (mtu == fragment->mtu || fragment->request->length <= min(mtu, fragment->mtu))
 		return SOFTHCA_ACK;
-	fragment->why = "the two QPs have different path MTUs";
+	fragment->why = softhca_explain_path(fragment, "the two QPs have different path MTUs",
+					     "%u at the requester, and %u at the responder",
+					     fragment->mtu, mtu);
 	return SOFTHCA_BAD_RESPONSE;
 }
 

@@ -157,11 +157,11 @@ static void sq_rewind(struct softhca_sq *sq)
 }
 
 /* An unreliable QP goes on receiving. */
-static void fail_qp(struct softhca_qp *qp, const struct softhca_wr *wr)
+static void fail_qp(struct softhca_qp *qp, struct softhca_wr *wr)
 {
+	softhca_report_wr_error(qp, wr);
 	guard(spinlock_bh)(&qp->lock);
-	softhca_qp_fail(qp, softhca_is_reliable(qp->ib.qp_type) ? IB_QPS_ERR : IB_QPS_SQE,
-			ib_wc_status_msg(wr->status), wr->why);
+	softhca_qp_stop(qp, softhca_is_reliable(qp->ib.qp_type) ? IB_QPS_ERR : IB_QPS_SQE);
 }
 
 static void report_wr(struct softhca_qp *qp, const struct softhca_wr *wr)
@@ -187,11 +187,12 @@ static void report_wr(struct softhca_qp *qp, const struct softhca_wr *wr)
 		wc.first_error = !qp->sq.has_failed;
 		qp->sq.has_failed = true;
 	}
+	qp->sq.last_signaled = qp->sq.completed;
 	softhca_cq_complete(qp->ib.send_cq, &wc);
 }
 
 /* Ends the oldest WR with wr->status. @next is the cursor after it. */
-static void complete_wr(struct softhca_qp *qp, const struct softhca_wr *wr, u32 next)
+static void complete_wr(struct softhca_qp *qp, struct softhca_wr *wr, u32 next)
 {
 	softhca_assert_sq_owned(qp);
 	qp->sq.retire = next;
@@ -202,6 +203,7 @@ static void complete_wr(struct softhca_qp *qp, const struct softhca_wr *wr, u32 
 		if (wr->status != IB_WC_WR_FLUSH_ERR)
 			fail_qp(qp, wr);
 	}
+	qp->sq.completed++;
 	if (qp->codec->retire_send)
 		qp->codec->retire_send(qp, next);
 	if (wr->status || wr->signaled || qp->signal_all)

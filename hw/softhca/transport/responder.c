@@ -28,6 +28,12 @@ struct arrival {
 	u32 offset;	/* into the response, when a read is served */
 };
 
+#define explain(arrival_, why, ...) ({					\
+	const struct arrival *in_ = (arrival_);				\
+									\
+	softhca_explain(in_->qp, in_->fragment, why, __VA_ARGS__);	\
+})
+
 static enum softhca_verdict reject(struct arrival *in, enum softhca_verdict verdict,
 				   const char *why)
 {
@@ -68,9 +74,18 @@ static enum softhca_verdict nak_invalid(struct arrival *in, const char *why)
 	return nak(in, SOFTHCA_NAK_INVALID, IB_EVENT_QP_REQ_ERR, why);
 }
 
-static enum softhca_verdict nak_access(struct arrival *in, const char *why)
+/* @why is the fault of @cursor's key. */
+static enum softhca_verdict nak_access(struct arrival *in, const struct softhca_cursor *cursor,
+				       const char *why)
 {
+	softhca_explain_key(in->qp, in->fragment, why, cursor);
 	return nak(in, SOFTHCA_NAK_ACCESS, IB_EVENT_QP_ACCESS_ERR, why);
+}
+
+static enum softhca_verdict nak_access_flags(struct arrival *in, const char *why)
+{
+	return nak_invalid(in, explain(in, why, "QP %#x has %#x", in->qp->ib.qp_num,
+				       in->qp->attrs.access));
 }
 
 /* An error that is reported by the completion of the claimed receive. */
@@ -126,15 +141,24 @@ static const char *check_sender(struct softhca_qp *qp, const struct softhca_frag
 
 	lockdep_assert_held(&qp->lock);
 	if (fragment->slid != av->dlid)
-		return stranger;
+		return softhca_explain(qp, fragment, stranger,
+				       "its dlid is %u, and the sender's LID %u", av->dlid,
+				       fragment->slid);
 	if (!av->global || !fragment->av->global)
 		return NULL;
 	own = softhca_port_gid(softhca_qp_port(qp), av->sgid_index);
-	if (!own || memcmp(&fragment->sgid.gid, &av->dgid, sizeof(av->dgid)) ||
+	if (!own)
+		return "the peer QP's source GID is gone";
+	if (memcmp(&fragment->sgid.gid, &av->dgid, sizeof(av->dgid)) ||
 	    memcmp(&fragment->av->dgid, &own->gid, sizeof(own->gid)))
-		return stranger;
+		return softhca_explain(qp, fragment, stranger,
+				       "it expects %pI6c to %pI6c, and the sender has %pI6c as its own",
+				       &av->dgid, &own->gid, &fragment->sgid.gid);
 	if (fragment->sgid.type != own->type)
-		return "the two QPs' source GIDs are of different types";
+		return softhca_explain(qp, fragment,
+				       "the two QPs' source GIDs are of different types",
+				       "sgid_index %u at the requester, and %u at the responder",
+				       fragment->av->sgid_index, av->sgid_index);
 	return NULL;
 }
 
@@ -152,18 +176,32 @@ static const char *check_address(const struct arrival *in)
 	if (!same_transport(in->fragment->type, qp->ib.qp_type))
 		return "the peer QP is of another type";
 	if (in->port->number != qp->attrs.port)
-		return "the peer QP is on another port";
+		return explain(in, "the peer QP is on another port", "it is on %u, and not on %u",
+			       qp->attrs.port, in->port->number);
 	if (softhca_recv_pkey_index(qp, in->fragment->pkey) < 0) {
 		softhca_count(in->port, SOFTHCA_PKEY_VIOLATIONS);
-		return "the P_Keys do not match";
+		return explain(in, "the P_Keys do not match", "%#06x was sent, and %#06x expected",
+			       in->fragment->pkey,
+			       softhca_port_pkey(in->port, qp->attrs.pkey_index));
 	}
 	if (!softhca_is_datagram(qp->ib.qp_type))
 		return check_sender(qp, in->fragment);
 	if (in->request->qkey != qp->attrs.qkey) {
 		softhca_count(in->port, SOFTHCA_QKEY_VIOLATIONS);
-		return "the Q_Keys do not match";
+		return explain(in, "the Q_Keys do not match", "%#x was sent, and %#x expected",
+			       in->request->qkey, qp->attrs.qkey);
 	}
 	return NULL;
+}
+
+static enum softhca_verdict reject_psn(struct arrival *in, enum softhca_verdict verdict,
+				       const char *why)
+{
+	/* On a wire this is how a loss shows, and nothing will be reported. */
+	if (in->fragment->sender)
+		explain(in, why, "%#x was sent, and %#x expected", in->fragment->psn,
+			in->qp->rq.psn);
+	return reject(in, verdict, why);
 }
 
 static enum softhca_verdict check_sequence(struct arrival *in)
@@ -183,10 +221,11 @@ static enum softhca_verdict check_sequence(struct arrival *in)
 		return SOFTHCA_ACK;
 	if (ahead < PSN_HALF) {
 		softhca_count(in->port, SOFTHCA_OUT_OF_SEQUENCE);
-		return reject(in, SOFTHCA_NAK_SEQUENCE, "the PSN is ahead of the peer's rq_psn");
+		return reject_psn(in, SOFTHCA_NAK_SEQUENCE,
+				  "the PSN is ahead of the peer's rq_psn");
 	}
 	softhca_count(in->port, SOFTHCA_DUPLICATES);
-	return reject(in, SOFTHCA_DUPLICATE, "the PSN is behind the peer's rq_psn");
+	return reject_psn(in, SOFTHCA_DUPLICATE, "the PSN is behind the peer's rq_psn");
 }
 
 /* No packet may exceed the path MTU, and only a message's last may fall short of it. */
@@ -194,6 +233,13 @@ static bool fits_mtu(const struct softhca_fragment *fragment, u32 mtu)
 {
 	return fragment->mtu == mtu ||
 	       (fragment->last && fragment->length <= min(fragment->mtu, mtu));
+}
+
+static const char *explain_mtu(struct arrival *in, u32 mtu)
+{
+	return explain(in, "the two QPs have different path MTUs",
+		       "packets of %u bytes from the requester, and %u at the responder",
+		       min(in->fragment->length, in->fragment->mtu), mtu);
 }
 
 static struct softhca_cursor remote_cursor(const struct arrival *in, const struct ib_sge *sge,
@@ -236,6 +282,22 @@ static bool goes_into_cqe(const struct arrival *in, const struct softhca_cursor 
 	       fragment->last && !softhca_cursor_check(sink);
 }
 
+/* From a wire, a send's length is known only as far as it has come. */
+static const char *explain_length(struct arrival *in)
+{
+	const struct softhca_fragment *fragment = in->fragment;
+	const struct softhca_rq *rq = &in->qp->rq;
+	u64 length = (u64)rq->received + fragment->length;
+
+	if (!fragment->last && fragment->sender)
+		length = in->request->length;
+	return explain(in, "the message is longer than the receive's buffer",
+		       "it takes %llu bytes%s%s, and the buffer has %llu", length,
+		       fragment->last || fragment->sender ? "" : " or more",
+		       softhca_is_datagram(fragment->type) ? " with the 40 of a GRH" : "",
+		       rq->recv->length);
+}
+
 static enum softhca_verdict take_send(struct arrival *in)
 {
 	struct softhca_fragment *fragment = in->fragment;
@@ -264,7 +326,7 @@ static enum softhca_verdict take_send(struct arrival *in)
 		if (qp->ib.qp_type == IB_QPT_GSI)
 			return reject(in, SOFTHCA_DROP, "the datagram is longer than a MAD");
 		return fail_receive(in, SOFTHCA_NAK_INVALID, IB_WC_LOC_LEN_ERR,
-				    "the message is longer than the receive's buffer");
+				    explain_length(in));
 	}
 
 	sink = (struct softhca_cursor){
@@ -280,10 +342,12 @@ static enum softhca_verdict take_send(struct arrival *in)
 		sink = softhca_cursor_flat(data, sizeof(data));
 		fragment->cqe_data = data;
 	}
-	if (!scatter(in, &sink))
-		return sink.fault ?
-		       fail_receive(in, SOFTHCA_NAK_OPERATION, IB_WC_LOC_PROT_ERR, sink.fault) :
-		       reject(in, SOFTHCA_SENDER_FAULT, fragment->payload->fault);
+	if (!scatter(in, &sink)) {
+		if (!sink.fault)
+			return reject(in, SOFTHCA_SENDER_FAULT, fragment->payload->fault);
+		softhca_explain_key(qp, fragment, sink.fault, &sink);
+		return fail_receive(in, SOFTHCA_NAK_OPERATION, IB_WC_LOC_PROT_ERR, sink.fault);
+	}
 	rq->received += fragment->length;
 	rq->in_send = !fragment->last;
 	if (!fragment->last)
@@ -294,7 +358,9 @@ static enum softhca_verdict take_send(struct arrival *in)
 		if (why)
 			return fail_receive(in, in->port->dev->profile.silent_bad_invalidate ?
 						SOFTHCA_DROP : SOFTHCA_NAK_ACCESS,
-					    IB_WC_MW_BIND_ERR, why);
+					    IB_WC_MW_BIND_ERR,
+					    explain(in, why, "rkey %#x was to be invalidated",
+						    in->request->invalidate_rkey));
 	}
 	softhca_recv_complete(qp, &in->target, fragment, IB_WC_SUCCESS);
 	return SOFTHCA_ACK;
@@ -312,7 +378,8 @@ static enum softhca_verdict take_write(struct arrival *in)
 
 	if (fragment->first) {
 		if (!(qp->attrs.access & IB_ACCESS_REMOTE_WRITE))
-			return nak_invalid(in, "the responder's qp_access_flags lack REMOTE_WRITE");
+			return nak_access_flags(in,
+						"the responder's qp_access_flags lack REMOTE_WRITE");
 		rq->write_addr = in->request->remote_addr;
 		rq->write_rkey = in->request->rkey;
 		rq->write_length = in->request->length;
@@ -330,7 +397,7 @@ static enum softhca_verdict take_write(struct arrival *in)
 		/* The key is in the first packet, and only the last one takes a receive. */
 		bool several = fragment->length > fragment->mtu;
 		const char *why = several ? softhca_cursor_check(&sink) : NULL;
-		enum softhca_verdict verdict = why ? nak_access(in, why) : claim_receive(in);
+		enum softhca_verdict verdict = why ? nak_access(in, &sink, why) : claim_receive(in);
 
 		if (verdict != SOFTHCA_ACK)
 			return verdict;
@@ -340,7 +407,8 @@ static enum softhca_verdict take_write(struct arrival *in)
 		if (!sink.fault)
 			return reject(in, SOFTHCA_SENDER_FAULT, fragment->payload->fault);
 		if (!notifies || !softhca_is_reliable(qp->ib.qp_type))
-			return nak_access(in, sink.fault);
+			return nak_access(in, &sink, sink.fault);
+		softhca_explain_key(qp, fragment, sink.fault, &sink);
 		softhca_count(in->port, SOFTHCA_RESP_ACCESS_ERRORS);
 		return fail_receive(in, SOFTHCA_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR, sink.fault);
 	}
@@ -362,12 +430,13 @@ static enum softhca_verdict check_rd_atomic(struct arrival *in, struct ib_sge *r
 	u32 access = atomic ? IB_ACCESS_REMOTE_ATOMIC : IB_ACCESS_REMOTE_READ;
 
 	if (!softhca_is_reliable(in->qp->ib.qp_type) || !(in->qp->attrs.access & access))
-		return nak_invalid(in, atomic ?
-				   "the responder's qp_access_flags lack REMOTE_ATOMIC" :
-				   "the responder's qp_access_flags lack REMOTE_READ");
+		return nak_access_flags(in, atomic ?
+					"the responder's qp_access_flags lack REMOTE_ATOMIC" :
+					"the responder's qp_access_flags lack REMOTE_READ");
 	if (atomic && !IS_ALIGNED(request->remote_addr, sizeof(u64)))
 		return nak(in, SOFTHCA_NAK_INVALID, IB_EVENT_QP_ACCESS_ERR,
-			   "the atomic's address is not a multiple of 8");
+			   explain(in, "the atomic's address is not a multiple of 8", "it is %#llx",
+				   request->remote_addr));
 	*range = (struct ib_sge){
 		request->remote_addr, atomic ? sizeof(u64) : request->length, request->rkey
 	};
@@ -377,6 +446,7 @@ static enum softhca_verdict check_rd_atomic(struct arrival *in, struct ib_sge *r
 
 static enum softhca_verdict grant_rd_atomic(struct arrival *in)
 {
+	struct softhca_qp *sender = in->fragment->sender;
 	struct softhca_cursor source;
 	enum softhca_verdict verdict;
 	struct ib_sge range;
@@ -387,10 +457,16 @@ static enum softhca_verdict grant_rd_atomic(struct arrival *in)
 		return verdict;
 	if (in->fragment->rd_atomic_pending >= in->qp->attrs.max_dest_rd_atomic)
 		return nak(in, SOFTHCA_NAK_INVALID, IB_EVENT_QP_ACCESS_ERR,
-			   "more reads and atomics are in flight than the responder's max_dest_rd_atomic");
+			   explain(in,
+				   "more reads and atomics are in flight than the responder's max_dest_rd_atomic",
+				   "this makes %u, and QP %#x takes %u",
+				   in->fragment->rd_atomic_pending + 1, in->qp->ib.qp_num,
+				   in->qp->attrs.max_dest_rd_atomic));
+	if (sender && unlikely(sender->attrs.max_rd_atomic > in->qp->attrs.max_dest_rd_atomic))
+		softhca_report_read_depth(sender, in->qp);
 	why = softhca_cursor_check(&source);
 	if (why)
-		return nak_access(in, why);
+		return nak_access(in, &source, why);
 	softhca_count(in->port, softhca_is_atomic(in->request->opcode) ? SOFTHCA_RX_ATOMICS :
 									 SOFTHCA_RX_READS);
 	return SOFTHCA_ACK;
@@ -429,7 +505,8 @@ static enum softhca_verdict with_target(struct arrival *in,
 	enum softhca_verdict verdict;
 
 	if (!softhca_target_get(in->qp, in->request->xrc_srqn, &in->target))
-		return nak_invalid(in, "the target's XRC domain has no such SRQ");
+		return nak_invalid(in, explain(in, "the target's XRC domain has no such SRQ",
+					       "remote_srqn is %#x", in->request->xrc_srqn));
 	verdict = action(in);
 	softhca_target_put(in->qp, &in->target);
 	return verdict;
@@ -450,7 +527,7 @@ static enum softhca_verdict respond_connected(struct arrival *in)
 		softhca_qp_raise(qp, IB_EVENT_COMM_EST);
 	}
 	if (!fits_mtu(fragment, mtu))
-		return nak_invalid(in, "the two QPs have different path MTUs");
+		return nak_invalid(in, explain_mtu(in, mtu));
 
 	verdict = with_target(in, execute);
 	if (verdict != SOFTHCA_ACK)
@@ -502,12 +579,12 @@ static enum softhca_verdict serve(struct arrival *in)
 	source.offset = in->offset;
 	if (softhca_is_atomic(in->request->opcode)) {
 		if (softhca_atomic(&source, in->request, &original))
-			return nak_access(in, source.fault);
+			return nak_access(in, &source, source.fault);
 		source = softhca_cursor_flat(&original, sizeof(original));
 	}
 	if (softhca_copy(fragment->payload, &source, fragment->length, fragment->last))
 		return SOFTHCA_ACK;
-	return source.fault ? nak_access(in, source.fault) :
+	return source.fault ? nak_access(in, &source, source.fault) :
 			      reject(in, SOFTHCA_SENDER_FAULT, fragment->payload->fault);
 }
 
@@ -522,7 +599,8 @@ enum softhca_verdict softhca_serve(struct softhca_qp *qp, struct softhca_port *p
 	if (!fragment->why)
 		fragment->why = check_address(&in);
 	if (!fragment->why && fragment->src_qpn != qp->attrs.dest_qpn)
-		fragment->why = "the peer QP is connected to another QP";
+		fragment->why = explain(&in, "the peer QP is connected to another QP",
+					"its dest_qp_num is %#x", qp->attrs.dest_qpn);
 	return fragment->why ? SOFTHCA_DROP : with_target(&in, serve);
 }
 EXPORT_SYMBOL_GPL(softhca_serve);

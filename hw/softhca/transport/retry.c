@@ -65,6 +65,7 @@ void softhca_sq_rearm_retries(struct softhca_qp *qp)
 	softhca_assert_sq_owned(qp);
 	qp->sq.retries = qp->attrs.retry_cnt;
 	qp->sq.rnr_retries = qp->attrs.rnr_retry;
+	qp->sq.rnr_since = 0;
 }
 
 /* The codes stand for 1, 2, 3, 4, 6, 8, 12... units, and 0 for the longest of all. */
@@ -85,6 +86,7 @@ static int wait_for_receive(struct softhca_qp *qp, u8 rnr_timer)
 	if (!sq->rnr_retries)
 		return IB_WC_RNR_RETRY_EXC_ERR;
 	if (sq->rnr_retries == RNR_FOREVER && qp->attrs.rnr_retry == RNR_FOREVER) {
+		softhca_report_rnr(qp);
 		softhca_backoff_retry(qp, rnr_delay_ns(rnr_timer));
 	} else {
 		sq->rnr_retries--;
@@ -103,6 +105,7 @@ static int wait_for_timeout(struct softhca_qp *qp)
 	if (sq->failure == IB_WC_RETRY_EXC_ERR)
 		return IB_WC_RETRY_EXC_ERR;
 	if (!qp->attrs.timeout) {
+		softhca_report_silence(qp);
 		set_bit(SOFTHCA_QP_ASLEEP, &qp->flags);
 		return SOFTHCA_WAIT;
 	}
