@@ -32,7 +32,7 @@ check_equal "run passes on the status, and is silent" "42 " "$? $output"
 root=$(mktemp -d -p "$scratch")
 installing=(make -s -C "$top/tools/rdma-limits" "DESTDIR=$root" PREFIX=/usr)
 check "it installs" "${installing[@]}" install
-check_output "and preloads the library from there" "$root/usr/lib/rdma-limits/explain.so$" \
+check_output "and preloads the library from there" "$root/usr/lib/softhca/preload.so$" \
 	"$root/usr/bin/rdma-limits" run cat /proc/self/maps
 check "the manual page comes along" test -s "$root/usr/share/man/man1/rdma-limits.1"
 check "it uninstalls" "${installing[@]}" uninstall

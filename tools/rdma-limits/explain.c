@@ -205,7 +205,7 @@ void explain_queue(struct report *report)
 }
 
 /* Finds the first byte of the region that the process could not itself use in that way. */
-static void find_bad_page(struct report *report, const struct region *region)
+static void find_bad_page(struct report *report, const struct registration *region)
 {
 	unsigned int writing = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
 			       IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND;
@@ -236,7 +236,7 @@ static void find_bad_page(struct report *report, const struct region *region)
 			       number_text(good - start), problem);
 }
 
-static void find_region_shortage(struct report *report, const struct region *region)
+static void find_region_shortage(struct report *report, const struct registration *region)
 {
 	const struct pool *mtt = &report->device.pools[POOL_MTT];
 	uint64_t pages = pages_touched((uintptr_t)region->start, region->length);
@@ -257,7 +257,7 @@ static void find_region_shortage(struct report *report, const struct region *reg
 
 void explain_region(struct report *report)
 {
-	const struct region *region = &report->request.region;
+	const struct registration *region = &report->request.region;
 
 	find_advertised_limits(report);
 	if (!region->length)

@@ -5,8 +5,8 @@
 
 #include "report.h"
 
-static bool check_range(struct report *report, const char *name, int value, int least, int most,
-			const char *limit)
+bool check_range(struct report *report, const char *name, int value, int least, int most,
+		 const char *limit)
 {
 	if (value >= least && value <= most)
 		return true;
@@ -15,8 +15,7 @@ static bool check_range(struct report *report, const char *name, int value, int 
 	return false;
 }
 
-static bool check_port(struct report *report, const char *name, int number,
-		       struct ibv_port_attr *port)
+bool check_port(struct report *report, const char *name, int number, struct ibv_port_attr *port)
 {
 	return check_range(report, name, number, 1, report->device.attr.phys_port_cnt,
 			   "phys_port_cnt") &&

@@ -10,7 +10,7 @@
 
 void report_finding(struct report *report, const char *limit, const char *format, ...)
 {
-	struct finding *finding;
+	struct cause *finding;
 	va_list arguments;
 
 	if (report->finding_count == MAX_FINDINGS)
@@ -84,19 +84,9 @@ static void print_remedy(FILE *file, const struct request *request, const struct
 	fputs(remedy->more_untried ? " (more was not tried, to spare memory)\n" : "\n", file);
 }
 
-static void print_text(FILE *file, const struct report *report)
+void report_print_details(FILE *file, const struct report *report)
 {
 	bool kernel_adds = *report->kernel.reason;
-
-	fputs("rdma-limits: ", file);
-	for (const char *name = program_invocation_short_name; *name; name++)
-		fputc(iscntrl((unsigned char)*name) ? '?' : *name, file);
-	fprintf(file, "[%d]: %s on %s failed", getpid(), report->call, report->device.name);
-	if (report->error)
-		fprintf(file, " with %s\n",
-			strerrorname_np(report->error) ?: number_text(report->error));
-	else
-		fputs(", and set no errno\n", file);
 
 	print_asked(file, report);
 	print_mask(file, "missing:", report->missing);
@@ -114,6 +104,20 @@ static void print_text(FILE *file, const struct report *report)
 		print_remedy(file, &report->request, &report->remedies[i]);
 	}
 	print_line(file, "advice:", report->advice);
+}
+
+static void print_text(FILE *file, const struct report *report)
+{
+	fputs("rdma-limits: ", file);
+	for (const char *name = program_invocation_short_name; *name; name++)
+		fputc(iscntrl((unsigned char)*name) ? '?' : *name, file);
+	fprintf(file, "[%d]: %s on %s failed", getpid(), report->call, report->device.name);
+	if (report->error)
+		fprintf(file, " with %s\n",
+			strerrorname_np(report->error) ?: number_text(report->error));
+	else
+		fputs(", and set no errno\n", file);
+	report_print_details(file, report);
 }
 
 static void emit_mask(struct json *json, const char *key, uint32_t mask)

@@ -133,7 +133,7 @@ struct request srq_request(const struct device *device, const struct ibv_srq_ini
 
 static void *create_region(const struct request *request, const struct sizes *sizes)
 {
-	const struct region *region = &request->region;
+	const struct registration *region = &request->region;
 
 	return ibv_reg_mr_iova2(region->pd, region->start, sizes->of[0], region->iova,
 				region->access);
@@ -144,7 +144,7 @@ static void destroy_region(void *region)
 	ibv_dereg_mr(region);
 }
 
-struct request region_request(const struct device *device, const struct region *region)
+struct request region_request(const struct device *device, const struct registration *region)
 {
 	struct request request = {
 		.device = device, .pool = POOL_MPT, .create = create_region,

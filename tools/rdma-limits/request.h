@@ -41,7 +41,7 @@ struct request {
 		struct ibv_qp_init_attr_ex qp;
 		struct ibv_cq_init_attr_ex cq;
 		struct ibv_srq_init_attr_ex srq;
-		struct region {
+		struct registration {
 			struct ibv_pd *pd;
 			void *start;
 			uint64_t length, iova;
@@ -56,7 +56,7 @@ struct request cq_request(const struct device *device, const struct ibv_cq_init_
 			  bool extended);
 struct request srq_request(const struct device *device, const struct ibv_srq_init_attr_ex *attr,
 			   bool extended);
-struct request region_request(const struct device *device, const struct region *region);
+struct request region_request(const struct device *device, const struct registration *region);
 /* For a queue that cannot be created and measured. */
 uint64_t ring_bytes_at_most(const struct request *request);
 

@@ -1,24 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
-/* "rdma-limits run": becomes the program, with the library of hooks.c preloaded. */
+/* "rdma-limits run": becomes the program, with the library of ../rdma-check/preload/. */
 #include <err.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "commands.h"
+#include "run.h"
 #include "settings.h"
 
-#define LIBRARY "../lib/rdma-limits/explain.so"
+#define LIBRARY "../lib/softhca/preload.so"
 
-/* As env(1) does, keep clear of the statuses that programs use. */
-#define EXIT_CANNOT_START	125
-#define EXIT_CANNOT_EXECUTE	126
-#define EXIT_NOT_FOUND		127
-
-static void set_variable(const char *name, const char *value)
+void set_variable(const char *name, const char *value)
 {
 	if (value ? setenv(name, value, 1) : unsetenv(name))
 		err(EXIT_CANNOT_START, "cannot set %s", name);
+}
+
+void prepend_to_variable(const char *name, const char *value, char separator)
+{
+	const char *old = getenv(name);
+	char *whole;
+
+	if (old && asprintf(&whole, "%s%c%s", value, separator, old) < 0)
+		err(EXIT_CANNOT_START, NULL);
+	set_variable(name, old ? whole : value);
 }
 
 static char *absolute(const char *path)
@@ -46,6 +52,15 @@ static void preload_library(void)
 	if (asprintf(&list, "%s%s%s", others, *others ? ":" : "", library) < 0)
 		err(EXIT_CANNOT_START, NULL);
 	set_variable("LD_PRELOAD", list);
+	/* One that the program is linked with comes after us, and does not mind if it is told. */
+	prepend_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0", ':');
+}
+
+void exec_preloaded(char **command)
+{
+	preload_library();
+	execvp(*command, command);
+	err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE, "cannot run %s", *command);
 }
 
 /* Each report opens the file anew, since the program may close descriptors or change folder. */
@@ -63,10 +78,8 @@ static char *prepare_output(const char *path)
 
 void run_program(char **command, const struct options *options)
 {
-	preload_library();
 	set_variable(SETTING_JSON, options->json ? "1" : NULL);
 	set_variable(SETTING_NO_PROBE, options->no_probe ? "1" : NULL);
 	set_variable(SETTING_OUTPUT, options->output ? prepare_output(options->output) : NULL);
-	execvp(*command, command);
-	err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE, "cannot run %s", *command);
+	exec_preloaded(command);
 }
