@@ -11,7 +11,7 @@ Targets:
   run         install what is missing, build, boot a guest and show the cards at work
   shell       the same guest, with a shell in it
   modules     build the modules into build/RELEASE/
-  tools       build rdma-limits into build/bin/
+  tools       build rdma-check and rdma-limits into build/bin/
   clients     rebuild the kernel's nvme-rdma, nvmet-rdma and rpcrdma for our core
   deb         build a DKMS package into build/
   install     install the tools, and the modules built for the running kernel
@@ -104,10 +104,11 @@ bench-vm = scripts/vm --stock --memory 3G --timeout 60m --env CARDS
 
 bench:
 	@scripts/setup bench
-	@$(MAKE) -s build/tests/memcpy build/tests/scale
+	@$(MAKE) -s tools build/tests/memcpy build/tests/scale
 	@modules=$$(scripts/build-modules -s modules) && \
 		$(bench-vm) -- tests/bench/host.sh "$$modules" $(RUNS) && \
 		gnuplot tests/bench/sizes.gnuplot && echo "The plot is build/bench.svg" && \
+		$(bench-vm) -- tests/bench/check.sh "$$modules" $(RUNS) && \
 		$(bench-vm) --peer stock --cpus 1 -- tests/bench/wire.sh "$$modules" $(RUNS)
 
 compile_commands.json:
@@ -123,7 +124,7 @@ test-objects := $(patsubst %.c,build/obj/%.o,$(wildcard tests/*/*.c))
 test-cflags := -std=gnu11 -D_GNU_SOURCE= -pthread -Wall -Wextra -Wno-unused-parameter -Werror \
 	       -Iuapi -Itests
 
-programs: $(test-programs) tools build/pyverbs
+programs: $(test-programs) build/tests/bugs-asan tools build/pyverbs
 
 # Debian ships rdma-core's tests compressed. Compiling them here saves each guest the time.
 build/pyverbs: $(wildcard /usr/share/doc/rdma-core/tests)
@@ -173,5 +174,9 @@ $(test-programs): build/obj/tests.a
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -no-pie -pthread -o $@ $(filter %.o,$^) build/obj/tests.a \
 		-Wl,--as-needed -libverbs -lrdmacm -lmlx5
+
+build/tests/bugs-asan: $(wildcard tests/bugs/*.[ch])
+	@mkdir -p $(@D)
+	$(CC) $(test-cflags) -g -fsanitize=address -o $@ $(filter %.c,$^) -libverbs -lrdmacm
 
 -include $(test-objects:.o=.d)
