@@ -16,8 +16,8 @@ static const struct {
 	const char *name;
 	unsigned int flags;
 } workqueues[] = {
-	{ &ib_wq, "infiniband", 0 },
-	{ &ib_comp_wq, "ib-comp-wq", COMPLETION_WQ },
+	{ &ib_wq, "infiniband", WQ_PERCPU },
+	{ &ib_comp_wq, "ib-comp-wq", COMPLETION_WQ | WQ_PERCPU },
 	{ &ib_comp_unbound_wq, "ib-comp-unb-wq", COMPLETION_WQ | WQ_UNBOUND },
 };
 

@@ -104,7 +104,7 @@ static int query_incomplete(struct ib_device *device, struct ib_device_attr *att
 static void device_with_unset_limit_is_refused(struct kunit *test)
 {
 	const struct unset_limit *limit = test->param_value;
-	struct ib_device *device = _ib_alloc_device(sizeof(*device));
+	struct ib_device *device = _ib_alloc_device(sizeof(*device) AND_IB_DEVICE_NET(&init_net));
 	char reason[64];
 
 	KUNIT_ASSERT_NOT_NULL(test, device);

@@ -31,7 +31,7 @@ static void stop_layers(unsigned int count)
 
 int ib_connections_init(void)
 {
-	cm_wq = alloc_workqueue("rdma_cm", 0, 0);
+	cm_wq = alloc_workqueue("rdma_cm", WQ_PERCPU, 0);
 	if (!cm_wq)
 		return -ENOMEM;
 

@@ -37,7 +37,7 @@ const struct class ib_class = {
 	.dev_uevent = device_uevent,
 };
 
-struct ib_device *_ib_alloc_device(size_t size)
+struct ib_device *_ib_alloc_device(size_t size AND_IB_DEVICE_NET(struct net *net))
 {
 	struct ib_core *core = kvzalloc(offsetof(struct ib_core, ib) + size, GFP_KERNEL);
 	struct ib_device *device;

@@ -67,7 +67,7 @@ static void wait_for(struct mad_port *port, struct mad_send *send, unsigned int 
 			break;
 	list_add(&send->waiting_link, &earlier->waiting_link);
 	if (list_is_first(&send->waiting_link, &port->waiting))
-		mod_delayed_work(system_wq, &port->timer, delay);
+		mod_delayed_work(system_percpu_wq, &port->timer, delay);
 }
 
 /* The timer hands it back, so that no handler runs inside its owner's call. */
@@ -78,7 +78,7 @@ static void abandon(struct mad_port *port, struct mad_send *send, enum ib_wc_sta
 	send->deadline = jiffies;
 	list_del_init(&send->backlog_link);
 	list_move(&send->waiting_link, &port->waiting);
-	mod_delayed_work(system_wq, &port->timer, 0);
+	mod_delayed_work(system_percpu_wq, &port->timer, 0);
 }
 
 static void post_backlog(struct mad_port *port)
@@ -169,7 +169,7 @@ static struct mad_send *next_expired(struct mad_port *port)
 		unsigned long now = jiffies;
 
 		if (time_before(now, send->deadline)) {
-			mod_delayed_work(system_wq, &port->timer, send->deadline - now);
+			mod_delayed_work(system_percpu_wq, &port->timer, send->deadline - now);
 			break;
 		}
 

@@ -44,7 +44,7 @@ static const struct command plain_commands[] = {
 	[CMD(CLOSE_XRCD)] = { IB_DESTROY(close_xrcd, xrcd), SILENT(close_xrcd) },
 
 	[CMD(CREATE_CQ)] = { IB_VERB(create_cq), SHIFTED(create_cq), UDATA },
-	[CMD(RESIZE_CQ)] = { IB_VERB_IF(resize_cq, resize_cq), ANSWERED(resize_cq), UDATA },
+	[CMD(RESIZE_CQ)] = { IB_VERB_IF(resize_cq, resize_user_cq), ANSWERED(resize_cq), UDATA },
 	[CMD(REQ_NOTIFY_CQ)] = { IB_VERB(req_notify_cq), SILENT(req_notify_cq),
 				 .on_data_path = true },
 	[CMD(DESTROY_CQ)] = { IB_DESTROY(destroy_cq, cq), SHIFTED(destroy_cq) },

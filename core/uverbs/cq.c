@@ -78,7 +78,7 @@ int ib_uverbs_resize_cq(struct ib_call *call)
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	guard(mutex)(&cq->uobject->handle.lock);
-	err = call->device->ops.resize_cq(cq, request->cqe, ib_call_udata(call));
+	err = call->device->ops.resize_user_cq(cq, request->cqe, ib_call_udata(call));
 	reply->cqe = cq->cqe;
 	return err;
 }

@@ -76,7 +76,8 @@ int ib_uverbs_reg_mr(struct ib_call *call)
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
 	mr = call->device->ops.reg_user_mr(pd, request->start, request->length, request->hca_va,
-					   request->access_flags, ib_call_udata(call));
+					   request->access_flags AND_IB_DMAH(NULL),
+					   ib_call_udata(call));
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
 	mr->uobject = &handle->uobject;

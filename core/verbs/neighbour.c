@@ -4,8 +4,9 @@
  * destination GID from the source GID's netdev, in that netdev's namespace, and asks the next hop.
  */
 #include <linux/etherdevice.h>
+#include <net/addrconf.h>
 #include <net/ip6_route.h>
-#include <net/ipv6_stubs.h>
+#include <net/ipv6.h>
 #include <net/netevent.h>
 #include <net/route.h>
 #include <rdma/ib_addr.h>
@@ -48,7 +49,7 @@ static struct dst_entry *find_route(const struct roce_path *path, struct net_dev
 
 	lockdep_assert_in_rcu_read_lock();
 	if (!path->ipv4)
-		return ipv6_stub->ipv6_dst_lookup_flow(dev_net(netdev), NULL, &flow6, NULL);
+		return ip6_dst_lookup_flow(dev_net(netdev), NULL, &flow6, NULL);
 	route = ip_route_output_key(dev_net(netdev), &flow4);
 	return IS_ERR(route) ? ERR_CAST(route) : &route->dst;
 }
@@ -58,7 +59,7 @@ static bool is_local(const struct roce_path *path, struct net *net)
 	lockdep_assert_in_rcu_read_lock();
 	if (path->ipv4)
 		return __ip_dev_find(net, path->destination.s6_addr32[3], false);
-	return !IS_ERR_OR_NULL(ipv6_stub->ipv6_dev_find(net, &path->destination, NULL));
+	return !IS_ERR_OR_NULL(ipv6_dev_find(net, &path->destination, NULL));
 }
 
 /* Returns the next hop, held; or NULL for an address of this host, whose MAC it has filled in. */

@@ -132,8 +132,8 @@ static int charge_and_pin(struct ib_umem *umem)
 	return ib_dma_map_sgtable_attrs(umem->ibdev, &umem->sgt_append.sgt, DMA_BIDIRECTIONAL, 0);
 }
 
-struct ib_umem *ib_umem_get(struct ib_device *device, unsigned long address, size_t length,
-			    int access)
+static struct ib_umem *umem_get(struct ib_device *device, unsigned long address, size_t length,
+				int access)
 {
 	struct ib_umem *umem;
 	int err;
@@ -160,7 +160,24 @@ struct ib_umem *ib_umem_get(struct ib_device *device, unsigned long address, siz
 	umem_free(umem, false);
 	return ERR_PTR(err);
 }
+
+#ifdef HAVE_IB_UMEM_GET_VA
+/* No method of ours has an attribute that describes a buffer, so the address always holds. */
+struct ib_umem *ib_umem_get_attr_or_va(struct ib_device *device,
+				       const struct uverbs_attr_bundle *attrs, u16 attr_id,
+				       u64 address, size_t length, int access)
+{
+	return umem_get(device, address, length, access);
+}
+EXPORT_SYMBOL_GPL(ib_umem_get_attr_or_va);
+#else
+struct ib_umem *ib_umem_get(struct ib_device *device, unsigned long address, size_t length,
+			    int access)
+{
+	return umem_get(device, address, length, access);
+}
 EXPORT_SYMBOL_GPL(ib_umem_get);
+#endif
 
 void ib_umem_release(struct ib_umem *umem)
 {

@@ -43,7 +43,7 @@ int cx5_map_clock(struct ib_ucontext *context, struct vm_area_struct *vma)
 		return ib_refuse(context->device, -EPERM, "mmap",
 				 "the clock is one read-only page");
 	/* The time of day may have been set since the last refresh. */
-	mod_delayed_work(system_wq, &refresh_work, 0);
+	mod_delayed_work(system_percpu_wq, &refresh_work, 0);
 	flush_delayed_work(&refresh_work);
 	vm_flags_mod(vma, VM_DONTEXPAND, VM_MAYWRITE | VM_MAYEXEC);
 	return vm_insert_page(vma, vma->vm_start, virt_to_page(info));

@@ -6,7 +6,7 @@
 #ifndef SOFTHCA_CORE_H
 #define SOFTHCA_CORE_H
 
-#include <rdma/ib_verbs.h>
+#include <softhca/compat.h>
 #include <rdma/uverbs_ioctl.h>
 #include <softhca/report.h>
 

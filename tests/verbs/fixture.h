@@ -18,7 +18,8 @@
 #include <infiniband/verbs.h>
 
 #define MAX_SGE		8
-#define PAGE		4096
+#define PAGE		4096	/* as a length; for mappings, page_size() */
+#define page_size()	((size_t)getpagesize())
 #define GRH_SIZE	40
 #define PSN_MASK	0xffffff
 #define QKEY		0x11223344

@@ -190,7 +190,7 @@ CASE_APART(process, doorbells_moved_and_back)
 		void *page = doorbells.pages[i];
 		void *away = map(NULL, PAGE, PROT_NONE, MAP_PRIVATE, -1);
 
-		CHECK(mremap(page, PAGE, 2 * PAGE, MREMAP_MAYMOVE) == MAP_FAILED);
+		CHECK(mremap(page, PAGE, 2 * page_size(), MREMAP_MAYMOVE) == MAP_FAILED);
 		CHECK(mremap(page, PAGE, PAGE, flags, away) == away);
 		CHECK(mremap(away, PAGE, PAGE, flags, page) == page);
 	}

@@ -39,7 +39,7 @@ const struct iwarp_llp tcp_llp = {
 static int __init iwarp_init(void)
 {
 	/* Bound, so that a read is answered on the CPU that received it. */
-	iwarp_wq = alloc_workqueue(KBUILD_MODNAME, WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
+	iwarp_wq = alloc_workqueue(KBUILD_MODNAME, WQ_PERCPU | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
 	if (!iwarp_wq)
 		return -ENOMEM;
 	iwarp_tcp_register(&tcp_llp);

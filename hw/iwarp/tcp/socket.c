@@ -75,7 +75,7 @@ static int address_size(const struct sockaddr_storage *address)
 
 int iwarp_socket_bind(struct socket *socket, const struct sockaddr_storage *address)
 {
-	return kernel_bind(socket, (struct sockaddr *)address, address_size(address));
+	return kernel_bind(socket, (struct sockaddr_unsized *)address, address_size(address));
 }
 
 /* Only starts to. The connection manager's port numbers are not TCP's, so TCP picks its own. */
@@ -93,7 +93,8 @@ int iwarp_socket_connect(struct socket *socket, const struct sockaddr_storage *l
 	err = iwarp_socket_bind(socket, &source);
 	if (err)
 		return err;
-	err = kernel_connect(socket, (struct sockaddr *)remote, address_size(remote), O_NONBLOCK);
+	err = kernel_connect(socket, (struct sockaddr_unsized *)remote, address_size(remote),
+			     O_NONBLOCK);
 	return err == -EINPROGRESS ? 0 : err;
 }
 

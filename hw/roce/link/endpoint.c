@@ -103,7 +103,7 @@ static int open_socket(struct net *net, u8 family, struct socket **socket)
 	int err = udp_sock_create(net, &config, socket);
 
 	if (!err)
-		setup_udp_tunnel_sock(net, *socket, &tunnel);
+		setup_udp_tunnel_sock(net, udp_tunnel_of(*socket), &tunnel);
 	return err;
 }
 
@@ -116,7 +116,7 @@ static struct roce_endpoint *endpoint_open(struct net *net)
 		return ERR_PTR(err);
 	err = ipv6_mod_enabled() ? open_socket(net, AF_INET6, &endpoint->ipv6) : 0;
 	if (err) {
-		udp_tunnel_sock_release(endpoint->ipv4);
+		udp_tunnel_sock_release(udp_tunnel_of(endpoint->ipv4));
 		return ERR_PTR(err);
 	}
 	endpoint->net = net;
@@ -142,8 +142,8 @@ static void endpoint_put(struct roce_endpoint *endpoint)
 	if (!endpoint || --endpoint->users)
 		return;
 	if (endpoint->ipv6)
-		udp_tunnel_sock_release(endpoint->ipv6);
-	udp_tunnel_sock_release(endpoint->ipv4);
+		udp_tunnel_sock_release(udp_tunnel_of(endpoint->ipv6));
+	udp_tunnel_sock_release(udp_tunnel_of(endpoint->ipv4));
 	kfree(endpoint);
 }
 

@@ -503,8 +503,7 @@ void roce_requester_init(struct roce_connection *conn)
 	INIT_LIST_HEAD(&req->wqes);
 	req->window = WINDOW_MAX / 2;
 	req->read_part = req->window;
-	hrtimer_init(&req->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-	req->timer.function = deadline_reached;
+	hrtimer_setup(&req->timer, deadline_reached, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 }
 
 void roce_requester_close(struct roce_connection *conn)

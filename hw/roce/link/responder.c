@@ -344,8 +344,7 @@ int roce_responder_init(struct roce_connection *conn)
 
 	spin_lock_init(&resp->lock);
 	INIT_WORK(&resp->work, send_responses);
-	hrtimer_init(&resp->pause, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	resp->pause.function = pause_ended;
+	hrtimer_setup(&resp->pause, pause_ended, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	if (type == IB_QPT_RC || type == IB_QPT_XRC_TGT)
 		resp->capacity = conn->port->dev->profile.attrs.max_qp_rd_atom;
 	resp->resources = kcalloc(resp->capacity, sizeof(*resp->resources),

@@ -8,7 +8,7 @@
 #include <linux/sched/mm.h>
 #include <net/ip.h>
 #include <net/ip6_route.h>
-#include <net/ipv6_stubs.h>
+#include <net/ipv6.h>
 #include <rdma/ib_addr.h>
 
 #include "link.h"
@@ -100,7 +100,7 @@ static struct dst_entry *route_ipv4(const struct roce_burst *burst, struct route
 	struct flowi4 flow = {
 		.flowi4_oif = oif,
 		.flowi4_proto = IPPROTO_UDP,
-		.flowi4_tos = burst->av.traffic_class & INET_DSCP_MASK,
+		FLOWI4_DSFIELD(burst->av.traffic_class),
 		.saddr = route->source.s6_addr32[3],
 		.daddr = route->destination.s6_addr32[3],
 		.fl4_sport = htons(burst->source_port),
@@ -124,7 +124,7 @@ static struct dst_entry *route_ipv6(const struct roce_burst *burst, struct route
 		.fl6_dport = htons(ROCE_V2_UDP_DPORT),
 	};
 
-	return ipv6_stub->ipv6_dst_lookup_flow(sock_net(route->sk), route->sk, &flow, NULL);
+	return ip6_dst_lookup_flow(sock_net(route->sk), route->sk, &flow, NULL);
 }
 
 /* Packets that wait for a silent neighbour must not hold up those to others. */

@@ -230,9 +230,11 @@ static void remove_device(struct ib_device *device, void *dir)
 		softhca_rule_set(&to_softhca_dev(device)->faults->rules[kind], off);
 }
 
-static void rename_device(struct ib_device *device, void *dir)
+static void rename_device(struct ib_device *device, void *data)
 {
-	debugfs_rename(root, dir, root, dev_name(&device->dev));
+	struct dentry *dir = data;
+
+	debugfs_change_name(dir, "%s", dev_name(&device->dev));
 }
 
 static struct ib_client client = {

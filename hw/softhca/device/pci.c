@@ -4,8 +4,8 @@
  * card by its PCI id, and sysfs "remove" and "rescan" become a real hot-plug.
  */
 #include <linux/bitfield.h>
+#include <linux/pci-ecam.h>
 #include <linux/unaligned.h>
-#include <softhca/compat.h>
 
 #include "../internal.h"
 
@@ -19,8 +19,24 @@ static struct {
 } sockets[SOFTHCA_SLOTS];
 
 static struct pci_bus *bus;
-static struct pci_sysdata sysdata = { .node = NUMA_NO_NODE };
 static struct resource bus_numbers = { .name = KBUILD_MODNAME, .flags = IORESOURCE_BUS };
+
+#ifdef CONFIG_X86
+static struct pci_sysdata sysdata = { .node = NUMA_NO_NODE };
+
+static void set_domain(struct pci_host_bridge *bridge, int domain)
+{
+	sysdata.domain = domain;
+}
+#else
+/* Under ACPI, the PCI core takes any bus's sysdata for one of these. */
+static struct pci_config_window sysdata;
+
+static void set_domain(struct pci_host_bridge *bridge, int domain)
+{
+	bridge->domain_nr = domain;
+}
+#endif
 
 static int read_config(struct pci_bus *on, unsigned int devfn, int where, int size, u32 *value)
 {
@@ -56,12 +72,14 @@ int softhca_pci_slot_of(const struct pci_dev *pdev)
 /* Each time a device appears, rescans included, or the real card's driver would probe it. */
 static int reserve_for_our_driver(struct notifier_block *block, unsigned long action, void *device)
 {
-	int slot = softhca_pci_slot_of(to_pci_dev((struct device *)device));
+	struct device *dev = device;
+	int slot = softhca_pci_slot_of(to_pci_dev(dev));
+	const char *driver;
 
 	if (action != BUS_NOTIFY_ADD_DEVICE || slot < 0)
 		return NOTIFY_DONE;
-	return notifier_from_errno(softhca_set_driver_override(to_pci_dev((struct device *)device),
-							       sockets[slot].card->driver.name));
+	driver = sockets[slot].card->driver.name;
+	return notifier_from_errno(device_set_driver_override(dev, driver));
 }
 
 static struct notifier_block bus_notifier = { .notifier_call = reserve_for_our_driver };
@@ -130,26 +148,47 @@ static int free_domain(void)
 	return FIRST_DOMAIN + find_first_zero_bit(used, 64);
 }
 
+static void free_bridge(struct pci_host_bridge *bridge)
+{
+	/* Or newer kernels would give the number back to an allocator that it is not from. */
+	bridge->domain_nr = PCI_DOMAIN_NR_NOT_SET;
+	pci_free_host_bridge(bridge);
+}
+
+static int add_root_bus(void)
+{
+	struct pci_host_bridge *bridge = pci_alloc_host_bridge(0);
+	int err;
+
+	if (!bridge)
+		return -ENOMEM;
+	bridge->ops = &config_ops;
+	bridge->sysdata = &sysdata;
+	pci_add_resource(&bridge->windows, &bus_numbers);
+
+	pci_lock_rescan_remove();
+	set_domain(bridge, free_domain());
+	err = pci_scan_root_bus_bridge(bridge);
+	pci_unlock_rescan_remove();
+	if (err) {
+		free_bridge(bridge);
+		return err;
+	}
+	bus = bridge->bus;
+	return 0;
+}
+
 int softhca_pci_init(void)
 {
-	LIST_HEAD(resources);
 	int err;
 
 	err = bus_register_notifier(&pci_bus_type, &bus_notifier);
 	if (err)
 		return err;
-
-	pci_add_resource(&resources, &bus_numbers);
-	pci_lock_rescan_remove();
-	sysdata.domain = free_domain();
-	bus = pci_scan_root_bus(NULL, 0, &config_ops, &sysdata, &resources);
-	pci_unlock_rescan_remove();
-	if (bus)
-		return 0;
-
-	pci_free_resource_list(&resources);
-	bus_unregister_notifier(&pci_bus_type, &bus_notifier);
-	return -ENOMEM;
+	err = add_root_bus();
+	if (err)
+		bus_unregister_notifier(&pci_bus_type, &bus_notifier);
+	return err;
 }
 
 void softhca_pci_exit(void)
@@ -160,6 +199,6 @@ void softhca_pci_exit(void)
 	pci_stop_root_bus(bus);
 	pci_remove_root_bus(bus);
 	pci_unlock_rescan_remove();
-	pci_free_host_bridge(bridge);
+	free_bridge(bridge);
 	bus_unregister_notifier(&pci_bus_type, &bus_notifier);
 }

@@ -72,7 +72,7 @@ static DECLARE_WORK(unplug_work, unplug_pending_slots);
 static void slot_unplug_later(struct softhca_slot *slot)
 {
 	WRITE_ONCE(slot->unplug_pending, true);
-	queue_work(system_unbound_wq, &unplug_work);
+	queue_work(system_dfl_wq, &unplug_work);
 }
 
 /* A device that goes while its driver is still bound was removed by "rdma link delete". */

@@ -20,7 +20,7 @@ static struct softhca_record_page *record_page_pin(struct softhca_context *conte
 	if (!page)
 		return ERR_PTR(-ENOMEM);
 	page->context = context;
-	page->umem = ib_umem_get(context->ib.device, addr, PAGE_SIZE, IB_ACCESS_LOCAL_WRITE);
+	page->umem = ib_umem_get_va(context->ib.device, addr, PAGE_SIZE, IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(page->umem))
 		return ERR_CAST(page->umem);
 	softhca_umem_pages(page->umem, &page->bytes);

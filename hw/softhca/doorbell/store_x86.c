@@ -15,12 +15,16 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 #include <linux/unaligned.h>
+#include <softhca/compat.h>
 
 #include "decode_x86.h"
 #include "store.h"
 
 #define STATUS_FLAGS	(X86_EFLAGS_CF | X86_EFLAGS_PF | X86_EFLAGS_AF | X86_EFLAGS_ZF | \
 			 X86_EFLAGS_SF | X86_EFLAGS_OF)
+
+#define CPUID_XSAVE		0xd
+#define CPUID_XSAVE_ALIGNED	BIT(1)
 
 #define X87_TOP		GENMASK(13, 11)		/* of the status word */
 #define X87_SIGN	BIT(15)
@@ -162,19 +166,43 @@ static void save_fpu(void)
 	kernel_fpu_begin_mask(0);
 	kernel_fpu_end();
 	/* No CPU may take its own copy for current, in case this one changes. */
-	current->thread.fpu.last_cpu = -1;
+	current_fpu()->last_cpu = -1;
+}
+
+/* In the compacted format, a component follows the lower ones that the area has room for. */
+static u32 xsave_offset(const struct xregs_state *xsave, enum xfeature feature)
+{
+	u32 offset = sizeof(*xsave), size, standard_offset, flags, unused;
+	u64 layout = xsave->header.xcomp_bv;
+
+	for (unsigned int i = XFEATURE_YMM; ; i++) {
+		if (i != feature && !(layout & BIT_ULL(i)))
+			continue;
+		cpuid_count(CPUID_XSAVE, i, &size, &standard_offset, &flags, &unused);
+		if (flags & CPUID_XSAVE_ALIGNED)
+			offset = ALIGN(offset, 64);
+		if (i == feature)
+			return layout & XCOMP_BV_COMPACTED_FORMAT ? offset : standard_offset;
+		offset += size;
+	}
 }
 
 /* NULL if these registers are in their initial state, which is all zeros. */
 static void *saved_registers(enum xfeature feature)
 {
-	union fpregs_state *state = &current->thread.fpu.fpstate->regs;
+	union fpregs_state *state = &current_fpu()->fpstate->regs;
+	u64 in_use = XFEATURE_MASK_FPSSE;
 
-	if (cpu_has_xfeatures(BIT_ULL(feature), NULL) && boot_cpu_has(X86_FEATURE_XSAVE))
-		return get_xsave_addr(&state->xsave, feature);
+	if (boot_cpu_has(X86_FEATURE_XSAVE))
+		in_use = state->xsave.header.xfeatures;
+	if (!(in_use & BIT_ULL(feature)))
+		return NULL;
+	if (feature == XFEATURE_FP)
+		return &state->fxsave;
 	if (feature == XFEATURE_SSE)
 		return state->fxsave.xmm_space;
-	return feature == XFEATURE_FP ? &state->fxsave : NULL;
+	/* Newer kernels keep get_xsave_addr() for KVM. */
+	return (void *)state + xsave_offset(&state->xsave, feature);
 }
 
 static void read_part(u8 *to, enum xfeature feature, unsigned int number, size_t size)
@@ -192,8 +220,11 @@ static void store_vector(const struct softhca_x86_store *insn, struct softhca_st
 	save_fpu();
 	if (insn->reg < 16) {
 		read_part(zmm, XFEATURE_SSE, insn->reg, 16);
-		read_part(zmm + 16, XFEATURE_YMM, insn->reg, 16);
-		read_part(zmm + 32, XFEATURE_ZMM_Hi256, insn->reg, 32);
+		/* Finding the rest takes CPUID, which is slow in a virtual machine. */
+		if (insn->reg_offset + insn->size > 16) {
+			read_part(zmm + 16, XFEATURE_YMM, insn->reg, 16);
+			read_part(zmm + 32, XFEATURE_ZMM_Hi256, insn->reg, 32);
+		}
 	} else {
 		read_part(zmm, XFEATURE_Hi16_ZMM, insn->reg - 16, 64);
 	}

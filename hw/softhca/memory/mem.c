@@ -171,7 +171,7 @@ struct softhca_mem *softhca_mem_pin(struct softhca_dev *dev, const char *call, u
 	err = softhca_mtt_take(dev, call, pages, &mtt);
 	if (err)
 		return ERR_PTR(err);
-	umem = ib_umem_get(&dev->ib, addr, length, access);
+	umem = ib_umem_get_va(&dev->ib, addr, length, access);
 	if (IS_ERR(umem)) {
 		softhca_mtt_return(dev, &mtt);
 		return ERR_CAST(umem);

@@ -71,7 +71,8 @@ static int mr_close(struct ib_mr *ibmr, const char *call)
 			 windows, ibmr->lkey);
 }
 
-static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				 int access AND_IB_DMAH(struct ib_dmah *dmah),
 				 struct ib_udata *udata)
 {
 	struct softhca_dev *dev = to_softhca_dev(pd->device);

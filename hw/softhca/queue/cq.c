@@ -267,7 +267,7 @@ static int cq_switch(struct softhca_cq *cq, struct softhca_mem **ring, u32 cqe)
 	return 0;
 }
 
-static int resize_cq(struct ib_cq *ibcq, int wanted, struct ib_udata *udata)
+static int resize_cq(struct ib_cq *ibcq, ib_resize_count wanted, struct ib_udata *udata)
 {
 	struct softhca_cq *cq = to_softhca_cq(ibcq);
 	struct softhca_mem *ring;
@@ -288,5 +288,5 @@ static int resize_cq(struct ib_cq *ibcq, int wanted, struct ib_udata *udata)
 }
 
 const struct ib_device_ops softhca_cq_resize_ops = {
-	.resize_cq = resize_cq,
+	.resize_user_cq = resize_cq,
 };

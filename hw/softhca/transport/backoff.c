@@ -199,8 +199,7 @@ int softhca_backoff_init(void)
 		tier->class = classes[i / TIERS];
 		INIT_LIST_HEAD(&tier->qps);
 		INIT_WORK(&tier->work, sweep);
-		hrtimer_init(&tier->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-		tier->timer.function = tier_is_due;
+		hrtimer_setup(&tier->timer, tier_is_due, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 	}
 	return 0;
 }

@@ -17,8 +17,7 @@ static enum hrtimer_restart timer_expired(struct hrtimer *timer)
 
 void softhca_sq_timer_init(struct softhca_qp *qp)
 {
-	hrtimer_init(&qp->timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	qp->timer.function = timer_expired;
+	hrtimer_setup(&qp->timer, timer_expired, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 }
 
 /* The slack lets many QPs share one interrupt. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The doorbell's instruction decoder. The assembler supplies the encodings and their lengths.
- * tests/verbs/doorbell.c compares the effects on registers with the CPU's own.
+ * tests/verbs/doorbell_x86.c compares the effects on registers with the CPU's own.
  */
 #include <kunit/test.h>
 
