@@ -4,7 +4,19 @@
 MAKEFLAGS += --no-print-directory
 CFLAGS ?= -O2 -g
 
-vm = scripts/vm $(KERNEL:%=--kernel %) $(CORE:%=--core %)
+export SOFTHCA_ARCH ?= $(ARCH)
+vm = scripts/vm $(KERNEL:%=--kernel %) $(CORE:%=--core %) $(SOFTHCA_ARCH:%=--arch %)
+
+# The programs for a guest of another architecture are built apart, with a compiler from the cache.
+arch := $(shell bash -c '. scripts/lib.sh; choose_arch "$$0"; echo $$arch $$host_arch' '$(SOFTHCA_ARCH)')
+ifeq ($(arch),)
+$(error ARCH is not known)
+else ifeq ($(firstword $(arch)),$(lastword $(arch)))
+O := build
+else
+O := build/$(firstword $(arch))
+$(O)/% tools: export CC = '$(shell scripts/fetch compiler $(firstword $(arch)))/cc'
+endif
 
 define help
 Targets:
@@ -13,6 +25,7 @@ Targets:
   modules     build the modules into build/RELEASE/
   tools       build rdma-check and rdma-limits into build/bin/
   clients     rebuild the kernel's nvme-rdma, nvmet-rdma and rpcrdma for our core
+  bundle      pack the runner, a kernel and the modules for any Linux host, into build/
   deb         build a DKMS package into build/
   install     install the tools, and the modules built for the running kernel
   uninstall   remove them again
@@ -28,7 +41,9 @@ Targets:
   compile_commands.json   for clangd and other editors' tools
 
 Variables:
-  KERNEL=debian|debug     the guest kernel (test, check, soak: as each suite says)
+  KERNEL=NAME             the guest kernel: debian, debug, newest, or the folder of your own
+                          (test, check, soak: as each suite says)
+  ARCH=arm64              the guest's architecture: amd64, arm64 or arm64-16k
   KDIR=DIR                modules: build for the kernel whose headers are in DIR
   KSRC=DIR                clients: the source of the kernel in KDIR
   PREFIX=DIR, DESTDIR=DIR install, uninstall: where (/usr/local)
@@ -46,13 +61,17 @@ To run a program of your own against the cards, see scripts/vm --help.
 endef
 
 .PHONY: modules help run shell quick test check soak lint coverage smoke bench clean programs tools \
-	clients deb install uninstall compile_commands.json
+	clients bundle deb install uninstall compile_commands.json
 
 modules:
 	@out=$$(scripts/build-modules) && echo "The modules are in $$out"
 
 clients:
 	@out=$$(scripts/build-clients) && echo "The kernel clients are in $$out"
+
+bundle:
+	@scripts/setup run
+	@packaging/bundle
 
 deb install uninstall:
 	@packaging/install $@
@@ -105,6 +124,7 @@ bench-vm = scripts/vm --stock --memory 3G --timeout 60m --env CARDS
 bench:
 	@scripts/setup bench
 	@$(MAKE) -s tools build/tests/memcpy build/tests/scale
+	@tests/bench/runner.sh $(RUNS)
 	@modules=$$(scripts/build-modules -s modules) && \
 		$(bench-vm) -- tests/bench/host.sh "$$modules" $(RUNS) && \
 		gnuplot tests/bench/sizes.gnuplot && echo "The plot is build/bench.svg" && \
@@ -119,12 +139,13 @@ clean:
 
 # Each folder of C files under tests/, but runner/, is one program for the guest.
 test-folders := $(filter-out tests/runner/,$(sort $(dir $(wildcard tests/*/*.c))))
-test-programs := $(test-folders:%/=build/%)
-test-objects := $(patsubst %.c,build/obj/%.o,$(wildcard tests/*/*.c))
+test-programs := $(test-folders:%/=$(O)/%)
+other-arch := $(if $(filter amd64,$(firstword $(arch))),arm64,x86)
+test-objects := $(patsubst %.c,$(O)/obj/%.o,$(filter-out %_$(other-arch).c,$(wildcard tests/*/*.c)))
 test-cflags := -std=gnu11 -D_GNU_SOURCE= -pthread -Wall -Wextra -Wno-unused-parameter -Werror \
 	       -Iuapi -Itests
 
-programs: $(test-programs) build/tests/bugs-asan tools build/pyverbs
+programs: $(test-programs) tools $(if $(filter build,$(O)),build/tests/bugs-asan build/pyverbs)
 
 # Debian ships rdma-core's tests compressed. Compiling them here saves each guest the time.
 build/pyverbs: $(wildcard /usr/share/doc/rdma-core/tests)
@@ -155,24 +176,24 @@ build/i386:
 
 tools:
 	@for tool in $(dir $(wildcard tools/*/Makefile)); do \
-		$(MAKE) -C $$tool O=../../build/bin || exit; \
+		$(MAKE) -C $$tool O=../../$(O)/bin || exit; \
 	done
 
-build/obj/%.o: %.c Makefile
+$(O)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(test-cflags) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(foreach program,$(test-programs), \
-	$(eval $(program): $(filter $(program:build/%=build/obj/%)/%,$(test-objects))))
+	$(eval $(program): $(filter $(program:$(O)/%=$(O)/obj/%)/%,$(test-objects))))
 # A program takes from here what it does not define: the runner, and the fixture of tests/verbs.
-build/obj/tests.a: $(filter build/obj/tests/runner/%,$(test-objects)) \
-		   $(patsubst %,build/obj/tests/verbs/%.o,main objects connect post expect)
+$(O)/obj/tests.a: $(filter $(O)/obj/tests/runner/%,$(test-objects)) \
+		   $(patsubst %,$(O)/obj/tests/verbs/%.o,main objects connect post expect)
 	rm -f $@ && $(AR) qcs $@ $^
 
 # Not position-independent, so that 32-bit code in a case can reach the program's code and data.
-$(test-programs): build/obj/tests.a
+$(test-programs): $(O)/obj/tests.a
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) -no-pie -pthread -o $@ $(filter %.o,$^) build/obj/tests.a \
+	$(CC) $(LDFLAGS) -no-pie -pthread -o $@ $(filter %.o,$^) $(O)/obj/tests.a \
 		-Wl,--as-needed -libverbs -lrdmacm -lmlx5
 
 build/tests/bugs-asan: $(wildcard tests/bugs/*.[ch])

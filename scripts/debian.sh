@@ -4,6 +4,7 @@
 # The package lists are our own, so this needs no root and leaves the machine's apt as it is.
 # shellcheck source=scripts/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+shopt -s inherit_errexit
 
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 
@@ -94,6 +95,18 @@ unpack_root() {
 	packages=$(with_dependencies "$@") || return
 	# shellcheck disable=SC2086
 	unpack "$dir" $packages
+}
+
+# relink ROOT PATH...: make the programs there run on ROOT's libraries, which may be newer than ours.
+relink() {
+	local libraries=$1/usr/lib/${triplets[$host_arch]} file
+
+	[[ $(type -P patchelf) ]] || die "patchelf is missing; '$top/scripts/setup run' installs it"
+	while IFS= read -rd '' file; do
+		patchelf --print-interpreter "$file" &>/dev/null || continue
+		patchelf --force-rpath --set-rpath "$libraries" "$file"
+		patchelf --set-interpreter "$libraries"/ld-linux*.so.? "$file"
+	done < <(find "${@:2}" -type f -perm -u+x -print0)
 }
 
 # cached NAME COMMAND...: print a folder of the cache. "COMMAND... FOLDER" fills it, once.

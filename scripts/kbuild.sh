@@ -1,13 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Shared by the scripts that run Kbuild. The environment chooses KDIR or KERNEL, CORE, CC
-# and COVERAGE=y.
+# Shared by the scripts that run Kbuild. The environment chooses KDIR or KERNEL, CORE, CC,
+# SOFTHCA_ARCH and COVERAGE=y.
 # shellcheck source=scripts/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 # Set KDIR, and "out" to the folder for this kernel's and core's modules.
 select_kernel() {
-	[ -n "${KDIR:-}" ] || KDIR=$("$top/scripts/kernel" "${KERNEL:-debian}")/build
+	kernel_dir=/nonexistent
+	choose_arch "${SOFTHCA_ARCH:-}"
+	if [ -z "${KDIR:-}" ]; then
+		kernel_dir=$("$top/scripts/kernel" --headers "${KERNEL:-debian}")
+		KDIR=$kernel_dir/build
+	fi
 	[ -f "$KDIR/Module.symvers" ] ||
 		die "$KDIR has no Module.symvers: KDIR must hold a kernel's headers or a built kernel"
 	KDIR=$(realpath "$KDIR")
@@ -34,10 +39,13 @@ open_tree() {
 }
 
 kbuild() (
-	unset MAKEFLAGS MAKELEVEL MFLAGS "${!CONFIG_SOFTHCA_@}"
-	PATH=/usr/lib/ccache:$PATH make --no-print-directory -C "$KDIR" M=/proc/self/fd/9 \
-		-j"$(nproc)" ${CC:+"CC=$CC"} CONFIG_DEBUG_INFO= CONFIG_DEBUG_INFO_BTF_MODULES= \
-		"$@" 2>&1 | sed -u 's|/proc/self/fd/9/||g' >&2
+	unset MAKEFLAGS MAKELEVEL MFLAGS ARCH "${!CONFIG_SOFTHCA_@}"
+	# Without the variable, ccache preprocesses each file that it lacks before it compiles it.
+	export PATH=/usr/lib/ccache:$PATH CCACHE_DEPEND=1
+	use_toolchain "$kernel_dir" "$(type -P ccache)"
+	make --no-print-directory -C "$KDIR" M=/proc/self/fd/9 -j"$(nproc)" "${toolchain_options[@]}" \
+		${CC:+"CC=$CC"} CONFIG_DEBUG_INFO= CONFIG_DEBUG_INFO_BTF_MODULES= \
+		{CONFIG_,}PAHOLE_VERSION=0 "$@" 2>&1 | sed -u 's|/proc/self/fd/9/||g' >&2
 )
 
 # Set "modules" to what was built, as paths within the tree.

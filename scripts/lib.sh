@@ -4,7 +4,7 @@
 
 # shellcheck disable=SC2034
 top=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
-cache=${SOFTHCA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/softhca}
+cache=${SOFTHCA_CACHE:-${XDG_CACHE_HOME:-${HOME:-/nonexistent}/.cache}/softhca}
 # An installed copy may not be writable, so it builds in the cache.
 build=$top/build
 [ ! -e "$top/installed" ] || build=$cache/build-$(<"$top/VERSION")
@@ -13,6 +13,7 @@ build=${SOFTHCA_BUILD:-$build}
 # Architectures go by Debian's names.
 host_arch=${HOSTTYPE/x86_64/amd64}
 host_arch=${host_arch/aarch64/arm64}
+declare -A triplets=([amd64]=x86_64-linux-gnu [arm64]=aarch64-linux-gnu)
 
 say() {
 	printf 'softhca: %s\n' "$*" >&2
@@ -21,6 +22,44 @@ say() {
 die() {
 	say "$@"
 	exit 125
+}
+
+as_root() {
+	if [ $EUID = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+is_bundle() {
+	[ -e "$top/bundled" ]
+}
+
+# choose_arch NAME: set "arch", and "flavour", which also tells the size of a page.
+choose_arch() {
+	flavour=${1:-$host_arch}
+	flavour=${flavour/x86_64/amd64}
+	flavour=${flavour/aarch64/arm64}
+	[[ $flavour =~ ^(amd64|arm64|arm64-16k)$ ]] ||
+		die "unknown architecture '$flavour': choose amd64, arm64 or arm64-16k"
+	arch=${flavour%-*}
+}
+
+# Print where the tools and the tests' programs are built for $arch.
+programs_folder() {
+	if is_bundle; then
+		echo "$top"
+	elif [ "$arch" = "$host_arch" ]; then
+		echo "$top/build"
+	else
+		echo "$top/build/$arch"
+	fi
+}
+
+# use_toolchain KERNEL-FOLDER [WRAPPER]: set PATH, and "toolchain_options" for that kernel's make.
+use_toolchain() {
+	toolchain_options=()
+	[ "$arch" = "$host_arch" ] ||
+		toolchain_options=("ARCH=${arch/amd64/x86}" "CROSS_COMPILE=${triplets[$arch]}-")
+	[ ! -e "$1/toolchain" ] || PATH=$1/toolchain/usr/bin:$PATH
+	[ ! -e "$1/compiler" ] || toolchain_options+=("CC=${2:+$2 }$(<"$1/compiler")")
 }
 
 # A short name for what is on standard input.

@@ -6,7 +6,7 @@ set -u -o pipefail
 
 top=$(realpath "${BASH_SOURCE[0]%/*}/..")
 # shellcheck disable=SC2034
-programs=$top/build/tests
+programs=${SOFTHCA_PROGRAMS:-$top/build}/tests
 scratch=${TMPDIR:-/tmp}
 # Seconds that one program may take.
 : "${time_limit:=120}"

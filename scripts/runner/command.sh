@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 # One command, as a session of a guest's SSH connection. guest/session is the other end.
 
 forwarded_signals=(HUP INT QUIT TERM USR1 USR2)
@@ -41,10 +41,15 @@ in_foreground() {
 	[[ ${fields[2]} = "${fields[5]}" || ${fields[5]} = -1 ]]
 }
 
-# ssh reads ahead, so it must not have a terminal that a shell or a pager is reading too.
+# ssh reads ahead. So the guest opens a file for itself, and ssh must not have a terminal that a
+# shell or a pager is reading too.
 choose_streams() {
-	terminal=() merged=''
-	if [ -t 0 ]; then
+	terminal=() merged='' input_file='' input_offset=0
+	if [[ -f /dev/fd/0 && -s /dev/fd/0 ]]; then
+		input_file=$(readlink /proc/$$/fd/0)
+		[[ $input_file -ef /dev/fd/0 && -r $input_file && $input_file != /sys/* ]] || input_file=''
+		read -ru 3 _ input_offset 3</proc/$$/fdinfo/0
+	elif [ -t 0 ]; then
 		if ! in_foreground || [[ -p /dev/fd/1 && -z $stdin ]]; then
 			exec </dev/null
 		elif [[ -t 1 && -t 2 ]]; then
@@ -65,7 +70,6 @@ system_changes() {
 }
 
 # write_command FILE
-# shellcheck disable=SC2034
 write_command() {
 	local uid=0 gid=0 login=root refresh='' defaults
 
@@ -75,7 +79,7 @@ write_command() {
 	fi
 	defaults=(HOME=/tmp "USER=$login" LANG=C.UTF-8 "TERM=${TERM:-linux}"
 		"SOFTHCA_MODULES=/.vm/host$job/modules"
-		"PATH=$PATH:/usr/sbin:/sbin:$top/scripts:$top/scripts/guest:$top/build/bin:/.vm/bin")
+		"PATH=$PATH:/usr/sbin:/sbin:$top/scripts:$top/scripts/guest:$(programs_folder)/bin:/.vm/bin")
 	if [ ${#command[@]} = 0 ]; then
 		command=(/bin/bash --norc -i)
 		defaults+=('PS1=softhca:\w\$ ')
@@ -85,7 +89,7 @@ write_command() {
 		refresh=yes
 		: >"$job/primary/connected"
 	fi
-	declare -p action command environment workdir uid gid merged refresh >"$1"
+	declare -p action command environment workdir uid gid merged refresh input_{file,offset} >"$1"
 }
 
 # A kept guest outlives the runner, but its command must not.
@@ -123,7 +127,7 @@ wait_for_command() {
 }
 
 run_command() {
-	local status input output received=''
+	local status consumed input output received=''
 
 	id=$$-$RANDOM
 	files=$job/primary/shared/$id
@@ -134,10 +138,13 @@ run_command() {
 		trap '[ ! -s "$files.status" ] || echo >&"$lifeline"; stop_companion' EXIT
 	fi
 	exec {input}<&0 {output}>&1
+	[ -z "$input_file" ] || exec {input}</dev/null
 	wait_for_command
 	[ -s "$files.status" ] || report_lost_guest
 	check_logs
-	status=$(<"$files.status")
+	read -r status consumed <"$files.status"
+	[[ $status$consumed =~ ^[0-9]+$ ]] || report_lost_guest
+	[ "$consumed" = 0 ] || dd bs=1 skip="$consumed" count=0 status=none
 	((status == 0)) || show_reasons
 	# A shell stops a loop only if its command died of the interrupt.
 	[[ $received != INT || $status != 130 ]] || kill -INT $$

@@ -16,21 +16,21 @@ connect() {
 
 write_settings() {
 	local role=${peer:+$guest} path root_folders=() root_links=()
+	local own_folders='^/(proc|sys|dev|lib|run|tmp|init|usr|etc)$'
 
 	# Each look at a file is a round trip for the guest.
 	for path in /*; do
-		[[ ! $path =~ ^/(proc|sys|dev|lib|run|tmp|init|usr|etc)$ ]] || continue
-		if [ -L "$path" ]; then
-			root_links+=("${path##*/}")
-		elif [ -d "$path" ]; then
+		[[ -L $path || ! -d $path || $path =~ $own_folders || -L $root$path ]] ||
 			root_folders+=("${path##*/}")
-		fi
 	done
-	declare -p top job kernel_dir role root_{folders,links} "${guest_settings[@]}" >shared/settings
+	for path in "$root"/*; do
+		[[ ! -L $path || ${path#"$root"} =~ $own_folders ]] || root_links+=("$path")
+	done
+	declare -p top job kernel_dir role root{,_folders,_links} "${guest_settings[@]}" >shared/settings
 	echo "user:x:$EUID:0::/:/bin/sh" >passwd
 	[ "$guest" = peer ] || return 0
 	command=(nsenter --net=/run/control /.vm/busybox nc -ll -p 1 -e "$top/scripts/guest/peer-server")
-	user='' merged='' workdir=/ write_command shared/on-peer
+	user='' merged='' workdir=/ input_file='' input_offset=0 write_command shared/on-peer
 }
 
 run_guest() {

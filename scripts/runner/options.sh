@@ -21,7 +21,10 @@ usage() {
 	                    with --start, stop the guest then
 
 	For the guest:
-	  --kernel NAME     debian (default), or debug for KASAN, lockdep and kmemleak
+	  --kernel NAME     debian (Linux 6.12, the default), debug for KASAN, lockdep and
+	                    kmemleak, newest, or the folder of a built or installed kernel
+	  --arch NAME       amd64, arm64 or arm64-16k (default: this machine's). A guest of
+	                    another architecture has Debian 12's programs, and not the host's
 	  --core NAME       softhca (default), or stock for the kernel's own RDMA core
 	  --stock           none of our modules: Debian's RDMA core, rxe and siw
 	  --load WORDS      modules and parameters, as in 'mlx5_ib cards=2', or none
@@ -45,6 +48,7 @@ usage() {
 
 action=run name='' environment=() user='' stdin='' limit=0
 kernel=debian core=softhca cpus=2 memory=2G log='' modules='' appended='' clients='' peer=''
+if is_bundle; then choose_arch "$(<"$top/bundled")"; else choose_arch ''; fi
 load=() workdir=$(pwd -P) shares=("$workdir")
 
 # The variables that guest/main receives. An option that only the guest acts on needs a default
@@ -62,6 +66,7 @@ set_option() {
 		action=${1#--} name=$2
 		;;
 	--kernel) kernel=$2 ;;
+	--arch) choose_arch "$2" ;;
 	--core) core=$2 ;;
 	--cpus) cpus=$2 ;;
 	--memory) memory=$2 ;;
@@ -93,7 +98,9 @@ set_option() {
 check_guest_options() {
 	local folder
 
-	[[ $kernel =~ ^(debian|debug)$ ]] || die "unknown kernel '$kernel': choose debian or debug"
+	[[ $kernel != */* ]] || kernel=$(realpath -m "$kernel")
+	[[ $kernel =~ ^(/|(debian|newest|(newest-)?(debug|kunit))$) ]] ||
+		die "unknown kernel '$kernel': choose debian, debug, newest, or a path to your own"
 	[[ $core =~ ^(softhca|stock|none)$ ]] || die "unknown core '$core': choose softhca or stock"
 	[[ $peer =~ ^(same|stock|)$ ]] || die "unknown peer '$peer': choose same or stock"
 	[[ $cpus =~ ^[1-9][0-9]?$ ]] || die "--cpus: '$cpus' is not a number from 1 to 99"

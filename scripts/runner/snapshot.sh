@@ -3,7 +3,6 @@
 # A snapshot is a guest's state when guest/init has finished, and its kernel's log until then.
 # These functions run in the guest's folder.
 
-snapshots=$cache/snapshots
 most_snapshots=12
 initramfs_scripts=("$top"/scripts/guest/{init,main,session,kmod} "$top/scripts/softhca-load")
 
@@ -12,8 +11,8 @@ name_snapshot() {
 	local inputs=("${initramfs_scripts[@]}")
 
 	[[ $core = none || ${load[*]} = none ]] || inputs+=("$job"/modules/*.ko)
-	snapshot=$snapshots/$({
-		printf '%s\n' "${machine[@]}" "$core" "${load[@]}" "${agent##*/}"
+	snapshot=$cache/snapshots/$({
+		printf '%s\n' "${machine[@]}" "$core" "${load[@]}" "$kernel" "${agent##*/}"
 		stat -Lc '%s %Y' "${qemu[0]}" "$kernel_dir"/{vmlinuz,lib/modules/*/modules.dep}
 		sed -En '/^$/q; /^(model name|flags|Features|CPU part)/p' /proc/cpuinfo
 		md5sum "${inputs[@]}" /etc/modprobe.d/*.conf 2>/dev/null | cut -c 1-32 || true
@@ -64,6 +63,7 @@ make_snapshot() {
 }
 
 store_snapshot() (
+	snapshots=${snapshot%/*}
 	lock_cache snapshots
 	mkdir -p "$snapshots"
 	rm -rf "$snapshots/new"

@@ -61,8 +61,11 @@ wait $!
 check_equal "commands run side by side" hello "$(<heard)"
 
 head -c 3M /dev/urandom >bytes
-"${kept[@]}" cat <bytes >copy
+"${kept[@]}" cat < <(cat bytes) >copy
 check "binary input and output pass unchanged" cmp bytes copy
+seq 4 >lines
+check_equal "a file of input is read only as far as the command reads" "2 3 4" \
+	"$({ read -r _; "${kept[@]}" true; "${kept[@]}" sh -c 'read -r n; echo $n'; cat; } <lines | xargs)"
 check_equal "output keeps its order across both streams" "$(seq 200)" \
 	"$("${kept[@]}" sh -c 'for i in $(seq 1 2 200); do echo $i; echo $((i + 1)) >&2; done' 2>&1)"
 limited "${kept[@]}" yes | head -n 1 >/dev/null
