@@ -62,11 +62,11 @@ static struct wait_class retrying = {
 
 static struct wait_class flushing = {
 	.is_due = has_receives,
-	.max_look_ns = 2 * NSEC_PER_USEC,
+	.max_look_ns = 4 * NSEC_PER_USEC,
 	.tiers = {
-		{ NSEC_PER_MSEC, 8, 100 },
-		{ 8 * NSEC_PER_MSEC, 24, 100 },
-		{ 64 * NSEC_PER_MSEC, U32_MAX, 200 },
+		{ NSEC_PER_MSEC, 8, 400 },
+		{ 8 * NSEC_PER_MSEC, 24, 400 },
+		{ 64 * NSEC_PER_MSEC, U32_MAX, 400 },
 	},
 };
 
