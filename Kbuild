@@ -7,7 +7,7 @@ endif
 ifneq ($(CONFIG_INFINIBAND),m)
 $(error softhca needs a kernel with CONFIG_INFINIBAND=m)
 endif
-$(foreach option,PCI $(addprefix INFINIBAND_,USER_ACCESS USER_MEM VIRT_DMA), \
+$(foreach option,PCI $(addprefix INFINIBAND_,USER_ACCESS USER_MEM ON_DEMAND_PAGING VIRT_DMA), \
 	$(if $(CONFIG_$(option)),,$(error softhca needs a kernel with CONFIG_$(option))))
 
 include $(src)/.config

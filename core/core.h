@@ -78,7 +78,7 @@ struct ib_core {
 	struct rdma_hw_stats *stats;	/* of the whole device */
 
 	enum rdma_driver_id provider_id;
-	const struct ib_driver_method *methods;
+	const struct ib_method *methods;
 	ib_smp_handler *smp_handler;
 
 	struct list_head pools;

@@ -59,6 +59,7 @@ KUNIT_DEFINE_ACTION_WRAPPER(free_cq, ib_free_cq, struct ib_cq *);
 KUNIT_DEFINE_ACTION_WRAPPER(destroy_cq, ib_destroy_cq, struct ib_cq *);
 KUNIT_DEFINE_ACTION_WRAPPER(destroy_srq, ib_destroy_srq, struct ib_srq *);
 KUNIT_DEFINE_ACTION_WRAPPER(destroy_qp, ib_destroy_qp, struct ib_qp *);
+KUNIT_DEFINE_ACTION_WRAPPER(dereg_mr, ib_dereg_mr, struct ib_mr *);
 
 static void *keep(struct kunit *test, kunit_action_t *destroy, void *object)
 {
@@ -176,6 +177,39 @@ static void an_srq_serves_warns_and_drains(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, client->received[2], 0);
 }
 
+static void a_list_with_gaps_is_one_region(struct kunit *test)
+{
+	struct client *client = test->priv;
+	char *text = kunit_kstrdup(test, "-abc-----defgh-", GFP_KERNEL);
+	struct ib_mr *mr = keep(test, dereg_mr, ib_alloc_mr(client->pd, IB_MR_TYPE_SG_GAPS, 2));
+	struct ib_sge sge = { .length = sizeof(u64), .lkey = mr->lkey };
+	struct ib_send_wr send = {
+		.wr_cqe = &client->cqe, .sg_list = &sge, .num_sge = 1, .opcode = IB_WR_SEND,
+	};
+	struct ib_reg_wr reg = {
+		.wr = { .next = &send, .wr_cqe = &client->cqe, .opcode = IB_WR_REG_MR },
+		.mr = mr,
+		.key = mr->lkey,
+	};
+	struct scatterlist list[3];
+	unsigned int offset = 1;
+
+	sg_init_table(list, ARRAY_SIZE(list));
+	sg_set_buf(&list[0], text, 4);
+	sg_set_buf(&list[1], text + 9, 5);
+	sg_set_buf(&list[2], text, 1);
+	KUNIT_ASSERT_EQ(test, ib_dma_map_sg(device, list, 3, DMA_TO_DEVICE), 3);
+	KUNIT_EXPECT_EQ(test, ib_map_mr_sg(mr, list, 3, &offset, PAGE_SIZE), 2);
+	KUNIT_EXPECT_EQ(test, mr->length, 8);
+	sge.addr = mr->iova;
+
+	client->cq = keep(test, free_cq, ib_alloc_cq_any(device, NULL, 16, IB_POLL_SOFTIRQ));
+	connect_to_self(test);
+	KUNIT_ASSERT_EQ(test, ib_post_send(client->qp, &reg.wr, NULL), 0);
+	await(test, &client->successes, 3);
+	KUNIT_EXPECT_MEMEQ(test, &client->received[0], "abcdefgh", sizeof(u64));
+}
+
 static void a_drain_polls_a_direct_cq(struct kunit *test)
 {
 	struct client *client = test->priv;
@@ -266,6 +300,7 @@ static int find_device(struct kunit_suite *suite)
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(an_srq_serves_warns_and_drains, polling_gen_params),
+	KUNIT_CASE(a_list_with_gaps_is_one_region),
 	KUNIT_CASE(a_drain_polls_a_direct_cq),
 	KUNIT_CASE(a_plain_cq_calls_its_handler),
 	KUNIT_CASE(only_a_failed_post_sets_bad_wr),

@@ -40,7 +40,7 @@ static int bench_init(struct kunit *test)
 	b->recv->max_sge = 3;
 
 	b->qp.base.ib.device = &b->dev.ib;
-	b->qp.base.ib.qp_type = IB_QPT_RC;
+	b->qp.base.type = IB_QPT_RC;
 	b->qp.base.ring = b->ring;
 	b->qp.base.record.words = b->record;
 	b->qp.sq_blocks = SQ_BLOCKS;
@@ -132,7 +132,7 @@ static void atomics_on_xrc(struct kunit *test)
 	struct bench *b = test->priv;
 	struct softhca_wr *wr;
 
-	b->qp.base.ib.qp_type = IB_QPT_XRC_INI;
+	b->qp.base.type = IB_QPT_XRC_INI;
 	wr = POST(test, 0x11, 0, 0, 0,  0x4242, 0, 0, 0,  0, 0x1008, 0xabcd, 0,  0, 7, 0, 5,
 		  8, 0x201, 0, 0x2000);
 	KUNIT_EXPECT_EQ(test, wr->request.opcode, IB_WR_ATOMIC_CMP_AND_SWP);
@@ -151,7 +151,7 @@ static void both_forms_of_address_vector(struct kunit *test)
 	struct bench *b = test->priv;
 	struct softhca_wr *wr;
 
-	b->qp.base.ib.qp_type = IB_QPT_UD;
+	b->qp.base.type = IB_QPT_UD;
 	wr = POST(test, 0x0a, 0, 0, 0,  0x11111111, 0, 0x80000123, 0x05000007,
 		  0, 0, 0x00002040, 0x40312345,  0xfe800000, 0, 0, 9,  64, 0x201, 0, 0x2000);
 	KUNIT_EXPECT_EQ(test, wr->request.qkey, 0x11111111);
@@ -175,7 +175,7 @@ static void both_forms_of_address_vector(struct kunit *test)
 static void binds_and_invalidations(struct kunit *test)
 {
 	u32 words[48] = {
-		0x25, [3] = 0x5501, [7] = BIT(14),
+		0x25, [3] = 0x5501, MLX5_UMR_INLINE << 24, 4 << 16, [7] = BIT(14),
 		[16] = 0x3000, 0x8002, [21] = 0x9000, [23] = 512,
 		[32] = 512, 0x201, 0, 0x2000,
 	};
@@ -245,8 +245,8 @@ static void malformed_wqes_are_rejected(struct kunit *test)
 
 static void random_rings_stay_in_bounds(struct kunit *test)
 {
-	static const u8 opcodes[] = { 0x00, 0x01, 0x08, 0x0a, 0x10, 0x11, 0x25 };
-	static const u8 types[] = { IB_QPT_RC, IB_QPT_UD, IB_QPT_XRC_INI };
+	static const u8 opcodes[] = { 0x00, 0x01, 0x08, 0x0a, 0x10, 0x11, 0x14, 0x15, 0x25 };
+	static const u8 types[] = { IB_QPT_RC, IB_QPT_UD, IB_QPT_XRC_INI, SOFTHCA_QPT_DCI };
 	struct rnd_state random = seeded_state();
 	struct bench *b = test->priv;
 	unsigned int accepted = 0;
@@ -254,7 +254,7 @@ static void random_rings_stay_in_bounds(struct kunit *test)
 	for (unsigned int round = 0; round < 40; round++) {
 		for (u32 at = 0; at < RING_PAGES * PAGE_SIZE; at += 4)
 			PUT(b, at, prandom_u32_state(&random) & (round % 2 ? U32_MAX : 0x800000ff));
-		b->qp.base.ib.qp_type = types[round % ARRAY_SIZE(types)];
+		b->qp.base.type = types[round % ARRAY_SIZE(types)];
 		for (u32 block = 0; block < SQ_BLOCKS; block++) {
 			PUT(b, RQ_BYTES + 64 * block,
 			    opcodes[seeded_below(&random, ARRAY_SIZE(opcodes))],

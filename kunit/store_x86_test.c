@@ -178,7 +178,7 @@ static void expect_refused(struct kunit *test, bool long_mode, struct encoding f
 static void other_instructions_are_refused(struct kunit *test)
 {
 	expect_refused(test, true, ENCODE("mov %%rax, %%rdx"));
-	expect_refused(test, true, ENCODE("mov (%%rdx), %%rax"));
+	expect_refused(test, true, ENCODE("add (%%rdx), %%rax"));
 	expect_refused(test, true, ENCODE("movq (%%rdx), %%xmm0"));
 	expect_refused(test, true, ENCODE("crc32l (%%rdx), %%eax"));
 	expect_refused(test, true, ENCODE("cmpl $1, (%%rdx)"));

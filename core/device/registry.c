@@ -104,7 +104,7 @@ void ib_set_provider_id(struct ib_device *device, enum rdma_driver_id id)
 }
 EXPORT_SYMBOL_GPL(ib_set_provider_id);
 
-void ib_set_driver_methods(struct ib_device *device, const struct ib_driver_method *methods)
+void ib_set_driver_methods(struct ib_device *device, const struct ib_method *methods)
 {
 	ib_core_of(device)->methods = methods;
 }

@@ -265,23 +265,39 @@ int ib_nl_get_chardev(struct ib_nl_request *request)
 	return err;
 }
 
+static struct nlattr *start_counter(struct sk_buff *msg, const char *name)
+{
+	struct nlattr *entry = nla_nest_start(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY);
+
+	if (!entry || nla_put_string(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME, name))
+		return NULL;
+	return entry;
+}
+
+int rdma_nl_stat_hwcounter_entry(struct sk_buff *msg, const char *name, u64 value)
+{
+	struct nlattr *entry = start_counter(msg, name);
+
+	if (!entry || ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE, value))
+		return -EMSGSIZE;
+	nla_nest_end(msg, entry);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rdma_nl_stat_hwcounter_entry);
+
 static int put_counter(struct sk_buff *msg, struct rdma_hw_stats *stats, int index, bool value)
 {
+	const char *name = stats->descs[index].name;
 	struct nlattr *entry;
-	int err;
 
 	lockdep_assert_held(&stats->lock);
-	entry = nla_nest_start(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY);
-	if (!entry || nla_put_string(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME,
-				     stats->descs[index].name))
-		return -EMSGSIZE;
 	if (value)
-		err = ib_nl_put_u64(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE,
-				    stats->value[index]);
-	else
-		err = nla_put_u32(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_INDEX, index);
+		return rdma_nl_stat_hwcounter_entry(msg, name, stats->value[index]);
+	entry = start_counter(msg, name);
+	if (!entry || nla_put_u32(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_INDEX, index))
+		return -EMSGSIZE;
 	nla_nest_end(msg, entry);
-	return err;
+	return 0;
 }
 
 static int put_counters(struct ib_nl_request *request, bool values)

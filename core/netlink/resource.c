@@ -65,7 +65,7 @@ static int fill_qp(struct sk_buff *msg, struct rdma_restrack_entry *res, u32 por
 
 	if (port && port != own_port)
 		return -EAGAIN;
-	err = ib_query_qp(qp, &attr, IB_QP_ATTR_STANDARD_BITS, &init);
+	err = ib_query_qp(qp, &attr, 0, &init);
 	if (err)
 		return err;
 	if ((own_port && nla_put_u32(msg, RDMA_NLDEV_ATTR_PORT_INDEX, own_port)) ||
@@ -219,6 +219,14 @@ static int put_owner(struct sk_buff *msg, const struct rdma_restrack_entry *res)
 	return pid ? nla_put_u32(msg, RDMA_NLDEV_ATTR_RES_PID, pid) : 0;
 }
 
+/* Only an MR that is paged on demand has any. */
+static int put_mr_counters(struct sk_buff *msg, struct rdma_restrack_entry *res)
+{
+	struct ib_mr *mr = container_of(res, struct ib_mr, res);
+
+	return mr->device->ops.fill_stat_mr_entry ? mr->device->ops.fill_stat_mr_entry(msg, mr) : 0;
+}
+
 /* -EAGAIN if it is of another port. */
 static int describe(struct ib_nl_request *request, struct rdma_restrack_entry *res, bool in_full)
 {
@@ -228,8 +236,10 @@ static int describe(struct ib_nl_request *request, struct rdma_restrack_entry *r
 
 	lockdep_assert_held(&ib_core_of(request->device)->resources_lock);
 	err = nla_put_u32(msg, kind->number, number_of(res));
-	if (err || !in_full)
+	if (err)
 		return err;
+	if (!in_full)
+		return put_mr_counters(msg, res);
 	err = kind->fill ? kind->fill(msg, res, request->port) : 0;
 	if (err)
 		return err;
@@ -307,7 +317,6 @@ int ib_nl_get_resources(struct ib_nl_request *request)
 	return get(request, request->resource, true);
 }
 
-/* Only an MR that is paged on demand has counters, so this lists the numbers alone. */
 int ib_nl_get_mr_counters(struct ib_nl_request *request)
 {
 	return get(request, RDMA_RESTRACK_MR, false);

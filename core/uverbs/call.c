@@ -6,6 +6,47 @@
 
 #define DESTROYING	(-1)
 
+const struct ib_handle_kind ib_any_kind = { "object" };
+EXPORT_SYMBOL_GPL(ib_any_kind);
+const struct ib_handle_kind ib_by_driver_kind = { "object of the driver's" };
+EXPORT_SYMBOL_GPL(ib_by_driver_kind);
+
+const void *ib_call_request(const struct ib_call *call)
+{
+	return call->in;
+}
+EXPORT_SYMBOL_GPL(ib_call_request);
+
+void *ib_call_reply(const struct ib_call *call)
+{
+	return call->out;
+}
+EXPORT_SYMBOL_GPL(ib_call_reply);
+
+struct ib_ucontext *ib_call_ucontext(const struct ib_call *call)
+{
+	return call->bundle.context;
+}
+EXPORT_SYMBOL_GPL(ib_call_ucontext);
+
+bool ib_call_is_closing(const struct ib_call *call)
+{
+	return call->closing;
+}
+EXPORT_SYMBOL_GPL(ib_call_is_closing);
+
+const void *ib_udata_given(struct ib_udata *udata)
+{
+	return container_of(udata, struct ib_call, bundle.driver_udata)->given;
+}
+EXPORT_SYMBOL_GPL(ib_udata_given);
+
+static bool is_of_kind(const struct ib_handle *handle, const struct ib_handle_kind *kind)
+{
+	return likely(handle->kind == kind) || kind == &ib_any_kind ||
+	       (kind == &ib_by_driver_kind && handle->by_driver);
+}
+
 static __always_inline int try_take(struct ib_uverbs_file *file, struct ib_handle *handle,
 				    const struct ib_handle_kind *kind, bool claim)
 {
@@ -13,7 +54,7 @@ static __always_inline int try_take(struct ib_uverbs_file *file, struct ib_handl
 	/* The number of an object that is being made is only reserved. */
 	if (!handle || xa_is_zero(handle))
 		return -ENOENT;
-	if (handle->kind != kind)
+	if (!is_of_kind(handle, kind))
 		return -EINVAL;
 	if (claim)
 		return atomic_cmpxchg(&handle->uobject.usecnt, 0, DESTROYING) ? -EBUSY : 0;
@@ -59,7 +100,6 @@ int ib_call_check_handle(struct ib_call *call, const struct ib_handle_kind *kind
 	return 0;
 }
 
-/* Holds it until the call ends. */
 struct ib_handle *ib_call_get_handle(struct ib_call *call, const struct ib_handle_kind *kind,
 				     u32 id)
 {
@@ -72,8 +112,8 @@ struct ib_handle *ib_call_get_handle(struct ib_call *call, const struct ib_handl
 		call->held[call->held_count++] = handle;
 	return handle;
 }
+EXPORT_SYMBOL_GPL(ib_call_get_handle);
 
-/* Reserves a number that nobody can use yet. Returns kind->size bytes, or an ERR_PTR(). */
 void *ib_call_new_handle(struct ib_call *call, const struct ib_handle_kind *kind, u64 user_handle)
 {
 	struct ib_handle *handle __free(kfree) = kzalloc(kind->size, GFP_KERNEL_ACCOUNT);
@@ -101,8 +141,20 @@ void *ib_call_new_handle(struct ib_call *call, const struct ib_handle_kind *kind
 	call->created = no_free_ptr(handle);
 	return call->created;
 }
+EXPORT_SYMBOL_GPL(ib_call_new_handle);
 
-/* Gives a new handle its object, or passes on that object's error. */
+/* The same, for one of the core's kinds that a driver's method makes. */
+void *ib_call_new_driver_handle(struct ib_call *call, const struct ib_handle_kind *kind,
+				const void *given)
+{
+	struct ib_handle *handle = ib_call_new_handle(call, kind, 0);
+
+	if (!IS_ERR(handle))
+		handle->by_driver = true;
+	call->given = given;
+	return handle;
+}
+
 int ib_handle_bind(struct ib_handle *handle, void *object, u32 *id)
 {
 	if (IS_ERR(object))
@@ -111,6 +163,7 @@ int ib_handle_bind(struct ib_handle *handle, void *object, u32 *id)
 	*id = handle->uobject.id;
 	return 0;
 }
+EXPORT_SYMBOL_GPL(ib_handle_bind);
 
 /*
  * Looks up the XRCD of the QP or SRQ that the call makes. An XRCD is shared, so it is the user's
@@ -139,7 +192,6 @@ static void handle_free(struct ib_call *call, struct ib_handle *handle)
 	kfree(handle);
 }
 
-/* Every destroy request starts with the handle. */
 int ib_uverbs_destroy(struct ib_call *call)
 {
 	struct ib_handle *handle = take(call, call->verb->destroys, *(const u32 *)call->in, true);
@@ -154,6 +206,7 @@ int ib_uverbs_destroy(struct ib_call *call)
 		handle_free(call, handle);
 	return err;
 }
+EXPORT_SYMBOL_GPL(ib_uverbs_destroy);
 
 /* For a handle that nobody can hold, and whose object nothing uses. */
 static void discard(struct ib_call *call, struct ib_handle *handle)
@@ -185,17 +238,17 @@ void ib_call_settle(struct ib_call *call, int err)
 /* No call is in flight on the file. */
 void ib_handles_destroy(struct ib_call *call)
 {
-	/* Users first, then what they use. */
+	/* Users first, then what they use. PDs and the drivers' kinds use nothing. */
 	static const struct ib_handle_kind *const order[] = {
 		&ib_ah_kind, &ib_mw_kind, &ib_qp_kind, &ib_srq_kind, &ib_cq_kind, &ib_mr_kind,
-		&ib_xrcd_kind, &ib_pd_kind,
+		&ib_xrcd_kind, &ib_any_kind,
 	};
 	struct ib_handle *handle;
 	unsigned long id;
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(order); i++) {
 		xa_for_each(&call->file->handles, id, handle) {
-			if (handle->kind == order[i])
+			if (is_of_kind(handle, order[i]))
 				discard(call, handle);
 			cond_resched();
 		}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Completion and async channels: the descriptors from which a user reads events.
+ * Completion, async and drivers' channels: the descriptors from which a user reads events.
  *
  * A channel is a queue of records, each a run of equal events from one source. A user who never
  * reads must not use up kernel memory, so records are charged to the channel's creator, and a
@@ -18,7 +18,8 @@
 
 struct ib_channel {
 	struct kref ref;		/* its descriptor, and each source */
-	bool async;
+	enum ib_channel_kind kind;
+	u32 data_size;			/* of a driver's events */
 	struct mem_cgroup *memcg;
 	struct ib_uverbs_file *file;	/* NULL once no more events will come */
 	struct list_head link;
@@ -79,6 +80,8 @@ static void source_queue(struct ib_event_source *source, u64 element, u32 type)
 	struct ib_event_record *record = NULL;
 
 	lockdep_assert_held(&channel->lock);
+	if (run && channel->kind == IB_CHANNEL_DRIVER && !channel->data_size)
+		return;
 	if (!run || !list_is_last(&run->in_channel, &channel->records))
 		record = record_alloc(source);
 	if (!record && run) {
@@ -107,7 +110,6 @@ static void channel_wake(struct ib_channel *channel)
 	kill_fasync(&channel->fasync, SIGIO, POLL_IN);
 }
 
-/* Any context. A completion has no @type. */
 void ib_source_post(struct ib_event_source *source, u64 element, enum ib_event_type type)
 {
 	struct ib_channel *channel = source->channel;
@@ -118,6 +120,7 @@ void ib_source_post(struct ib_event_source *source, u64 element, enum ib_event_t
 		source_queue(source, element, type);
 	channel_wake(channel);
 }
+EXPORT_SYMBOL_GPL(ib_source_post);
 
 static void source_flush(struct ib_event_source *source)
 {
@@ -148,7 +151,23 @@ u32 ib_source_disconnect(struct ib_event_source *source)
 	return source->reported;
 }
 
-static bool channel_take(struct ib_channel *channel, struct ib_uverbs_async_event_desc *event)
+/* Each kind of channel gives the element first. */
+union event {
+	struct ib_uverbs_async_event_desc async;
+	struct {
+		u64 cookie;
+		u8 data[IB_EVENT_DATA_MAX];
+	} driver;
+};
+
+static size_t event_size(const struct ib_channel *channel)
+{
+	if (channel->kind == IB_CHANNEL_ASYNC)
+		return sizeof(struct ib_uverbs_async_event_desc);
+	return sizeof(struct ib_uverbs_comp_event_desc) + channel->data_size;
+}
+
+static bool channel_take(struct ib_channel *channel, union event *event)
 {
 	struct ib_event_record *record;
 
@@ -156,8 +175,9 @@ static bool channel_take(struct ib_channel *channel, struct ib_uverbs_async_even
 	record = list_first_entry_or_null(&channel->records, typeof(*record), in_channel);
 	if (!record)
 		return false;
-	event->element = record->element;
-	event->event_type = record->type;
+	event->async = (struct ib_uverbs_async_event_desc){ record->element, record->type };
+	if (channel->data_size)
+		memcpy(event->driver.data, record->source->data, IB_EVENT_DATA_MAX);
 	record->source->reported++;
 	if (!--record->repeats)
 		record_drop(record);
@@ -178,9 +198,8 @@ static bool channel_is_ready(const struct ib_channel *channel)
 static ssize_t channel_read(struct file *filp, char __user *buffer, size_t room, loff_t *pos)
 {
 	struct ib_channel *channel = filp->private_data;
-	struct ib_uverbs_async_event_desc event = {};
-	/* A completion event is the first member alone. */
-	size_t size = channel->async ? sizeof(event) : sizeof(struct ib_uverbs_comp_event_desc);
+	size_t size = event_size(channel);
+	union event event;
 
 	for (;;) {
 		bool closed = channel_is_closed(channel);
@@ -246,7 +265,7 @@ static const struct file_operations channel_ops = {
 };
 
 /* The descriptor is reserved, and works once the call has succeeded. */
-int ib_channel_create(struct ib_call *call, bool async, u32 *fd)
+int ib_channel_create(struct ib_call *call, enum ib_channel_kind kind, u32 *fd)
 {
 	struct ib_channel *channel __free(kfree) = kzalloc(sizeof(*channel), GFP_KERNEL_ACCOUNT);
 	struct file *filp;
@@ -254,7 +273,7 @@ int ib_channel_create(struct ib_call *call, bool async, u32 *fd)
 	if (!channel)
 		return -ENOMEM;
 	kref_init(&channel->ref);
-	channel->async = async;
+	channel->kind = kind;
 	spin_lock_init(&channel->lock);
 	INIT_LIST_HEAD(&channel->records);
 	init_waitqueue_head(&channel->wait);
@@ -283,7 +302,7 @@ void ib_channel_publish(struct ib_call *call)
 	scoped_guard(mutex, &channels_lock) {
 		channel->file = call->file;
 		list_add_tail(&channel->link, &call->file->channels);
-		if (channel->async && !call->file->first_async)
+		if (channel->kind == IB_CHANNEL_ASYNC && !call->file->first_async)
 			call->file->first_async = channel;
 	}
 	fd_install(call->new_fd, call->new_file);
@@ -291,44 +310,57 @@ void ib_channel_publish(struct ib_call *call)
 
 int ib_uverbs_create_async_channel(struct ib_call *call)
 {
-	return ib_channel_create(call, true, call->out);
+	return ib_channel_create(call, IB_CHANNEL_ASYNC, call->out);
 }
 
 int ib_uverbs_create_comp_channel(struct ib_call *call)
 {
-	return ib_channel_create(call, false, call->out);
+	return ib_channel_create(call, IB_CHANNEL_COMPLETION, call->out);
 }
 
-static struct ib_channel *channel_find(struct ib_call *call, bool async, struct file *filp, int fd)
+int ib_call_create_channel(struct ib_call *call, u32 data_size, u32 *fd)
 {
+	int err = ib_channel_create(call, IB_CHANNEL_DRIVER, fd);
+
+	if (!err)
+		((struct ib_channel *)call->new_file->private_data)->data_size = data_size;
+	return err;
+}
+EXPORT_SYMBOL_GPL(ib_call_create_channel);
+
+static struct ib_channel *channel_find(struct ib_call *call, enum ib_channel_kind kind,
+				       struct file *filp, int fd)
+{
+	static const char *const names[] = { "completion", "async", "driver's event" };
 	struct ib_channel *channel = filp && filp->f_op == &channel_ops ? filp->private_data : NULL;
 
 	lockdep_assert_held(&channels_lock);
-	if (channel && channel->async == async && channel->file == call->file)
+	if (channel && channel->kind == kind && channel->file == call->file)
 		return channel;
 	return ERR_PTR(ib_call_refuse(call, -EBADF,
 				      "descriptor %d is no %s channel of this context", fd,
-				      async ? "async" : "completion"));
+				      names[kind]));
 }
 
-int ib_channel_check(struct ib_call *call, bool async, int fd)
+int ib_channel_check(struct ib_call *call, enum ib_channel_kind kind, int fd)
 {
 	struct file *filp __free(fput) = fget(fd);
 
 	guard(mutex)(&channels_lock);
-	return PTR_ERR_OR_ZERO(channel_find(call, async, filp, fd));
+	return PTR_ERR_OR_ZERO(channel_find(call, kind, filp, fd));
 }
 
 /* With a negative @fd, completions go nowhere, and async events to the file's first channel. */
-int ib_source_connect(struct ib_event_source *source, struct ib_call *call, bool async, int fd)
+int ib_source_connect(struct ib_event_source *source, struct ib_call *call,
+		      enum ib_channel_kind kind, int fd)
 {
 	struct file *filp __free(fput) = fd < 0 ? NULL : fget(fd);
 	struct ib_channel *channel = NULL;
 
 	guard(mutex)(&channels_lock);
 	if (fd >= 0)
-		channel = channel_find(call, async, filp, fd);
-	else if (async)
+		channel = channel_find(call, kind, filp, fd);
+	else if (kind == IB_CHANNEL_ASYNC)
 		channel = call->file->first_async;
 	if (IS_ERR(channel))
 		return PTR_ERR(channel);
@@ -339,6 +371,35 @@ int ib_source_connect(struct ib_event_source *source, struct ib_call *call, bool
 	return 0;
 }
 
+struct ib_event_source *ib_source_create(struct ib_call *call, int fd, const void *data)
+{
+	struct ib_event_source *source __free(kfree) = kzalloc(sizeof(*source) + IB_EVENT_DATA_MAX,
+							       GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!source)
+		return ERR_PTR(-ENOMEM);
+	if (fd < 0)
+		return ERR_PTR(ib_call_refuse(call, -EBADF, "%d is no descriptor", fd));
+	source->data = memcpy(source + 1, data, IB_EVENT_DATA_MAX);
+	err = ib_source_connect(source, call, IB_CHANNEL_DRIVER, fd);
+	return err ? ERR_PTR(err) : no_free_ptr(source);
+}
+EXPORT_SYMBOL_GPL(ib_source_create);
+
+bool ib_source_is_orphaned(const struct ib_event_source *source)
+{
+	return channel_is_closed(source->channel);
+}
+EXPORT_SYMBOL_GPL(ib_source_is_orphaned);
+
+void ib_source_destroy(struct ib_event_source *source)
+{
+	ib_source_disconnect(source);
+	kfree(source);
+}
+EXPORT_SYMBOL_GPL(ib_source_destroy);
+
 /* An event of the device or a port goes to every async channel. */
 void ib_channels_broadcast(struct ib_uverbs_file *file, u64 element, enum ib_event_type type)
 {
@@ -346,7 +407,7 @@ void ib_channels_broadcast(struct ib_uverbs_file *file, u64 element, enum ib_eve
 
 	guard(mutex)(&channels_lock);
 	list_for_each_entry(channel, &file->channels, link)
-		if (channel->async)
+		if (channel->kind == IB_CHANNEL_ASYNC)
 			ib_source_post(&channel->device_events, element, type);
 }
 

@@ -73,6 +73,7 @@ static const struct command extended_commands[] = {
 	[EX_CMD(CREATE_CQ)] = { EX_VERB(create_cq), ANSWERED(ex_create_cq) },
 	[EX_CMD(CREATE_QP)] = { EX_VERB(create_qp), ANSWERED(ex_create_qp) },
 	[EX_CMD(MODIFY_QP)] = { EX_VERB(modify_qp), ANSWERED(ex_modify_qp) },
+	[EX_CMD(MODIFY_CQ)] = { IB_VERB_IF(modify_cq, modify_cq), SILENT(ex_modify_cq) },
 };
 
 static_assert(SIZE(ex_modify_qp) <= sizeof_field(struct ib_call, request));

@@ -85,7 +85,7 @@ int ib_uverbs_get_context_and_channel(struct ib_call *call)
 	struct ib_uverbs_get_context_resp *reply = call->out;
 
 	reply->num_comp_vectors = call->device->num_comp_vectors;
-	return ib_channel_create(call, true, &reply->async_fd);
+	return ib_channel_create(call, IB_CHANNEL_ASYNC, &reply->async_fd);
 }
 
 int ib_uverbs_query_context(struct ib_call *call)

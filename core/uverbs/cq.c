@@ -33,10 +33,11 @@ int ib_uverbs_create_cq(struct ib_call *call)
 	ucq = ib_call_new_handle(call, &ib_cq_kind, request->user_handle);
 	if (IS_ERR(ucq))
 		return PTR_ERR(ucq);
-	err = ib_source_connect(&ucq->completions, call, false, request->comp_channel);
+	err = ib_source_connect(&ucq->completions, call, IB_CHANNEL_COMPLETION,
+				request->comp_channel);
 	if (err)
 		return err;
-	err = ib_source_connect(&ucq->events, call, true, call->async_fd);
+	err = ib_source_connect(&ucq->events, call, IB_CHANNEL_ASYNC, call->async_fd);
 	if (err)
 		return err;
 
@@ -65,6 +66,42 @@ int ib_uverbs_create_cq_method(struct ib_call *call)
 	if (request->flags & ~KNOWN_FLAGS)
 		return ib_call_refuse(call, -EINVAL, "flags %#x has unknown bits", request->flags);
 	return ib_uverbs_create_cq(call);
+}
+
+struct ib_cq *ib_call_create_cq(struct ib_call *call, const struct ib_cq *consumer,
+				const struct ib_cq_init_attr *attr, const void *given, u32 *id)
+{
+	struct ib_cq with_handle = *consumer, *cq;
+
+	with_handle.uobject = ib_call_new_driver_handle(call, &ib_cq_kind, given);
+	if (IS_ERR(with_handle.uobject))
+		return ERR_CAST(with_handle.uobject);
+	cq = ib_cq_create(call->device, &with_handle, attr, &call->bundle, NULL);
+	ib_handle_bind(call->created, cq, id);
+	return cq;
+}
+EXPORT_SYMBOL_GPL(ib_call_create_cq);
+
+u32 ib_cq_handle(const struct ib_cq *cq)
+{
+	return cq->uobject->handle.uobject.id;
+}
+EXPORT_SYMBOL_GPL(ib_cq_handle);
+
+int ib_uverbs_modify_cq(struct ib_call *call)
+{
+	const struct ib_uverbs_ex_modify_cq *request = call->in;
+	struct ib_cq *cq;
+
+	if (!request->attr_mask || request->reserved)
+		return ib_call_refuse(call, -EINVAL, "attr_mask is 0, or the reserved field is not");
+	if (request->attr_mask != IB_CQ_MODERATE)
+		return ib_call_refuse(call, -EOPNOTSUPP, "attr_mask %#x has unknown bits",
+				      request->attr_mask);
+	cq = ib_call_get(call, &ib_cq_kind, request->cq_handle);
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	return call->device->ops.modify_cq(cq, request->attr.cq_count, request->attr.cq_period);
 }
 
 int ib_uverbs_resize_cq(struct ib_call *call)
@@ -112,3 +149,4 @@ static void disconnect_cq(struct ib_call *call, struct ib_handle *handle)
 const struct ib_handle_kind ib_cq_kind = {
 	"CQ", sizeof(struct ib_ucq_object), destroy_cq, disconnect_cq
 };
+EXPORT_SYMBOL_GPL(ib_cq_kind);

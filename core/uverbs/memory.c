@@ -19,6 +19,7 @@ static int destroy_pd(struct ib_call *call, struct ib_handle *handle)
 }
 
 const struct ib_handle_kind ib_pd_kind = { "PD", sizeof(struct ib_handle), destroy_pd };
+EXPORT_SYMBOL_GPL(ib_pd_kind);
 
 static int check_access(struct ib_call *call, u32 access)
 {
@@ -50,10 +51,32 @@ static int check_length(struct ib_call *call, u64 length, u64 iova)
 			      call->device->attrs.max_mr_size);
 }
 
+static int bind_mr(struct ib_handle *handle, struct ib_pd *pd, struct ib_mr *mr,
+		   enum ib_mr_type type, u32 *id)
+{
+	mr->uobject = &handle->uobject;
+	ib_mr_adopt(mr, pd, type);
+	return ib_handle_bind(handle, mr, id);
+}
+
+/* @mr is what the driver has made of @length bytes at @iova, or its error. */
+static int reply_with_mr(struct ib_call *call, struct ib_pd *pd, struct ib_mr *mr, u64 iova,
+			 u64 length)
+{
+	struct ib_uverbs_reg_mr_resp *reply = call->out;
+
+	if (IS_ERR(mr))
+		return PTR_ERR(mr);
+	mr->iova = iova;
+	mr->length = length;
+	reply->lkey = mr->lkey;
+	reply->rkey = mr->rkey;
+	return bind_mr(call->created, pd, mr, IB_MR_TYPE_USER, &reply->mr_handle);
+}
+
 int ib_uverbs_reg_mr(struct ib_call *call)
 {
 	const struct ib_uverbs_reg_mr *request = call->in;
-	struct ib_uverbs_reg_mr_resp *reply = call->out;
 	struct ib_handle *handle;
 	struct ib_pd *pd;
 	struct ib_mr *mr;
@@ -78,15 +101,83 @@ int ib_uverbs_reg_mr(struct ib_call *call)
 	mr = call->device->ops.reg_user_mr(pd, request->start, request->length, request->hca_va,
 					   request->access_flags AND_IB_DMAH(NULL),
 					   ib_call_udata(call));
+	return reply_with_mr(call, pd, mr, request->hca_va, request->length);
+}
+
+#define DMABUF_ACCESS	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | \
+			 IB_ACCESS_REMOTE_ATOMIC | IB_ACCESS_RELAXED_ORDERING)
+
+int ib_uverbs_reg_dmabuf_mr(struct ib_call *call)
+{
+	const struct ib_dmabuf_request *request = call->in;
+	struct ib_handle *handle;
+	struct ib_pd *pd;
+	struct ib_mr *mr;
+	int err;
+
+	err = check_iova(call, request->offset, request->iova);
+	if (err)
+		return err;
+	if (request->access & ~DMABUF_ACCESS)
+		return ib_call_refuse(call, -EINVAL, "access %#x, and a dma-buf takes only %#x",
+				      request->access, DMABUF_ACCESS);
+	err = check_access(call, request->access);
+	if (err)
+		return err;
+	pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	err = check_length(call, request->length, request->iova);
+	if (err)
+		return err;
+
+	handle = ib_call_new_handle(call, &ib_mr_kind, 0);
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
+	mr = call->device->ops.reg_user_mr_dmabuf(pd, request->offset, request->length,
+						  request->iova, request->fd,
+						  request->access AND_IB_DMAH(NULL), &call->bundle);
+	return reply_with_mr(call, pd, mr, request->iova, request->length);
+}
+
+int ib_call_adopt_mr(struct ib_call *call, struct ib_pd *pd, struct ib_mr *mr,
+		     enum ib_mr_type type, u32 *id)
+{
+	struct ib_handle *handle;
+
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
-	mr->uobject = &handle->uobject;
-	mr->iova = request->hca_va;
-	mr->length = request->length;
-	ib_mr_adopt(mr, pd, IB_MR_TYPE_USER);
-	reply->lkey = mr->lkey;
-	reply->rkey = mr->rkey;
-	return ib_handle_bind(handle, mr, &reply->mr_handle);
+	handle = ib_call_new_driver_handle(call, &ib_mr_kind, NULL);
+	if (!IS_ERR(handle))
+		return bind_mr(handle, pd, mr, type, id);
+	mr->device = pd->device;
+	WARN_ON(pd->device->ops.dereg_mr(mr, NULL));
+	return PTR_ERR(handle);
+}
+EXPORT_SYMBOL_GPL(ib_call_adopt_mr);
+
+int ib_uverbs_advise_mr(struct ib_call *call)
+{
+	int size = ib_call_attr_size(call, UVERBS_ATTR_ADVISE_MR_SGE_LIST);
+	const struct ib_advice_request *request = call->in;
+	struct ib_sge *list;
+	struct ib_pd *pd;
+	int err;
+
+	if (request->flags & ~IB_UVERBS_ADVISE_MR_FLAG_FLUSH || size % sizeof(*list))
+		return ib_call_refuse(call, -EINVAL,
+				      "flags %#x has unknown bits, or %d bytes are no list of SGEs",
+				      request->flags, size);
+	pd = ib_call_get(call, &ib_pd_kind, request->pd_handle);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	list = ib_call_read_buffer(call, UVERBS_ATTR_ADVISE_MR_SGE_LIST);
+	if (IS_ERR(list))
+		return PTR_ERR(list);
+	err = call->device->ops.advise_mr(pd, request->advice, request->flags, list,
+					  size / sizeof(*list), &call->bundle);
+	kvfree(list);
+	return err;
 }
 
 static int check_rereg(struct ib_call *call, const struct ib_uverbs_rereg_mr *request)

@@ -1,82 +1,47 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * The ioctl methods. A method's row says which member of the request each attribute fills, and
- * which member of the reply it returns, so a method shares its handler with the write() command.
- */
+/* The ioctl methods. Where a verb has a write() command too, the two share their handler. */
 #include "uverbs.h"
 
 #define MAX_ATTRS 32
 
-enum field_kind {
-	HANDLE = 1,	/* has no length */
-	CHANNEL,	/* a completion channel's descriptor; -1 if absent */
-	ASYNC_FD,	/* goes to call->async_fd */
-	NEW,		/* a handle or descriptor, returned in the attribute itself */
-	INTEGER,	/* exactly as wide as its member */
-	CONSTANT,	/* 8 bytes, whose value fits its member */
-	FLAGS,		/* likewise, or 4 bytes */
-	STRUCT_IN,	/* may have grown, by zeros */
-	OUTPUT,		/* exactly as wide as its member */
-	STRUCT_OUT,	/* may have grown */
-	BUFFER,		/* the handler sees to it */
-};
-
-struct field {
-	u16 id;
-	u8 kind;
-	bool optional;
-	u16 offset, size;
-	u16 min_size;				/* of a STRUCT_OUT or a BUFFER */
-	const struct ib_handle_kind *object;	/* of a HANDLE */
-};
-
-struct method {
-	u16 object_id, method_id;
-	struct ib_verb verb;
-	const struct field *fields;
-};
-
-/* The last two arguments are a structure and its member. */
-#define PLACE(...)	.offset = offsetof(struct __VA_ARGS__), \
-			.size = sizeof_field(struct __VA_ARGS__)
-#define NEEDS(id, kind, ...)	{ UVERBS_ATTR_##id, kind, false, PLACE(__VA_ARGS__) }
-#define TAKES(id, kind, ...)	{ UVERBS_ATTR_##id, kind, true, PLACE(__VA_ARGS__) }
+#define NEEDS(id, kind, ...)	IB_NEEDS(UVERBS_ATTR_##id, kind, __VA_ARGS__)
+#define TAKES(id, kind, ...)	IB_TAKES(UVERBS_ATTR_##id, kind, __VA_ARGS__)
+#define WHOLE(id, kind, type)	IB_WHOLE(UVERBS_ATTR_##id, kind, type)
+#define SUBJECT(id, what)	IB_SUBJECT(UVERBS_ATTR_##id, ib_##what##_kind)
+#define BARE(id, kind)		{ UVERBS_ATTR_##id, IB_FIELD_##kind, true }
+/* Which of these an object needs depends on its type. */
 #define NAMES(id, what, ...) \
-	{ UVERBS_ATTR_##id, HANDLE, true, PLACE(__VA_ARGS__), .object = &ib_##what##_kind }
-/* An attribute that is the whole request or reply. */
-#define WHOLE(id, kind, type)	{ UVERBS_ATTR_##id, kind, false, 0, sizeof(type) }
-#define SUBJECT(id, what) \
-	{ UVERBS_ATTR_##id, HANDLE, false, 0, sizeof(u32), .object = &ib_##what##_kind }
+	{ UVERBS_ATTR_##id, IB_FIELD_HANDLE, true, IB_PLACE(__VA_ARGS__), \
+	  .object = &ib_##what##_kind }
 #define GROWN(id, type, last) \
-	{ UVERBS_ATTR_##id, STRUCT_OUT, false, 0, sizeof(struct type), \
+	{ UVERBS_ATTR_##id, IB_FIELD_STRUCT_OUT, false, 0, sizeof(struct type), \
 	  offsetofend(struct type, last) }
-#define BARE(id, kind)		{ UVERBS_ATTR_##id, kind, true }
 
-static const struct field invoke_write[] = {
+static const struct ib_field invoke_write[] = {
 	WHOLE(WRITE_CMD, CONSTANT, u32),
-	{ UVERBS_ATTR_CORE_IN, BUFFER, true, .min_size = sizeof(u32) },
+	{ UVERBS_ATTR_CORE_IN, IB_FIELD_BUFFER, true, .min_size = sizeof(u32) },
 	BARE(CORE_OUT, BUFFER),
 	BARE(UHW_IN, BUFFER), BARE(UHW_OUT, BUFFER),
 	{}
 };
 
 /* GET_CONTEXT and QUERY_CONTEXT number theirs alike, and so do the drivers. */
-static const struct field context[] = {
+static const struct ib_field context[] = {
 	TAKES(GET_CONTEXT_NUM_COMP_VECTORS, OUTPUT, ib_context_reply, num_comp_vectors),
 	TAKES(GET_CONTEXT_CORE_SUPPORT, OUTPUT, ib_context_reply, core_support),
 	BARE(UHW_IN, BUFFER), BARE(UHW_OUT, BUFFER),
 	{}
 };
 
-static const struct field async_channel[] = { WHOLE(ASYNC_EVENT_ALLOC_FD_HANDLE, NEW, u32), {} };
+static const struct ib_field async_channel[] = { WHOLE(ASYNC_EVENT_ALLOC_FD_HANDLE, NEW, u32), {} };
 
-static const struct field query_port[] = {
+static const struct ib_field query_port[] = {
 	NEEDS(QUERY_PORT_PORT_NUM, CONSTANT, ib_uverbs_query_port, port_num),
 	GROWN(QUERY_PORT_RESP, ib_uverbs_query_port_resp_ex, active_speed_ex),
 	{}
 };
 
-static const struct field query_gid[] = {
+static const struct ib_field query_gid[] = {
 	NEEDS(QUERY_GID_ENTRY_PORT, CONSTANT, ib_gid_request, port),
 	NEEDS(QUERY_GID_ENTRY_GID_INDEX, CONSTANT, ib_gid_request, index),
 	NEEDS(QUERY_GID_ENTRY_FLAGS, FLAGS, ib_gid_request, flags),
@@ -84,15 +49,15 @@ static const struct field query_gid[] = {
 	{}
 };
 
-static const struct field query_gid_table[] = {
+static const struct ib_field query_gid_table[] = {
 	NEEDS(QUERY_GID_TABLE_ENTRY_SIZE, CONSTANT, ib_gid_request, entry_size),
 	TAKES(QUERY_GID_TABLE_FLAGS, FLAGS, ib_gid_request, flags),
-	{ UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES, BUFFER },
+	IB_BUFFER(UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES, 0),
 	WHOLE(QUERY_GID_TABLE_RESP_NUM_ENTRIES, OUTPUT, u64),
 	{}
 };
 
-static const struct field query_mr[] = {
+static const struct ib_field query_mr[] = {
 	SUBJECT(QUERY_MR_HANDLE, mr),
 	NEEDS(QUERY_MR_RESP_LKEY, OUTPUT, ib_mr_reply, lkey),
 	NEEDS(QUERY_MR_RESP_RKEY, OUTPUT, ib_mr_reply, rkey),
@@ -101,7 +66,28 @@ static const struct field query_mr[] = {
 	{}
 };
 
-static const struct field create_cq[] = {
+static const struct ib_field reg_dmabuf_mr[] = {
+	SUBJECT(REG_DMABUF_MR_PD_HANDLE, pd),
+	NEEDS(REG_DMABUF_MR_OFFSET, INTEGER, ib_dmabuf_request, offset),
+	NEEDS(REG_DMABUF_MR_LENGTH, INTEGER, ib_dmabuf_request, length),
+	NEEDS(REG_DMABUF_MR_IOVA, INTEGER, ib_dmabuf_request, iova),
+	NEEDS(REG_DMABUF_MR_FD, INTEGER, ib_dmabuf_request, fd),
+	TAKES(REG_DMABUF_MR_ACCESS_FLAGS, FLAGS, ib_dmabuf_request, access),
+	NEEDS(REG_DMABUF_MR_HANDLE, NEW, ib_uverbs_reg_mr_resp, mr_handle),
+	NEEDS(REG_DMABUF_MR_RESP_LKEY, OUTPUT, ib_uverbs_reg_mr_resp, lkey),
+	NEEDS(REG_DMABUF_MR_RESP_RKEY, OUTPUT, ib_uverbs_reg_mr_resp, rkey),
+	{}
+};
+
+static const struct ib_field advise_mr[] = {
+	SUBJECT(ADVISE_MR_PD_HANDLE, pd),
+	NEEDS(ADVISE_MR_ADVICE, CONSTANT, ib_advice_request, advice),
+	NEEDS(ADVISE_MR_FLAGS, FLAGS, ib_advice_request, flags),
+	IB_BUFFER(UVERBS_ATTR_ADVISE_MR_SGE_LIST, sizeof(struct ib_uverbs_sge)),
+	{}
+};
+
+static const struct ib_field create_cq[] = {
 	NEEDS(CREATE_CQ_USER_HANDLE, INTEGER, ib_uverbs_ex_create_cq, user_handle),
 	NEEDS(CREATE_CQ_CQE, INTEGER, ib_uverbs_ex_create_cq, cqe),
 	NEEDS(CREATE_CQ_COMP_VECTOR, INTEGER, ib_uverbs_ex_create_cq, comp_vector),
@@ -114,7 +100,7 @@ static const struct field create_cq[] = {
 	{}
 };
 
-static const struct field create_srq[] = {
+static const struct ib_field create_srq[] = {
 	NEEDS(CREATE_SRQ_USER_HANDLE, INTEGER, ib_uverbs_create_xsrq, user_handle),
 	NEEDS(CREATE_SRQ_TYPE, CONSTANT, ib_uverbs_create_xsrq, srq_type),
 	NAMES(CREATE_SRQ_PD_HANDLE, pd, ib_uverbs_create_xsrq, pd_handle),
@@ -135,10 +121,10 @@ static const struct field create_srq[] = {
 
 /* The five sizes lie in the commands as they do in struct ib_uverbs_qp_cap. */
 #define QP_CAP(id, kind, type) \
-	{ UVERBS_ATTR_##id, kind, false, offsetof(struct type, max_send_wr), \
+	{ UVERBS_ATTR_##id, IB_FIELD_##kind, false, offsetof(struct type, max_send_wr), \
 	  sizeof(struct ib_uverbs_qp_cap), sizeof(struct ib_uverbs_qp_cap) }
 
-static const struct field create_qp[] = {
+static const struct ib_field create_qp[] = {
 	NEEDS(CREATE_QP_USER_HANDLE, INTEGER, ib_uverbs_ex_create_qp, user_handle),
 	NEEDS(CREATE_QP_TYPE, CONSTANT, ib_uverbs_ex_create_qp, qp_type),
 	QP_CAP(CREATE_QP_CAP, STRUCT_IN, ib_uverbs_ex_create_qp),
@@ -158,15 +144,15 @@ static const struct field create_qp[] = {
 };
 
 /* Each destroy method has the handle first, and then any reply. */
-#define DESTROY(what)	((const struct field []){ SUBJECT(DESTROY_PD_HANDLE, what), {} })
-#define DESTROY_QUEUE(what) ((const struct field []){ \
+#define DESTROY(what)	((const struct ib_field []){ SUBJECT(DESTROY_PD_HANDLE, what), {} })
+#define DESTROY_QUEUE(what) ((const struct ib_field []){ \
 	SUBJECT(DESTROY_QP_HANDLE, what), \
 	WHOLE(DESTROY_QP_RESP, OUTPUT, struct ib_uverbs_destroy_##what##_resp), {} })
 
 #define METHOD(object, method) \
 	.object_id = UVERBS_OBJECT_##object, .method_id = UVERBS_METHOD_##method
 
-static const struct method methods[] = {
+static const struct ib_method methods[] = {
 	{ METHOD(DEVICE, INVOKE_WRITE), { "command" }, invoke_write },
 	{ METHOD(DEVICE, GET_CONTEXT),
 	  { "get_context", ib_uverbs_get_context, .makes_context = true }, context },
@@ -176,6 +162,8 @@ static const struct method methods[] = {
 	{ METHOD(DEVICE, QUERY_GID_TABLE), IB_VERB(query_gid_table), query_gid_table },
 	{ METHOD(ASYNC_EVENT, ASYNC_EVENT_ALLOC), IB_VERB(create_async_channel), async_channel },
 	{ METHOD(MR, QUERY_MR), IB_VERB(query_mr), query_mr },
+	{ METHOD(MR, REG_DMABUF_MR), IB_VERB_IF(reg_dmabuf_mr, reg_user_mr_dmabuf), reg_dmabuf_mr },
+	{ METHOD(MR, ADVISE_MR), IB_VERB_IF(advise_mr, advise_mr), advise_mr },
 	{ METHOD(CQ, CQ_CREATE), { "create_cq", ib_uverbs_create_cq_method }, create_cq },
 	{ METHOD(SRQ, SRQ_CREATE),
 	  { "create_srq", ib_uverbs_create_srq_method, IB_OP(create_srq) }, create_srq },
@@ -188,6 +176,7 @@ static const struct method methods[] = {
 	{ METHOD(CQ, CQ_DESTROY), IB_DESTROY(destroy_cq, cq), DESTROY_QUEUE(cq) },
 	{ METHOD(SRQ, SRQ_DESTROY), IB_DESTROY(destroy_srq, srq), DESTROY_QUEUE(srq) },
 	{ METHOD(QP, QP_DESTROY), IB_DESTROY(destroy_qp, qp), DESTROY_QUEUE(qp) },
+	{}
 };
 
 const struct ib_uverbs_attr *ib_method_attr(const struct ib_call *call, u16 id)
@@ -245,19 +234,19 @@ static int write_output(const struct ib_call *call, const struct ib_uverbs_attr 
 	return mark_written(call, attr);
 }
 
-static bool has_right_length(const struct field *field, u16 length)
+static bool has_right_length(const struct ib_field *field, u16 length)
 {
 	switch (field->kind) {
-	case INTEGER:
-	case OUTPUT:
+	case IB_FIELD_INTEGER:
+	case IB_FIELD_OUTPUT:
 		return length == field->size;
-	case CONSTANT:
+	case IB_FIELD_CONSTANT:
 		return length == sizeof(u64);
-	case FLAGS:
+	case IB_FIELD_FLAGS:
 		return length == sizeof(u32) || length == sizeof(u64);
-	case STRUCT_IN:
-	case STRUCT_OUT:
-	case BUFFER:
+	case IB_FIELD_STRUCT_IN:
+	case IB_FIELD_STRUCT_OUT:
+	case IB_FIELD_BUFFER:
 		return length >= field->min_size;
 	default:
 		return !length;
@@ -269,16 +258,23 @@ static int refuse_attr(struct ib_call *call, int err, u16 id, const char *fault)
 	return ib_call_refuse(call, err, "attribute %#x %s", id, fault);
 }
 
-static int read_descriptor(struct ib_call *call, const struct ib_uverbs_attr *attr, bool async,
-			   int *fd)
+static int read_descriptor(struct ib_call *call, const struct ib_uverbs_attr *attr, int *fd)
 {
 	*fd = attr->data_s64;
 	if (*fd != attr->data_s64)
 		return refuse_attr(call, -EINVAL, attr->attr_id, "is no descriptor");
-	return ib_channel_check(call, async, *fd);
+	return 0;
 }
 
-static int read_field(struct ib_call *call, const struct field *field,
+static int read_channel(struct ib_call *call, const struct ib_uverbs_attr *attr,
+			enum ib_channel_kind kind, int *fd)
+{
+	int err = read_descriptor(call, attr, fd);
+
+	return err ? err : ib_channel_check(call, kind, *fd);
+}
+
+static int read_field(struct ib_call *call, const struct ib_field *field,
 		      const struct ib_uverbs_attr *attr)
 {
 	void *to = (void *)call->request + field->offset;
@@ -288,25 +284,27 @@ static int read_field(struct ib_call *call, const struct field *field,
 	if (!has_right_length(field, attr->len) || attr->attr_data.reserved)
 		return refuse_attr(call, -EINVAL, field->id, "has a wrong length or reserved bits");
 	switch (field->kind) {
-	case HANDLE:
+	case IB_FIELD_HANDLE:
 		if (attr->data > U32_MAX)
 			return refuse_attr(call, attr->data_s64 < 0 ? -EINVAL : -ENOENT, field->id,
 					   "is no handle");
 		*(u32 *)to = attr->data;
 		return ib_call_check_handle(call, field->object, attr->data);
-	case CHANNEL:
-		return read_descriptor(call, attr, false, to);
-	case ASYNC_FD:
-		return read_descriptor(call, attr, true, &call->async_fd);
-	case INTEGER:
-	case CONSTANT:
-	case FLAGS:
+	case IB_FIELD_CHANNEL:
+		return read_channel(call, attr, IB_CHANNEL_COMPLETION, to);
+	case IB_FIELD_DESCRIPTOR:
+		return read_descriptor(call, attr, to);
+	case IB_FIELD_ASYNC_FD:
+		return read_channel(call, attr, IB_CHANNEL_ASYNC, &call->async_fd);
+	case IB_FIELD_INTEGER:
+	case IB_FIELD_CONSTANT:
+	case IB_FIELD_FLAGS:
 		if (number_of(attr, &value) || value > largest_of(field->size))
 			return refuse_attr(call, -EINVAL, field->id, "is too large");
 		/* The low bytes come first on x86-64. */
 		memcpy(to, &value, min_t(size_t, field->size, sizeof(value)));
 		return 0;
-	case STRUCT_IN:
+	case IB_FIELD_STRUCT_IN:
 		err = copy_struct_from_user(to, field->size, input_of(call, attr), attr->len);
 		if (err == -E2BIG)
 			return refuse_attr(call, -EOPNOTSUPP, field->id, "has unknown fields set");
@@ -316,7 +314,7 @@ static int read_field(struct ib_call *call, const struct field *field,
 	}
 }
 
-static const struct field *find_field(const struct field *field, u16 id)
+static const struct ib_field *find_field(const struct ib_field *field, u16 id)
 {
 	for (; field->kind; field++)
 		if (field->id == id)
@@ -325,11 +323,11 @@ static const struct field *find_field(const struct field *field, u16 id)
 }
 
 /* Of several faults, the one in the user's first attribute decides the errno, as on Linux. */
-static int read_fields(struct ib_call *call, const struct field *fields)
+static int read_fields(struct ib_call *call, const struct ib_field *fields)
 {
 	for (unsigned int i = 0; i < call->attr_count; i++) {
 		const struct ib_uverbs_attr *attr = &call->attrs[i];
-		const struct field *field = find_field(fields, attr->attr_id);
+		const struct ib_field *field = find_field(fields, attr->attr_id);
 		int err;
 
 		/* Libraries try what is newest and fall back on this error, so it is not logged. */
@@ -344,33 +342,33 @@ static int read_fields(struct ib_call *call, const struct field *fields)
 			return err;
 	}
 
-	for (const struct field *field = fields; field->kind; field++) {
+	for (const struct ib_field *field = fields; field->kind; field++) {
 		if (ib_method_attr(call, field->id))
 			continue;
 		if (!field->optional)
 			return refuse_attr(call, -EINVAL, field->id, "is missing");
-		if (field->kind == CHANNEL)
+		if (field->kind == IB_FIELD_CHANNEL || field->kind == IB_FIELD_DESCRIPTOR)
 			*(int *)((void *)call->request + field->offset) = -1;
 	}
 	return 0;
 }
 
-static bool is_output(const struct field *field)
+static bool is_output(const struct ib_field *field)
 {
-	return field->kind == OUTPUT || field->kind == STRUCT_OUT;
+	return field->kind == IB_FIELD_OUTPUT || field->kind == IB_FIELD_STRUCT_OUT;
 }
 
-static int write_fields(struct ib_call *call, const struct field *fields)
+static int write_fields(struct ib_call *call, const struct ib_field *fields)
 {
 	int err = 0;
 
-	for (const struct field *field = fields; field->kind && !err; field++) {
+	for (const struct ib_field *field = fields; field->kind && !err; field++) {
 		const struct ib_uverbs_attr *attr = ib_method_attr(call, field->id);
 		const void *from = (void *)call->reply + field->offset;
 
 		if (attr && is_output(field))
 			err = write_output(call, attr, from, field->size);
-		else if (attr && field->kind == NEW)
+		else if (attr && field->kind == IB_FIELD_NEW)
 			err = put_user(*(const u32 *)from, &user_attr(call, attr)->data);
 	}
 	return err;
@@ -391,9 +389,9 @@ static bool is_writable(u8 __user *bytes, size_t size)
 }
 
 /* A reply that cannot be written must fail before anything changes. */
-static int probe_outputs(struct ib_call *call, const struct field *fields)
+static int probe_outputs(struct ib_call *call, const struct ib_field *fields)
 {
-	for (const struct field *field = fields; field->kind; field++) {
+	for (const struct ib_field *field = fields; field->kind; field++) {
 		const struct ib_uverbs_attr *attr = ib_method_attr(call, field->id);
 
 		if (attr && is_output(field) &&
@@ -429,7 +427,7 @@ static int invoke_command(struct ib_call *call)
 	return mark_written(call, ib_method_attr(call, UVERBS_ATTR_CORE_OUT));
 }
 
-static int run_verb(struct ib_call *call, const struct method *method)
+static int run_verb(struct ib_call *call, const struct ib_method *method)
 {
 	int err;
 
@@ -447,7 +445,7 @@ static int run_verb(struct ib_call *call, const struct method *method)
 	return method->verb.makes_context ? ib_context_create(call) : 0;
 }
 
-static int run_method(struct ib_call *call, const struct method *method)
+static int run_method(struct ib_call *call, const struct ib_method *method)
 {
 	int err;
 
@@ -467,29 +465,28 @@ static int run_method(struct ib_call *call, const struct method *method)
 	return mark_written(call, ib_method_attr(call, UVERBS_ATTR_UHW_OUT));
 }
 
+static const struct ib_method *find_method(const struct ib_method *method,
+					   const struct ib_uverbs_ioctl_hdr *header)
+{
+	for (; method && method->fields; method++)
+		if (method->object_id == header->object_id &&
+		    method->method_id == header->method_id)
+			return method;
+	return NULL;
+}
+
 static int dispatch(struct ib_call *call, const struct ib_uverbs_ioctl_hdr *header)
 {
 	const struct ib_core *core = ib_core_of(call->device);
+	const struct ib_method *method;
 
 	if (header->driver_id != core->provider_id)
 		return ib_call_refuse(call, -EINVAL, "driver_id is %u, and the device's is %u",
 				      header->driver_id, core->provider_id);
-	for (unsigned int i = 0; i < ARRAY_SIZE(methods); i++)
-		if (methods[i].object_id == header->object_id &&
-		    methods[i].method_id == header->method_id)
-			return run_method(call, &methods[i]);
-
-	for (const struct ib_driver_method *method = core->methods; method && method->handler;
-	     method++) {
-		if (method->object_id != header->object_id ||
-		    method->method_id != header->method_id)
-			continue;
-		if (!call->bundle.context)
-			return ib_call_refuse(call, -EINVAL, "the descriptor has no context yet");
-		call->bundle.driver_udata = (struct ib_udata){};
-		return method->handler(&call->bundle);
-	}
-	return -EPROTONOSUPPORT;
+	method = find_method(methods, header);
+	if (!method)
+		method = find_method(core->methods, header);
+	return method ? run_method(call, method) : -EPROTONOSUPPORT;
 }
 
 int ib_method_ioctl(struct ib_call *call, struct ib_uverbs_ioctl_hdr __user *user_header)
@@ -517,47 +514,34 @@ int ib_method_ioctl(struct ib_call *call, struct ib_uverbs_ioctl_hdr __user *use
 	return err;
 }
 
-/* What follows is for the drivers' methods. An absent attribute gives -ENOENT. */
-static struct ib_call *call_of(const struct uverbs_attr_bundle *bundle)
+int ib_call_attr_size(const struct ib_call *call, u16 id)
 {
-	return container_of(bundle, struct ib_call, bundle);
-}
+	const struct ib_uverbs_attr *attr = ib_method_attr(call, id);
 
+	return attr ? attr->len : -ENOENT;
+}
+EXPORT_SYMBOL_GPL(ib_call_attr_size);
+
+void *ib_call_read_buffer(const struct ib_call *call, u16 id)
+{
+	const struct ib_uverbs_attr *attr = ib_method_attr(call, id);
+
+	return vmemdup_user(input_of(call, attr), attr->len);
+}
+EXPORT_SYMBOL_GPL(ib_call_read_buffer);
+
+int ib_call_write_buffer(const struct ib_call *call, u16 id, const void *from, size_t size)
+{
+	const struct ib_uverbs_attr *attr = ib_method_attr(call, id);
+
+	return attr ? write_output(call, attr, from, size) : -ENOENT;
+}
+EXPORT_SYMBOL_GPL(ib_call_write_buffer);
+
+/* For ops.query_ucontext. */
 int uverbs_copy_to(const struct uverbs_attr_bundle *bundle, size_t id, const void *from,
 		   size_t size)
 {
-	const struct ib_uverbs_attr *attr = ib_method_attr(call_of(bundle), id);
-
-	return attr ? write_output(call_of(bundle), attr, from, size) : -ENOENT;
+	return ib_call_write_buffer(container_of(bundle, struct ib_call, bundle), id, from, size);
 }
 EXPORT_SYMBOL_GPL(uverbs_copy_to);
-
-int ib_method_get_u64(struct uverbs_attr_bundle *bundle, u16 id, u64 *value)
-{
-	const struct ib_uverbs_attr *attr = ib_method_attr(call_of(bundle), id);
-
-	return attr ? number_of(attr, value) : -ENOENT;
-}
-EXPORT_SYMBOL_GPL(ib_method_get_u64);
-
-struct ib_pd *ib_method_get_pd(struct uverbs_attr_bundle *bundle, u16 id)
-{
-	u64 handle;
-	int err;
-
-	err = ib_method_get_u64(bundle, id, &handle);
-	if (err)
-		return ERR_PTR(err);
-	if (handle > U32_MAX)
-		return ERR_PTR(-EINVAL);
-	return ib_call_get(call_of(bundle), &ib_pd_kind, handle);
-}
-EXPORT_SYMBOL_GPL(ib_method_get_pd);
-
-int ib_method_put_handle(struct uverbs_attr_bundle *bundle, u16 id, u32 handle)
-{
-	const struct ib_uverbs_attr *attr = ib_method_attr(call_of(bundle), id);
-
-	return attr ? put_user(handle, &user_attr(call_of(bundle), attr)->data) : -ENOENT;
-}
-EXPORT_SYMBOL_GPL(ib_method_put_handle);

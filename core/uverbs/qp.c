@@ -61,7 +61,7 @@ static struct ib_uqp_object *new_handle(struct ib_call *call, u64 user_handle)
 	uqp = ib_call_new_handle(call, &ib_qp_kind, user_handle);
 	if (IS_ERR(uqp))
 		return uqp;
-	err = ib_source_connect(&uqp->events, call, true, call->async_fd);
+	err = ib_source_connect(&uqp->events, call, IB_CHANNEL_ASYNC, call->async_fd);
 	return err ? ERR_PTR(err) : uqp;
 }
 
@@ -185,6 +185,8 @@ static int create(struct ib_call *call, struct ib_qp_init_attr *init, bool has_s
 		err = create_with_queues(call, uqp, init, has_srq);
 	if (err)
 		return err;
+	if (init->create_flags & IB_QP_CREATE_NUMBER_LATER)
+		reply->base.qpn = 0;
 	reply->base.max_send_wr = init->cap.max_send_wr;
 	reply->base.max_recv_wr = init->cap.max_recv_wr;
 	reply->base.max_send_sge = init->cap.max_send_sge;
@@ -307,6 +309,20 @@ int ib_uverbs_create_qp_method(struct ib_call *call)
 		init.create_flags |= IB_QP_CREATE_SOURCE_QPN;
 	return create(call, &init, GIVEN(SRQ_HANDLE));
 }
+
+struct ib_qp *ib_call_create_qp(struct ib_call *call, struct ib_pd *pd,
+				struct ib_qp_init_attr *init, const void *given, u32 *id)
+{
+	struct ib_uqp_object *uqp = ib_call_new_driver_handle(call, &ib_qp_kind, given);
+	struct ib_qp *qp;
+
+	if (IS_ERR(uqp))
+		return ERR_CAST(uqp);
+	qp = ib_qp_create(call->device, pd, init, uqp, ib_call_udata(call), NULL);
+	ib_handle_bind(&uqp->handle, qp, id);
+	return qp;
+}
+EXPORT_SYMBOL_GPL(ib_call_create_qp);
 
 int ib_uverbs_open_qp(struct ib_call *call)
 {
@@ -584,3 +600,4 @@ static void disconnect_qp(struct ib_call *call, struct ib_handle *handle)
 const struct ib_handle_kind ib_qp_kind = {
 	"QP", sizeof(struct ib_uqp_object), destroy_qp, disconnect_qp
 };
+EXPORT_SYMBOL_GPL(ib_qp_kind);

@@ -47,6 +47,16 @@ static void fill_limits(struct ib_uverbs_query_device_resp *reply, const struct 
 	};
 }
 
+static void fill_odp_caps(struct ib_uverbs_ex_query_device_resp *reply,
+			  const struct ib_odp_caps *caps)
+{
+	reply->odp_caps.general_caps = caps->general_caps;
+	reply->odp_caps.per_transport_caps.rc_odp_caps = caps->per_transport_caps.rc_odp_caps;
+	reply->odp_caps.per_transport_caps.uc_odp_caps = caps->per_transport_caps.uc_odp_caps;
+	reply->odp_caps.per_transport_caps.ud_odp_caps = caps->per_transport_caps.ud_odp_caps;
+	reply->xrc_odp_caps = caps->per_transport_caps.xrc_odp_caps;
+}
+
 /* The capabilities that are left zero belong to verbs which this core does not have. */
 int ib_uverbs_query_device(struct ib_call *call)
 {
@@ -65,6 +75,10 @@ int ib_uverbs_query_device(struct ib_call *call)
 	reply->device_cap_flags_ex = attr.device_cap_flags;
 	reply->timestamp_mask = attr.timestamp_mask;
 	reply->hca_core_clock = attr.hca_core_clock;
+	reply->max_dm_size = attr.max_dm_size;
+	reply->cq_moderation_caps.max_cq_moderation_count = attr.cq_caps.max_cq_moderation_count;
+	reply->cq_moderation_caps.max_cq_moderation_period = attr.cq_caps.max_cq_moderation_period;
+	fill_odp_caps(reply, &attr.odp_caps);
 	return 0;
 }
 

@@ -30,7 +30,7 @@ static int create(struct ib_call *call, const struct ib_uverbs_create_xsrq *requ
 	usrq = ib_call_new_handle(call, &ib_srq_kind, request->user_handle);
 	if (IS_ERR(usrq))
 		return PTR_ERR(usrq);
-	err = ib_source_connect(&usrq->events, call, true, call->async_fd);
+	err = ib_source_connect(&usrq->events, call, IB_CHANNEL_ASYNC, call->async_fd);
 	if (err)
 		return err;
 	if (init.srq_type == IB_SRQT_XRC) {
@@ -94,6 +94,26 @@ int ib_uverbs_create_basic_srq(struct ib_call *call)
 	return create(call, &request);
 }
 
+struct ib_srq *ib_call_create_srq(struct ib_call *call, struct ib_pd *pd,
+				  struct ib_srq_init_attr *init, const void *given, u32 *id)
+{
+	struct ib_usrq_object *usrq = ib_call_new_driver_handle(call, &ib_srq_kind, given);
+	struct ib_srq *srq;
+
+	if (IS_ERR(usrq))
+		return ERR_CAST(usrq);
+	srq = ib_create_srq_user(pd, init, usrq, ib_call_udata(call));
+	ib_handle_bind(&usrq->handle, srq, id);
+	return srq;
+}
+EXPORT_SYMBOL_GPL(ib_call_create_srq);
+
+u32 ib_srq_handle(const struct ib_srq *srq)
+{
+	return srq->uobject->handle.uobject.id;
+}
+EXPORT_SYMBOL_GPL(ib_srq_handle);
+
 int ib_uverbs_modify_srq(struct ib_call *call)
 {
 	const struct ib_uverbs_modify_srq *request = call->in;
@@ -140,3 +160,4 @@ static void disconnect_srq(struct ib_call *call, struct ib_handle *handle)
 const struct ib_handle_kind ib_srq_kind = {
 	"SRQ", sizeof(struct ib_usrq_object), destroy_srq, disconnect_srq
 };
+EXPORT_SYMBOL_GPL(ib_srq_kind);

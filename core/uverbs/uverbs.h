@@ -3,8 +3,7 @@
  * User verbs. A verb has up to three entrances: a plain write(), an extended one, and an ioctl
  * method. Tables decode each into one request in struct ib_call, and one handler serves all.
  *
- * A handler looks up and creates handles through its call and releases nothing itself. When it
- * has returned and its reply is copied, what it made is published; on any failure, undone.
+ * <softhca/method.h> has what drivers share of this, and the duties of a handler.
  *
  * Every call runs inside its node's SRCU. An unplug clears node->device, waits for the calls
  * in flight, and then destroys each file's objects; from then on the file only gives EIO.
@@ -14,7 +13,7 @@
 
 #include <linux/cdev.h>
 #include <linux/srcu.h>
-#include <rdma/ib_user_ioctl_cmds.h>
+#include <softhca/method.h>
 
 #include "core.h"
 
@@ -61,40 +60,16 @@ struct ib_event_source {
 	u32 records;
 	u32 reported;			/* events read, which the user must acknowledge */
 	struct ib_event_record spare;
+	const void *data;		/* on a driver's channel */
 };
 
-struct ib_call;
+enum ib_channel_kind { IB_CHANNEL_COMPLETION, IB_CHANNEL_ASYNC, IB_CHANNEL_DRIVER };
 
-/* A user's name for an object. uobject.usecnt counts those who hold it, and is -1 in destroy. */
-struct ib_handle {
-	struct ib_uobject uobject;
-	const struct ib_handle_kind *kind;
-	struct ib_handle *xrcd;		/* held for as long as this one lives */
-	struct mutex lock;		/* serializes the verbs that change the object */
-};
-
-struct ib_handle_kind {
-	const char *name;
-	size_t size;
-	int (*destroy)(struct ib_call *call, struct ib_handle *handle);
-	/* Optional, once there is no object: replies with how many of its events were read. */
-	void (*disconnect)(struct ib_call *call, struct ib_handle *handle);
-};
-
-extern const struct ib_handle_kind ib_ah_kind, ib_mw_kind, ib_qp_kind, ib_srq_kind, ib_cq_kind,
-				   ib_mr_kind, ib_xrcd_kind, ib_pd_kind;
+extern const struct ib_handle_kind ib_ah_kind, ib_mw_kind, ib_mr_kind, ib_xrcd_kind;
 
 struct ib_ucq_object {
 	struct ib_handle handle;
 	struct ib_event_source events, completions;
-};
-
-struct ib_verb {
-	const char *name;
-	int (*run)(struct ib_call *call);
-	size_t op;				/* IB_OP() of a call that it needs, or 0 */
-	const struct ib_handle_kind *destroys;	/* for ib_uverbs_destroy() */
-	bool makes_context;
 };
 
 #define IB_OP(op)		offsetof(struct ib_device, ops.op)
@@ -115,8 +90,9 @@ struct ib_call {
 	bool closing;			/* no user asked: the file's objects are being torn down */
 
 	unsigned int held_count;
-	struct ib_handle *held[4];
+	struct ib_handle *held[8];
 	struct ib_handle *created;
+	const void *given;		/* by a driver's method to its create op */
 	struct file *new_file;
 	int new_fd;
 
@@ -146,11 +122,9 @@ static inline struct ib_udata *ib_call_udata(struct ib_call *call)
 
 /* call.c */
 void ib_call_settle(struct ib_call *call, int err);
-struct ib_handle *ib_call_get_handle(struct ib_call *call, const struct ib_handle_kind *kind,
-				     u32 id);
-void *ib_call_new_handle(struct ib_call *call, const struct ib_handle_kind *kind, u64 user_handle);
+void *ib_call_new_driver_handle(struct ib_call *call, const struct ib_handle_kind *kind,
+				const void *given);
 int ib_call_check_handle(struct ib_call *call, const struct ib_handle_kind *kind, u32 id);
-int ib_handle_bind(struct ib_handle *handle, void *object, u32 *id);
 struct ib_xrcd *ib_call_keep_xrcd(struct ib_call *call, u32 id);
 void ib_handles_destroy(struct ib_call *call);
 
@@ -166,6 +140,7 @@ static inline void ib_call_init(struct ib_call *call, struct ib_uverbs_file *fil
 	call->closing = false;
 	call->held_count = 0;
 	call->created = NULL;
+	call->given = NULL;
 	call->new_file = NULL;
 	call->attr_count = 0;
 
@@ -196,14 +171,6 @@ static inline int ib_call_run(struct ib_call *call)
 	return call->verb->run(call);
 }
 
-/* Holds the handle until the call ends, and returns its object. */
-static inline void *ib_call_get(struct ib_call *call, const struct ib_handle_kind *kind, u32 id)
-{
-	struct ib_handle *handle = ib_call_get_handle(call, kind, id);
-
-	return IS_ERR(handle) ? ERR_CAST(handle) : handle->uobject.object;
-}
-
 static inline void ib_handle_put(struct ib_handle *handle)
 {
 	/* Orders this holder's accesses before a destroyer's claim. */
@@ -225,13 +192,13 @@ int ib_method_ioctl(struct ib_call *call, struct ib_uverbs_ioctl_hdr __user *use
 const struct ib_uverbs_attr *ib_method_attr(const struct ib_call *call, u16 id);
 
 /* channel.c */
-int ib_channel_create(struct ib_call *call, bool async, u32 *fd);
+int ib_channel_create(struct ib_call *call, enum ib_channel_kind kind, u32 *fd);
 void ib_channel_publish(struct ib_call *call);
 void ib_channels_broadcast(struct ib_uverbs_file *file, u64 element, enum ib_event_type type);
 void ib_channels_close(struct ib_uverbs_file *file);
-int ib_channel_check(struct ib_call *call, bool async, int fd);
-int ib_source_connect(struct ib_event_source *source, struct ib_call *call, bool async, int fd);
-void ib_source_post(struct ib_event_source *source, u64 element, enum ib_event_type type);
+int ib_channel_check(struct ib_call *call, enum ib_channel_kind kind, int fd);
+int ib_source_connect(struct ib_event_source *source, struct ib_call *call,
+		      enum ib_channel_kind kind, int fd);
 u32 ib_source_disconnect(struct ib_event_source *source);
 
 /* context.c */
@@ -259,6 +226,21 @@ struct ib_gid_request {
 	u32 flags;
 };
 
+struct ib_dmabuf_request {
+	u32 pd_handle;
+	u32 fd;
+	u32 access;
+	u64 offset;
+	u64 length;
+	u64 iova;
+};
+
+struct ib_advice_request {
+	u32 pd_handle;
+	u32 advice;
+	u32 flags;
+};
+
 struct ib_mr_reply {
 	u32 lkey;
 	u32 rkey;
@@ -267,14 +249,15 @@ struct ib_mr_reply {
 };
 
 typedef int ib_verb_handler(struct ib_call *call);
-ib_verb_handler ib_uverbs_destroy;
 ib_verb_handler ib_uverbs_get_context, ib_uverbs_get_context_and_channel, ib_uverbs_query_context;
 ib_verb_handler ib_uverbs_create_async_channel, ib_uverbs_create_comp_channel;
 ib_verb_handler ib_uverbs_query_device, ib_uverbs_query_port;
 ib_verb_handler ib_uverbs_query_gid, ib_uverbs_query_gid_table;
 ib_verb_handler ib_uverbs_alloc_pd, ib_uverbs_alloc_mw, ib_uverbs_create_ah;
 ib_verb_handler ib_uverbs_reg_mr, ib_uverbs_rereg_mr, ib_uverbs_query_mr;
+ib_verb_handler ib_uverbs_reg_dmabuf_mr, ib_uverbs_advise_mr;
 ib_verb_handler ib_uverbs_create_cq, ib_uverbs_resize_cq, ib_uverbs_req_notify_cq;
+ib_verb_handler ib_uverbs_modify_cq;
 ib_verb_handler ib_uverbs_create_srq, ib_uverbs_create_basic_srq;
 ib_verb_handler ib_uverbs_modify_srq, ib_uverbs_query_srq;
 ib_verb_handler ib_uverbs_create_qp, ib_uverbs_open_qp, ib_uverbs_modify_qp, ib_uverbs_query_qp;

@@ -86,7 +86,8 @@ static bool explain_transition(struct ib_qp *qp, const struct ib_qp_attr *attr, 
 	struct ib_qp_init_attr init;
 	struct ib_qp_attr now;
 
-	if (is_iwarp(qp) || ib_query_qp(qp, &now, IB_QP_STATE, &init))
+	if (is_iwarp(qp) || qp->qp_type == IB_QPT_DRIVER ||
+	    ib_query_qp(qp, &now, IB_QP_STATE, &init))
 		return false;
 	return ib_check_qp_transition(qp, now.qp_state,
 				      mask & IB_QP_STATE ? attr->qp_state : now.qp_state, mask);
@@ -146,7 +147,8 @@ static void cut_to_fields(struct ib_qp *qp, struct ib_qp_attr *attr, int mask)
 static int hold_paths(struct ib_qp *qp, struct ib_qp_attr *attr, const struct ib_qp_attr *given,
 		      int mask, bool by_user)
 {
-	bool datagram = qp->qp_type == IB_QPT_UD || qp->qp_type <= IB_QPT_GSI;
+	bool connected = qp->qp_type == IB_QPT_RC || qp->qp_type == IB_QPT_UC ||
+			 qp->qp_type == IB_QPT_XRC_INI || qp->qp_type == IB_QPT_XRC_TGT;
 	struct ib_device *device = qp->device;
 	int err;
 
@@ -156,7 +158,7 @@ static int hold_paths(struct ib_qp *qp, struct ib_qp_attr *attr, const struct ib
 		err = ib_ah_attr_hold(device, CALL, &attr->ah_attr, &given->ah_attr);
 		if (err)
 			return err;
-		if (by_user && !datagram) {
+		if (by_user && connected) {
 			err = ib_resolve_dmac(&attr->ah_attr, CALL);
 			if (err)
 				return err;

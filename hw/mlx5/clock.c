@@ -14,11 +14,6 @@
 
 static struct mlx5_ib_clock_info *info;
 
-u64 cx5_cycles(u64 ns)
-{
-	return mul_u64_u32_div(ns, CX5_CLOCK_KHZ, NSEC_PER_MSEC);
-}
-
 static void refresh(struct work_struct *work)
 {
 	ktime_t now = ktime_get();
@@ -27,7 +22,7 @@ static void refresh(struct work_struct *work)
 	WRITE_ONCE(info->sign, info->sign + 1);
 	/* Pairs with the provider's barrier before it reads the sign again. */
 	smp_wmb();
-	info->cycles = cx5_cycles(now);
+	info->cycles = softhca_cycles(now, CX5_CLOCK_KHZ);
 	info->nsec = ktime_mono_to_real(now);
 	/* Pairs with the provider's barrier after it has read the sign. */
 	smp_store_release(&info->sign, info->sign + 1);

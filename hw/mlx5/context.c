@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A context and its doorbell pages. Each store names its queue, so all of a context's pages
- * and registers are alike. BlueFlame is reported off, as on a host without write combining.
+ * and registers are alike.
+ *
+ * BlueFlame copies a whole WQE to a register, but the WQE and its record are in memory first. So
+ * its first word is the doorbell, and the rest is ignored. Each store is a trap, so the provider
+ * is told that there is no BlueFlame, as on a host without write combining.
  */
 #include <linux/unaligned.h>
 
 #include "mlx5.h"
 
-#define MMAP_COMMAND		GENMASK(15, 8)
+#define BLUEFLAME_BUFFER	256
 /* For thread domains. */
 #define DYNAMIC_REGISTERS	1024
 
@@ -24,6 +28,10 @@ void cx5_describe_context(struct cx5_context *context, struct mlx5_ib_alloc_ucon
 		.max_recv_wr = CX5_MAX_QUEUE,
 		.max_srq_recv_wr = CX5_MAX_QUEUE,
 		.num_ports = dev->ib.phys_port_cnt,
+		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_CORE_CLOCK_OFFSET |
+			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_DUMP_FILL_MKEY |
+			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_ECE |
+			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_MKEY_UPDATE_TAG,
 		.response_length = sizeof(*reply),
 		.cqe_version = context->cqe_version,
 		.cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE |
@@ -31,6 +39,7 @@ void cx5_describe_context(struct cx5_context *context, struct mlx5_ib_alloc_ucon
 		.clock_info_versions = BIT(MLX5_IB_CLOCK_INFO_V1),
 		.log_uar_size = MLX5_ADAPTER_PAGE_SHIFT,
 		.num_uars_per_page = 1,
+		.dump_fill_mkey = CX5_NULL_KEY,
 	};
 	if (context->dynamic_uar)
 		return;
@@ -40,6 +49,8 @@ void cx5_describe_context(struct cx5_context *context, struct mlx5_ib_alloc_ucon
 
 int cx5_setup_context(struct softhca_context *base, struct ib_udata *udata)
 {
+	/* DEVX and UAR objects are driver methods, which only our core takes from a card. */
+	const u32 flags = IS_ENABLED(CONFIG_SOFTHCA_CORE) ? MLX5_IB_ALLOC_UCTX_DEVX : 0;
 	struct cx5_context *context = to_cx5_context(base);
 	struct mlx5_ib_alloc_ucontext_req_v2 command;
 	struct mlx5_ib_alloc_ucontext_resp reply;
@@ -49,12 +60,15 @@ int cx5_setup_context(struct softhca_context *base, struct ib_udata *udata)
 				   sizeof(command), sizeof(struct mlx5_ib_alloc_ucontext_req));
 	if (err)
 		return err;
-	/* Not logged: the provider asks for DEVX at every open, and then does without. */
-	if (command.flags || command.comp_mask)
+	/* Not logged: the provider asks for DEVX at every open, and can do without. */
+	if (command.flags & ~flags || command.comp_mask)
 		return -EOPNOTSUPP;
 
 	context->cqe_version = min_t(u8, command.max_cqe_version, 1);
-	/* UAR objects are driver methods, which only our core takes from a card. */
+	context->devx = command.flags;
+	xa_init_flags(&context->pd_handles, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&context->dms, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
+	mutex_init(&context->dm_lock);
 	context->dynamic_uar = IS_ENABLED(CONFIG_SOFTHCA_CORE) &&
 			       command.lib_caps & MLX5_LIB_CAP_DYN_UAR;
 	cx5_describe_context(context, &reply);
@@ -62,15 +76,26 @@ int cx5_setup_context(struct softhca_context *base, struct ib_udata *udata)
 	return softhca_write_reply(udata, &reply, sizeof(reply));
 }
 
+void cx5_release_context(struct softhca_context *context)
+{
+	xa_destroy(&to_cx5_context(context)->pd_handles);
+}
+
 int cx5_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
-	switch (FIELD_GET(MMAP_COMMAND, vma->vm_pgoff)) {
+	switch (FIELD_GET(CX5_MMAP_COMMAND, vma->vm_pgoff)) {
 	case MLX5_IB_MMAP_REGULAR_PAGE:
 	case MLX5_IB_MMAP_NC_PAGE:
 	case MLX5_IB_MMAP_ALLOC_WC:
 		return softhca_map_pollable_doorbell(to_softhca_context(context), vma);
 	case MLX5_IB_MMAP_CLOCK_INFO:
 		return cx5_map_clock(context, vma);
+	case MLX5_IB_MMAP_CORE_CLOCK:
+		return softhca_map_clock(context->device, vma);
+	case MLX5_IB_MMAP_DEVICE_MEM:
+		if (IS_ENABLED(CONFIG_SOFTHCA_CORE))
+			return cx5_map_dm(to_cx5_context(to_softhca_context(context)), vma);
+		fallthrough;
 	default:
 		return ib_refuse(context->device, -EOPNOTSUPP, "mmap",
 				 "page %#lx asked for, which is no doorbell and no clock",
@@ -97,7 +122,7 @@ void cx5_doorbell(struct softhca_context *context, u32 offset, const void *bytes
 	first = get_unaligned_be32(bytes);
 	second = get_unaligned_be32(bytes + 4);
 	/* A send doorbell holds the first two words of a WQE. */
-	if (offset >= MLX5_BF_OFFSET)
+	if (offset >= MLX5_BF_OFFSET && IS_ALIGNED(offset, BLUEFLAME_BUFFER))
 		mellanox_ring(context, second >> MLX5_WQE_CTRL_QPN_SHIFT);
 	else if (offset == MLX5_CQ_DOORBELL)
 		cq_doorbell(context, second, first);

@@ -4,12 +4,12 @@
 
 #include "mlx5.h"
 
-/* There is no DC, and nothing is ever congested, so the counters of those stay at 0. */
+/* Nothing is ever congested, so the counters of that stay at 0. */
 static const struct rdma_stat_desc port_counters[] = {
 	SOFTHCA_STAT(rx_write_requests, SOFTHCA_RX_WRITES),
 	SOFTHCA_STAT(rx_read_requests, SOFTHCA_RX_READS),
 	SOFTHCA_STAT(rx_atomic_requests, SOFTHCA_RX_ATOMICS),
-	SOFTHCA_STAT(rx_dct_connect, SOFTHCA_NEVER),
+	SOFTHCA_STAT(rx_dct_connect, SOFTHCA_RX_DC_CONNECTS),
 	SOFTHCA_STAT(out_of_buffer, SOFTHCA_OUT_OF_BUFFER),
 	SOFTHCA_STAT(out_of_sequence, SOFTHCA_OUT_OF_SEQUENCE),
 	SOFTHCA_STAT(duplicate_request, SOFTHCA_DUPLICATES),

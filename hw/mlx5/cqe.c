@@ -78,7 +78,7 @@ static void scatter_to_cqe(struct softhca_cq *cq, struct mlx5_cqe64 *cqe,
 {
 	u32 length = wc->ib.byte_len;
 
-	if (length > sizeof(*cqe) / 2) {
+	if (length > sizeof(*cqe) / 2 || wc->names_sender) {
 		memcpy(next_slot(cq, 2), wc->data, length);
 		cqe->op_own = CQE_SCATTER_64;
 	} else {
@@ -151,7 +151,7 @@ bool cx5_write_cqe(struct softhca_cq *cq, const struct softhca_wc *wc)
 
 	entry.cqe.byte_cnt = cpu_to_be32(wc->ib.byte_len);
 	if (wc->timestamp_ns) {
-		cycles = cx5_cycles(wc->timestamp_ns);
+		cycles = softhca_cycles(wc->timestamp_ns, CX5_CLOCK_KHZ);
 		entry.cqe.timestamp_h = cpu_to_be32(upper_32_bits(cycles));
 		entry.cqe.timestamp_l = cpu_to_be32(lower_32_bits(cycles));
 	}

@@ -22,6 +22,9 @@
 /* The firmware's own QPs come first. */
 #define FIRST_QPN	0x80
 
+#define PAGED_RDMA	(IB_ODP_SUPPORT_SEND | IB_ODP_SUPPORT_WRITE | IB_ODP_SUPPORT_READ | \
+			 IB_ODP_SUPPORT_SRQ_RECV)
+
 static unsigned int cards = 1;
 module_param(cards, uint, 0444);
 MODULE_PARM_DESC(cards, "InfiniBand cards to plug in (default 1)");
@@ -36,7 +39,8 @@ static const struct softhca_profile cx5_profile = {
 				    IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_XRC |
 				    IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_MEM_WINDOW |
 				    IB_DEVICE_MEM_WINDOW_TYPE_2B | IB_DEVICE_CHANGE_PHY_PORT,
-		.kernel_cap_flags = IBK_BLOCK_MULTICAST_LOOPBACK,
+		.kernel_cap_flags = IBK_BLOCK_MULTICAST_LOOPBACK | IBK_ON_DEMAND_PAGING |
+				    IBK_SG_GAPS_REG,
 		.max_mr_size = U64_MAX,
 		.page_size_cap = ~(u64)(SZ_4K - 1),
 		.max_qp = NUM_QPS,
@@ -65,6 +69,17 @@ static const struct softhca_profile cx5_profile = {
 		.local_ca_ack_delay = 16,
 		.timestamp_mask = S64_MAX,
 		.hca_core_clock = CX5_CLOCK_KHZ,
+		.cq_caps = { MLX5_MAX_CQ_COUNT, MLX5_MAX_CQ_PERIOD },
+		/* The kernel's own core takes none of the methods that allocate it. */
+		.max_dm_size = IS_ENABLED(CONFIG_SOFTHCA_CORE) ? SZ_128K : 0,
+		.odp_caps = {
+			.general_caps = IB_ODP_SUPPORT | IB_ODP_SUPPORT_IMPLICIT,
+			.per_transport_caps = {
+				.rc_odp_caps = PAGED_RDMA | IB_ODP_SUPPORT_RECV,
+				.ud_odp_caps = IB_ODP_SUPPORT_SEND,
+				.xrc_odp_caps = PAGED_RDMA,
+			},
+		},
 	},
 	.port = {
 		.port_cap_flags = IB_PORT_SYS_IMAGE_GUID_SUP | IB_PORT_EXTENDED_SPEEDS_SUP,
@@ -81,8 +96,14 @@ static const struct softhca_profile cx5_profile = {
 	.board_id = "MT_0000000008",
 	.fw_version = __stringify(FW_MAJOR.FW_MINOR.FW_PATCH),
 	.qp = { FIRST_QPN },
-	/* Key 0x100 ends a receive list. */
-	.mpt = { 2 },
+	/* Key 0x100, which ends a receive list, is among these too. */
+	.mpt = { (CX5_NULL_KEY >> 8) + 1 },
+	.null_key = CX5_NULL_KEY,
+	.device_memory_unit = 64,
+	.dc_odp_caps = PAGED_RDMA,
+	.has_dc = true,
+	.has_dma_buf = true,
+	.has_masked_atomics = true,
 	.min_ack_timeout_us = CONNECTX_MIN_ACK_TIMEOUT_US,
 	.silent_bad_invalidate = true,
 	.qp_create_flags = IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK,
@@ -109,6 +130,8 @@ static const struct ib_device_ops cx5_ib_ops = {
 	.driver_id = RDMA_DRIVER_MLX5,
 	.uverbs_abi_ver = MLX5_IB_UVERBS_ABI_VERSION,
 	.mmap = cx5_mmap,
+	.modify_qp = cx5_modify_qp,
+	.query_qp = cx5_query_qp,
 	.query_ucontext = PTR_IF(IS_ENABLED(CONFIG_SOFTHCA_CORE), cx5_query_context),
 
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, cx5_context, base.ib),

@@ -11,11 +11,12 @@
 #define AV_GLOBAL	BIT(30)
 #define AV_SGID_INDEX	GENMASK(27, 20)
 #define AV_SL		GENMASK(3, 0)
-#define KEY_TAG		GENMASK(7, 0)
-/* Fails unless the window is bound to this QP. */
-#define UMR_CHECK_QPN	BIT(3)
+#define WQE_MODIFIER	GENMASK(31, 24)
+/* The modifier of a masked atomic, by the size of its word. */
+#define MASKED_4	8
+#define MASKED_8	9
 
-static void decode_datagram(struct softhca_qp *qp, struct mellanox_wqe *wqe, struct softhca_wr *wr)
+static void decode_address(struct softhca_qp *qp, struct mellanox_wqe *wqe, struct softhca_wr *wr)
 {
 	bool ethernet = mellanox_on_ethernet(qp->ib.device);
 	struct softhca_av *av = &wr->ud.av;
@@ -35,7 +36,10 @@ static void decode_datagram(struct softhca_qp *qp, struct mellanox_wqe *wqe, str
 		return;
 
 	wr->ud.qpn = qpn & SOFTHCA_NUMBER_MASK;
-	wr->request.qkey = be32_to_cpu(ud.vector.key.qkey.qkey);
+	if (qp->type == SOFTHCA_QPT_DCI)
+		wr->request.dc_key = be64_to_cpu(ud.vector.key.dc_key);
+	else
+		wr->request.qkey = be32_to_cpu(ud.vector.key.qkey.qkey);
 	route = be32_to_cpu(ud.vector.grh_gid_fl);
 	/* Ethernet has priorities of three bits, at the top of the field. */
 	av->sl = FIELD_GET(AV_SL, ud.vector.stat_rate_sl) >> ethernet;
@@ -51,47 +55,52 @@ static void decode_datagram(struct softhca_qp *qp, struct mellanox_wqe *wqe, str
 	memcpy(av->dgid.raw, ud.vector.rgid, sizeof(av->dgid));
 }
 
-/* Binds and local invalidations are both written as changes to the context of @key. */
-static void decode_key_change(struct mellanox_wqe *wqe, struct softhca_wr *wr, u32 key)
+/* The operands are as wide as the word, and their segment a whole number of units. */
+static void decode_masked_atomic(struct mellanox_wqe *wqe, struct softhca_wr *wr, u8 modifier)
 {
-	struct softhca_binding *bind = &wr->bind;
-	struct mlx5_wqe_umr_ctrl_seg control;
-	struct mlx5_mkey_seg context;
-	struct mlx5_klm region;
+	u32 size = modifier == MASKED_8 ? sizeof(u64) : sizeof(u32);
+	bool swap = wr->tag == MLX5_OPCODE_ATOMIC_MASKED_CS;
+	struct softhca_request *request = &wr->request;
+	struct mlx5_wqe_raddr_seg remote;
+	union {
+		__be32 narrow[4];
+		__be64 wide[4];
+	} segment = {};
+	u64 operands[4];
 
-	wr->request.opcode = IB_WR_BIND_MW;
-	if (!mellanox_wqe_take(wqe, wr, &control, sizeof(control)) ||
-	    !mellanox_wqe_take(wqe, wr, &context, sizeof(context)))
+	request->opcode = swap ? IB_WR_MASKED_ATOMIC_CMP_AND_SWP : IB_WR_MASKED_ATOMIC_FETCH_AND_ADD;
+	if (modifier != MASKED_4 && modifier != MASKED_8)
+		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "a masked atomic has 4 or 8 bytes");
+	if (!mellanox_wqe_take(wqe, wr, &remote, sizeof(remote)) ||
+	    !mellanox_wqe_take(wqe, wr, &segment, swap ? 4 * size : MELLANOX_WQE_UNIT))
 		return;
-	bind->key = (key & ~KEY_TAG) | (be32_to_cpu(context.qpn_mkey7_0) & KEY_TAG);
-	bind->type = be64_to_cpu(control.mkey_mask) & MLX5_MKEY_MASK_QPN ? IB_MW_TYPE_2 :
-									    IB_MW_TYPE_1;
-	if (context.status & MLX5_MKEY_STATUS_FREE) {
-		if (bind->type == IB_MW_TYPE_2) {
-			wr->request.opcode = IB_WR_LOCAL_INV;
-			wr->request.invalidate_rkey = key;
-			wr->must_be_bound = control.flags & UMR_CHECK_QPN;
-		}
-		return;
+	for (unsigned int i = 0; i < ARRAY_SIZE(operands); i++)
+		operands[i] = size == sizeof(u64) ? be64_to_cpu(segment.wide[i]) :
+						    be32_to_cpu(segment.narrow[i]);
+
+	request->remote_addr = be64_to_cpu(remote.raddr);
+	request->rkey = be32_to_cpu(remote.rkey);
+	if (swap) {
+		request->swap = operands[0];
+		request->compare_add = operands[1];
+		request->swap_mask = operands[2];
+		request->compare_add_mask = operands[3];
+	} else {
+		request->compare_add = operands[0];
+		request->compare_add_mask = operands[1];
 	}
-
-	if (!mellanox_wqe_take(wqe, wr, &region, sizeof(region)))
-		return;
-	bind->iova = be64_to_cpu(context.start_addr);
-	bind->length = be64_to_cpu(context.len);
-	bind->mr_lkey = be32_to_cpu(region.key);
-	bind->mr_addr = be64_to_cpu(region.va);
-	bind->access = (context.flags & MLX5_PERM_REMOTE_READ ? IB_ACCESS_REMOTE_READ : 0) |
-		       (context.flags & MLX5_PERM_REMOTE_WRITE ? IB_ACCESS_REMOTE_WRITE : 0) |
-		       (context.flags & MLX5_PERM_ATOMIC ? IB_ACCESS_REMOTE_ATOMIC : 0);
-	if (bind->length > be32_to_cpu(region.bcount))
-		softhca_wr_reject(wr, IB_WC_MW_BIND_ERR, "the window is longer than its one entry");
+	mellanox_decode_data(wqe, wr);
+	if (request->length != size)
+		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR,
+				  "a masked atomic's result is as long as its word");
 }
 
 /* @wqe is what follows the control segment. */
 static void decode_segments(struct softhca_qp *qp, struct mellanox_wqe *wqe, struct softhca_wr *wr,
-			    __be32 immediate)
+			    const struct mlx5_wqe_ctrl_seg *control)
 {
+	__be32 immediate = control->imm;
+	bool masked = false;
 	struct mlx5_wqe_xrc_seg xrc;
 
 	switch (wr->tag) {
@@ -99,22 +108,31 @@ static void decode_segments(struct softhca_qp *qp, struct mellanox_wqe *wqe, str
 		wr->request.opcode = SOFTHCA_WR_NOP;
 		return;
 	case MLX5_OPCODE_UMR:
-		decode_key_change(wqe, wr, be32_to_cpu(immediate));
+		cx5_decode_umr(wqe, wr, be32_to_cpu(immediate));
 		return;
 	case MLX5_OPCODE_SEND_INVAL:
 		wr->request.opcode = IB_WR_SEND_WITH_INV;
 		wr->request.invalidate_rkey = be32_to_cpu(immediate);
+		break;
+	case MLX5_OPCODE_ATOMIC_MASKED_CS:
+	case MLX5_OPCODE_ATOMIC_MASKED_FA:
+		masked = true;
 		break;
 	default:
 		mellanox_decode_opcode(wr, wr->tag);
 		wr->request.imm_data = immediate;
 	}
 
-	if (qp->ib.qp_type == IB_QPT_XRC_INI && mellanox_wqe_take(wqe, wr, &xrc, sizeof(xrc)))
+	if (qp->type == IB_QPT_XRC_INI && mellanox_wqe_take(wqe, wr, &xrc, sizeof(xrc)))
 		wr->request.xrc_srqn = be32_to_cpu(xrc.xrc_srqn) & SOFTHCA_NUMBER_MASK;
-	if (qp->ib.qp_type == IB_QPT_UD)
-		decode_datagram(qp, wqe, wr);
-	else
+	if (qp->type == IB_QPT_UD || qp->type == SOFTHCA_QPT_DCI)
+		decode_address(qp, wqe, wr);
+	if (unlikely(masked)) {
+		decode_masked_atomic(wqe, wr,
+				     FIELD_GET(WQE_MODIFIER, be32_to_cpu(control->opmod_idx_opcode)));
+		return;
+	}
+	if (qp->type != IB_QPT_UD)
 		mellanox_decode_remote(wqe, wr);
 	mellanox_decode_data(wqe, wr);
 }
@@ -130,7 +148,7 @@ static void decode_wqe(struct cx5_qp *qp, const u8 *bytes, u32 size,
 {
 	struct mellanox_wqe wqe = { bytes + sizeof(*control), size - sizeof(*control) };
 
-	decode_segments(&qp->base, &wqe, wr, control->imm);
+	decode_segments(&qp->base, &wqe, wr, control);
 }
 
 /* For a WQE that wraps around the ring or crosses into another page. */
@@ -234,10 +252,11 @@ static u32 cx5_take_srq_recv(struct softhca_srq *base, struct softhca_recv *recv
 	if (!count)
 		return 0;
 	link = softhca_mem_at(base->ring, offset);
-	recv->id = srq->head;
+	recv->id = srq->cyclic ? srq->taken : srq->head;
 	decode_scatter(recv, base->ring, offset + sizeof(*link), base->attr.max_sge);
 	/* Now, because the provider reuses the link once it has seen the completion. */
-	srq->head = be16_to_cpu(READ_ONCE(link->next_wqe_index)) & base->attr.max_wr;
+	srq->head = srq->cyclic ? srq->head + 1 : be16_to_cpu(READ_ONCE(link->next_wqe_index));
+	srq->head &= base->attr.max_wr;
 	srq->taken++;
 	return count;
 }

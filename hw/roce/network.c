@@ -78,6 +78,7 @@ const struct softhca_network softhca_roce = {
 	.query_port = query_port,
 	.netdev_mtu = iboe_get_mtu,
 	.connect = roce_connect,
+	.reconnect = roce_reconnect,
 	.send = roce_send,
 	.serve = roce_serve,
 	.write_header = write_header,

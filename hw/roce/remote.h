@@ -12,8 +12,8 @@
 struct roce_remote {
 	struct module *owner;
 	/*
-	 * A connected QP is about to get a remote destination: sets qp->link, whose owner is
-	 * held until it is detached. Called with the send queue's owner held; may sleep.
+	 * A QP is about to get a remote destination, or a DC target to listen: sets qp->link, whose
+	 * owner is held until it is detached. Called with the send queue's owner held; may sleep.
 	 */
 	int (*attach)(struct softhca_qp *qp, u8 sgid_index);
 	/* Under RCU. ACK means sent; DROP, that the port cannot, for the reason in the fragment. */

@@ -23,6 +23,7 @@ struct softhca_port *roce_port_by_gid(struct softhca_port *from, const union ib_
 
 /* route.c */
 int roce_connect(struct softhca_qp *qp, const struct rdma_ah_attr *path);
+int roce_reconnect(struct softhca_qp *qp);
 enum softhca_verdict roce_send(struct softhca_qp *qp, struct softhca_fragment *fragment);
 enum softhca_verdict roce_serve(struct softhca_qp *qp, struct softhca_fragment *fragment,
 				u32 offset);

@@ -40,6 +40,32 @@ static bool is_multicast(const union ib_gid *gid)
 	return rdma_is_multicast_addr((struct in6_addr *)gid->raw);
 }
 
+/* DC has no call that could fail for lack of the link. Its requests just go unanswered. */
+static int attach_dc(struct softhca_qp *qp)
+{
+	const struct roce_remote *remote = remote_get();
+	int err;
+
+	if (!remote)
+		return 0;
+	err = remote->attach(qp, 0);
+	if (err)
+		module_put(remote->owner);
+	return err;
+}
+
+int roce_reconnect(struct softhca_qp *qp)
+{
+	bool attached = qp->link != &softhca_direct_link;
+
+	if (is_remote(softhca_qp_port(qp), &qp->attrs.av.dgid) == attached)
+		return 0;
+	if (!attached)
+		return attach_dc(qp);
+	softhca_qp_detach(qp);
+	return 0;
+}
+
 int roce_connect(struct softhca_qp *qp, const struct rdma_ah_attr *path)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(path);
@@ -48,6 +74,8 @@ int roce_connect(struct softhca_qp *qp, const struct rdma_ah_attr *path)
 	int err;
 
 	lockdep_assert_held(&qp->sq.owner);
+	if (qp->type == SOFTHCA_QPT_DCT)
+		return attached ? 0 : attach_dc(qp);
 	if (is_remote(softhca_qp_port(qp), &grh->dgid) == attached)
 		return 0;
 	if (READ_ONCE(qp->state) != IB_QPS_INIT)

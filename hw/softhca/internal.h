@@ -4,6 +4,7 @@
 #define SOFTHCA_INTERNAL_H
 
 #include <softhca/card.h>
+#include <softhca/memory.h>
 #include <softhca/network.h>
 
 #include "debug/hooks.h"
@@ -79,14 +80,39 @@ void softhca_mtt_return(struct softhca_dev *dev, struct softhca_mtt *mtt);
 struct softhca_mem *softhca_mem_pin(struct softhca_dev *dev, const char *call, u64 addr,
 				    u64 length, int access);
 struct softhca_mem *softhca_mem_alloc(struct softhca_dev *dev, const char *call, u32 pages);
+struct softhca_mem *softhca_mem_contiguous(struct softhca_dev *dev, void *bytes, u64 length);
 void softhca_umem_pages(struct ib_umem *umem, u8 **pages);
 
+/* shared.c */
+struct softhca_shared *softhca_shared_alloc_unlocked(size_t size);
+
+/* dmabuf.c */
+struct softhca_mem *softhca_dmabuf_map(struct softhca_dev *dev, const char *call, int fd,
+				       u64 offset, u64 length);
+
+/* pager.c */
+static inline bool softhca_dev_pages(const struct softhca_dev *dev)
+{
+	return unlikely(atomic_read(&dev->odp_regions));
+}
+
+void softhca_pager_init(struct softhca_pager *pager);
+void softhca_pager_reset(struct softhca_pager *pager);
+const char *softhca_page_fault(const struct softhca_cursor *cursor, struct softhca_odp *odp,
+			       u64 offset, u32 length, bool write);
+
 /* mr.c */
-extern const struct ib_device_ops softhca_mr_ops, softhca_mw_ops, softhca_fast_reg_ops;
+extern const struct ib_device_ops softhca_mr_ops, softhca_mw_ops, softhca_dmabuf_ops;
+
+/* advise.c */
+extern const struct ib_device_ops softhca_odp_ops;
+
+/* fast_reg.c */
+extern const struct ib_device_ops softhca_fast_reg_ops;
 const char *softhca_fast_register(struct softhca_qp *qp, const struct softhca_binding *bind);
 
 /* cq.c */
-extern const struct ib_device_ops softhca_cq_ops, softhca_cq_resize_ops;
+extern const struct ib_device_ops softhca_cq_ops, softhca_cq_resize_ops, softhca_cq_moderation_ops;
 void softhca_cq_complete(struct ib_cq *ibcq, struct softhca_wc *wc);
 void softhca_cq_forget(struct ib_cq *ibcq, const struct ib_qp *qp);
 u64 softhca_cq_grace_ns(struct ib_cq *ibcq, struct softhca_qp *qp, u32 length);
@@ -113,10 +139,6 @@ static inline void softhca_qp_wake(struct softhca_qp *qp)
 
 /* qp_state.c */
 void softhca_qp_stop(struct softhca_qp *qp, enum ib_qp_state state);
-int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-		      struct ib_udata *udata);
-int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-		     struct ib_qp_init_attr *init);
 
 /* kernel_queue.c */
 extern const struct softhca_codec softhca_kernel_codec;
@@ -175,6 +197,7 @@ struct softhca_target {
 	struct softhca_srq *srq;	/* NULL if the QP has its own receive queue */
 	struct ib_pd *pd;
 	struct ib_cq *cq;
+	struct softhca_message *message;
 };
 
 bool softhca_xrc_target_get(struct softhca_qp *qp, u32 srqn, struct softhca_target *target);
@@ -182,7 +205,8 @@ bool softhca_xrc_target_get(struct softhca_qp *qp, u32 srqn, struct softhca_targ
 static inline bool softhca_target_get(struct softhca_qp *qp, u32 xrc_srqn,
 				      struct softhca_target *target)
 {
-	if (qp->ib.qp_type == IB_QPT_XRC_TGT)
+	target->message = &qp->rq.message;
+	if (qp->type == IB_QPT_XRC_TGT)
 		return softhca_xrc_target_get(qp, xrc_srqn, target);
 	target->srq = qp->ib.srq ? to_softhca_srq(qp->ib.srq) : NULL;
 	target->pd = qp->ib.pd;
@@ -192,7 +216,7 @@ static inline bool softhca_target_get(struct softhca_qp *qp, u32 xrc_srqn,
 
 static inline void softhca_target_put(struct softhca_qp *qp, struct softhca_target *target)
 {
-	if (qp->ib.qp_type == IB_QPT_XRC_TGT)
+	if (qp->type == IB_QPT_XRC_TGT)
 		softhca_put(target->srq);
 }
 
@@ -201,6 +225,14 @@ void softhca_recv_complete(struct softhca_qp *qp, const struct softhca_target *t
 			   const struct softhca_fragment *fragment, enum ib_wc_status status);
 bool softhca_recv_flush_one(struct softhca_qp *qp);
 int softhca_recv_pkey_index(struct softhca_qp *qp, u16 pkey);
+
+/* dc.c */
+bool softhca_dci_connect(struct softhca_qp *qp, const struct softhca_wr *wr);
+struct softhca_message *softhca_dct_get_message(struct softhca_qp *qp,
+						const struct softhca_fragment *fragment);
+void softhca_dct_put_message(struct softhca_qp *qp, struct softhca_message *message);
+void softhca_dct_init(struct softhca_qp *qp);
+void softhca_dct_free(struct softhca_qp *qp);
 
 /* multicast.c */
 extern const struct ib_device_ops softhca_multicast_ops;

@@ -71,6 +71,8 @@ struct softhca_card_ops {
 	int (*query_features)(struct ib_udata *udata);
 
 	int (*setup_context)(struct softhca_context *context, struct ib_udata *udata);
+	/* Optional: undoes that, if it succeeded. The context has no object left. */
+	void (*release_context)(struct softhca_context *context);
 	/* Optional: only for providers that expect a reply. */
 	int (*setup_pd)(struct softhca_pd *pd, struct ib_udata *udata);
 	/* Optional: without it, address handles are the provider's or the kernel's alone. */
@@ -80,7 +82,10 @@ struct softhca_card_ops {
 	/* Maps the ring that a resize moves to, and may raise *@cqe. */
 	struct softhca_mem *(*map_resized_cq)(struct softhca_cq *cq, u32 *cqe,
 					      struct ib_udata *udata);
-	/* Leaves in the attributes what was granted. An XRC target has no rings. */
+	/*
+	 * Leaves in the attributes what was granted. An XRC target has no rings. For IB_QPT_DRIVER,
+	 * sets qp->type to the end of DC that is meant.
+	 */
 	int (*setup_qp)(struct softhca_qp *qp, struct ib_qp_init_attr *init,
 			struct ib_udata *udata);
 	/* The attributes have been through size_srq. */
@@ -88,8 +93,9 @@ struct softhca_card_ops {
 			 struct ib_udata *udata);
 	/* Optional: frees what setup_qp allocated besides. Also called if that failed. */
 	void (*release_qp)(struct softhca_qp *qp);
-	/* Likewise for setup_cq. */
+	/* Likewise for setup_cq and setup_srq. */
 	void (*release_cq)(struct softhca_cq *cq);
+	void (*release_srq)(struct softhca_srq *srq);
 
 	/*
 	 * A kernel consumer's QP uses the engine's rings under the card's limits. Rounds
@@ -136,7 +142,7 @@ struct softhca_card {
 	 * and SRQ where it extends the engine's. The engine supplies whatever is left unset.
 	 */
 	const struct ib_device_ops *ib_ops;
-	const struct ib_driver_method *methods;
+	const struct ib_method *methods;
 	const struct softhca_card_ops *ops;
 	const struct softhca_codec *codec;
 
@@ -207,6 +213,9 @@ void softhca_mem_put(struct softhca_mem *mem);
 /* Maps a naturally aligned doorbell record. A context pins each page once. */
 int softhca_record_map(struct softhca_record *record, struct softhca_context *context,
 		       const char *call, u64 addr, u32 size);
+/* The same for one at @offset of @mem, which it holds. */
+int softhca_record_in_mem(struct softhca_record *record, struct softhca_mem *mem, const char *call,
+			  u64 offset, u32 size);
 /* Reads through a local key of the QP's protection domain. Does not sleep. */
 bool softhca_read_local(struct softhca_qp *qp, u32 lkey, u64 addr, void *to, u32 length);
 
@@ -218,6 +227,14 @@ int softhca_map_doorbell(struct softhca_context *context, struct vm_area_struct 
  */
 int softhca_map_pollable_doorbell(struct softhca_context *context, struct vm_area_struct *vma);
 
+/* For ops.mmap: makes @vma a read-only page that starts with the card's cycles, big-endian. */
+int softhca_map_clock(struct ib_device *device, struct vm_area_struct *vma);
+
+static inline u64 softhca_cycles(u64 ns, u32 khz)
+{
+	return mul_u64_u32_div(ns, khz, NSEC_PER_MSEC);
+}
+
 /*
  * For doorbells: find one of the context's own objects by its number, and keep it from
  * being destroyed until the put. NULL if there is none.
@@ -225,6 +242,18 @@ int softhca_map_pollable_doorbell(struct softhca_context *context, struct vm_are
 struct softhca_qp *softhca_context_get_qp(struct softhca_context *context, u32 qpn);
 struct softhca_cq *softhca_context_get_cq(struct softhca_context *context, u32 cqn);
 struct softhca_srq *softhca_context_get_srq(struct softhca_context *context, u32 srqn);
+
+/* The engine's verbs, for a card whose own do more. They leave the states of DC to the card. */
+int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		      struct ib_udata *udata);
+int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		     struct ib_qp_init_attr *init);
+/*
+ * Modifies a QP by the card's own table of states, in place of the specification's. The caller
+ * has checked the port. Gives -EBADFD unless @from has the bit of the QP's state.
+ */
+int softhca_modify_qp_from(struct softhca_qp *qp, unsigned long from, const struct ib_qp_attr *attr,
+			   int mask);
 
 /* A process has posted work: does it here, up to a budget, unless the poller will. May sleep. */
 void softhca_qp_doorbell(struct softhca_qp *qp);

@@ -13,13 +13,7 @@
 /* A counted resource, shown under /sys/class/infiniband/DEV/resources/. */
 struct ib_pool;
 
-/* A uverbs ioctl method in the driver's namespace. A zeroed row ends a table. */
-struct ib_driver_method {
-	u16 object_id;
-	u16 method_id;
-	int (*handler)(struct uverbs_attr_bundle *attrs);
-};
-
+struct ib_method;
 struct ib_smp;
 
 /*
@@ -48,6 +42,9 @@ struct ib_incident {
 };
 
 #define IB_INCIDENT(...) (&(const struct ib_incident){ __VA_ARGS__ })
+
+/* A driver's create_qp sets this if the QP's user learns its number only from a later verb. */
+#define IB_QP_CREATE_NUMBER_LATER	IB_QP_CREATE_RESERVED_START
 
 /* For a file that only root can write. No rate limit, so no program's refusals can hide this. */
 #define ib_refuse_setting(device, err, file, fmt, ...)				\
@@ -126,17 +123,10 @@ void ib_set_smp_handler(struct ib_device *device, ib_smp_handler *handler);
 /* Shows userspace @id in place of ops.driver_id, to pick another driver's provider. */
 void ib_set_provider_id(struct ib_device *device, enum rdma_driver_id id);
 
-/*
- * The handlers run with attrs->context set. They and ops.query_ucontext answer
- * through uverbs_copy_to() and the two calls below.
- */
-void ib_set_driver_methods(struct ib_device *device, const struct ib_driver_method *methods);
-/* Reads a constant, a handle or an input of at most 8 bytes. */
-int ib_method_get_u64(struct uverbs_attr_bundle *attrs, u16 attr_id, u64 *value);
-/* Looks up a PD by its handle, and holds it until the handler returns. May give an ERR_PTR(). */
-struct ib_pd *ib_method_get_pd(struct uverbs_attr_bundle *attrs, u16 attr_id);
-/* Returns the handle of an object that the driver keeps track of itself. */
-int ib_method_put_handle(struct uverbs_attr_bundle *attrs, u16 attr_id, u32 handle);
+/* <softhca/method.h> has the means to declare these. */
+void ib_set_driver_methods(struct ib_device *device, const struct ib_method *methods);
+/* In a create op: what the driver's own method has passed to it, or NULL if a verb calls it. */
+const void *ib_udata_given(struct ib_udata *udata);
 
 #else /* the distribution's core */
 
@@ -178,12 +168,17 @@ static inline int ib_pool_shrink(struct ib_device *device, const char *name, u64
 				 "the kernel's core has no pools");
 }
 
+static inline const void *ib_udata_given(struct ib_udata *udata)
+{
+	return NULL;
+}
+
 static inline void ib_pool_uncharge(struct ib_pool *pool, u64 units) {}
 static inline void ib_pool_count_refusal(struct ib_pool *pool) {}
 static inline void ib_set_smp_handler(struct ib_device *device, ib_smp_handler *handler) {}
 static inline void ib_set_provider_id(struct ib_device *device, enum rdma_driver_id id) {}
 static inline void ib_set_driver_methods(struct ib_device *device,
-					 const struct ib_driver_method *methods) {}
+					 const struct ib_method *methods) {}
 
 #endif /* CONFIG_SOFTHCA_CORE */
 #endif /* SOFTHCA_CORE_H */

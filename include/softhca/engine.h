@@ -8,6 +8,7 @@
  *   qp->sq.softirq_lock
  *   qp->lock		the responder; never two at once
  *   srq->lock, key->lock
+ *   odp->lock, then qp->pager.lock
  *   cq->lock		an irq-safe leaf
  *
  * Destroy, RESET and deregistration unpublish an object, wait for its users and then
@@ -28,15 +29,21 @@
 /* Object numbers, key indexes and PSNs all have 24 bits. */
 #define SOFTHCA_NUMBER_MASK	0xffffffU
 
+/* The initiator and the target of dynamic connections (DC). To the core, both are IB_QPT_DRIVER. */
+#define SOFTHCA_QPT_DCI		((enum ib_qp_type)IB_QPT_MAX)
+#define SOFTHCA_QPT_DCT		((enum ib_qp_type)(IB_QPT_MAX + 1))
+
 struct softhca_card;
 struct softhca_codec;
 struct softhca_counters;
 struct softhca_entry;
 struct softhca_faults;
 struct softhca_kernel_queue;
+struct softhca_key;
 struct softhca_link;
 struct softhca_mtt_table;
 struct softhca_network;
+struct softhca_odp;
 struct softhca_record_page;
 struct softhca_shaker;
 struct softhca_slot;
@@ -70,6 +77,14 @@ struct softhca_profile {
 	struct softhca_table_profile mtt;
 	u32 mtt_segments;	/* a power of two */
 	u8 log_mtts_per_segment;
+
+	/* If not 0, a local key of every PD that reads as zeros and swallows writes. */
+	u32 null_key;		/* its index is among the reserved */
+	u32 device_memory_unit;
+	u32 dc_odp_caps;
+	bool has_dc;
+	bool has_dma_buf;
+	bool has_masked_atomics;
 
 	u32 xrc_target_qpn_flag;
 	u32 qp_create_flags;	/* those it accepts */
@@ -140,6 +155,9 @@ struct softhca_dev {
 	struct ida pd_numbers;
 	struct ib_pool *mpt_pool;
 	struct softhca_mtt_table *mtt;
+	struct softhca_key *null_key;
+	struct ib_pool *dm_pool;
+	atomic_t odp_regions;
 
 	struct mutex groups_lock;	/* serialises changes to @groups, which RCU guards */
 	struct latch_tree_root groups;
@@ -170,14 +188,16 @@ struct softhca_mtt {
 	bool taken;
 };
 
-/* Pinned pages, or for fast registration the kernel's own. */
+/* Memory that stays where it is. What is contiguous in the kernel counts as one large page. */
 struct softhca_mem {
 	struct kref ref;
 	struct softhca_dev *dev;
-	struct ib_umem *umem;
+	/* Optional: lets go of the pages. May sleep. */
+	void (*release)(struct softhca_mem *mem);
+	void *source;		/* of the pages, for @release */
 	struct softhca_mtt mtt;
 	u64 length;
-	u32 offset;		/* of the first byte in its page */
+	u64 offset;		/* of the first byte in its page */
 	u8 page_shift;
 	bool writable;
 	u8 *pages[];
@@ -193,7 +213,9 @@ static inline void *softhca_mem_at(const struct softhca_mem *mem, u64 offset)
 /* A doorbell record in user memory. */
 struct softhca_record {
 	__be32 *words;
+	/* One of these keeps them there. */
 	struct softhca_record_page *page;
+	struct softhca_mem *mem;
 };
 
 /* Whatever the provider wrote before this word is visible after it. */
@@ -221,6 +243,11 @@ struct softhca_cq {
 	u32 last_notified;	/* and at the latest event */
 	enum ib_cq_notify_flags armed;
 	bool overrun;
+	/* An event is held back for so many completions, or so long. Off if either is 0. */
+	u16 moderation_count;
+	u16 moderation_us;
+	u16 held_back;
+	struct hrtimer moderation_timer;
 	/* What @work has yet to report. */
 	u32 completion_events;
 	bool error_due;
@@ -304,34 +331,64 @@ struct softhca_sq {
 	u8 retries;
 	u8 rnr_retries;
 	bool started;		/* the WR at @issue has been offered to the link */
+	bool dc_connected;	/* a DC initiator is on the link for the peer in its attributes */
 	bool notify_drained;
 	bool has_failed;	/* a WR has completed with an error */
 	bool reported_depth;	/* that it exceeds the responder's */
 	struct softhca_values values;
 };
 
-/* The responder, under the QP's lock. */
-struct softhca_rq {
+/* How far a responder has got with a message. */
+struct softhca_message {
 	struct softhca_recv *recv;
 	/* RESET zeroes the rest. */
 	u64 write_addr;
 	u32 write_rkey;
 	u32 write_length;
-	u32 received;		/* of the open message */
+	u32 received;
 	u32 srqn;		/* that the claimed receive came from */
-	u32 psn;
-	u32 messages;
 	bool claimed;		/* @recv holds a WR */
 	bool in_send;
 	bool in_write;
+};
+
+/* A DC target has a message for each initiator that is amid one. transport/dc.c has the model. */
+struct softhca_dc_messages {
+	struct list_head open, idle;
+	u32 count;
+};
+
+/* The responder, under the QP's lock. */
+struct softhca_rq {
+	struct softhca_dc_messages dc;
+	struct softhca_message message;
+	/* RESET zeroes the rest. */
+	u32 psn;
+	u32 messages;
 	bool established;
 	bool has_failed;	/* a receive has completed with an error */
 	bool sent_nak;		/* reads granted before it are still served */
 	struct softhca_values values;
 };
 
+/* Brings in the pages that a QP's copies have missed. memory/pager.c has the model. */
+struct softhca_pager {
+	struct work_struct work;
+	spinlock_t lock;		/* guards what follows */
+	struct softhca_odp *odp;	/* held while there is a fault to serve */
+	u64 offset;
+	u32 length;
+	bool write;
+	bool abandoned;
+	/* The page that could not be had, until the copy comes back for it. */
+	u64 failed_region;
+	u64 failed_offset;
+	unsigned long failed_at;
+};
+
 struct softhca_qp {
 	struct ib_qp ib;
+	enum ib_qp_type type;	/* ib.qp_type, unless that is IB_QPT_DRIVER */
 	const struct softhca_codec *codec;
 	const struct softhca_link *link;
 	void *link_state;
@@ -349,7 +406,10 @@ struct softhca_qp {
 	struct ib_qp_cap cap;
 	u32 create_flags;
 	u32 user_index;
+	u64 dc_key;		/* that a DC target demands; the card sets it at creation */
+	u32 max_msg_sz;		/* the port's, unless the card lowers it before RTR */
 	enum ib_sig_type sig_type;
+	bool refuses_masked_atomics;
 	bool signal_all;	/* a card whose provider applies this itself clears it */
 	/* A message or a response of up to so many bytes arrives in its CQE. */
 	u8 recv_cqe_data;
@@ -366,6 +426,7 @@ struct softhca_qp {
 	struct softhca_qp_attrs attrs;
 	struct softhca_sq sq;
 	struct softhca_rq rq;
+	struct softhca_pager pager;
 };
 
 #define to_softhca_dev(ibdev)		container_of(ibdev, struct softhca_dev, ib)

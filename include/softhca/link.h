@@ -28,9 +28,40 @@ struct softhca_cursor {
 	u32 qpn;
 	u32 access;		/* that the keys must grant; 0 for a local read */
 	bool sparing;		/* an SGE is checked only as far as it is used */
+	/* An absent page is brought in for @qp, if its transport has this IB_ODP_SUPPORT_ bit. */
+	u8 paging;
+	struct softhca_qp *qp;
 	/* Set when a copy fails on this side. */
 	const char *fault;
 };
+
+/*
+ * The two faults that pass: the copy has started the QP's pager, or has found it at work. The
+ * same copy is to be made again, and the QP is woken when the pager is done.
+ */
+extern const char softhca_page_absent[], softhca_page_awaited[];
+
+static inline bool softhca_is_page_fault(const char *fault)
+{
+	return fault == softhca_page_absent || fault == softhca_page_awaited;
+}
+
+static inline bool softhca_qp_is_paging(const struct softhca_qp *qp)
+{
+	return READ_ONCE(qp->pager.odp);
+}
+
+static inline bool softhca_is_masked_atomic(enum ib_wr_opcode opcode)
+{
+	return opcode == IB_WR_MASKED_ATOMIC_CMP_AND_SWP ||
+	       opcode == IB_WR_MASKED_ATOMIC_FETCH_AND_ADD;
+}
+
+static inline bool softhca_is_atomic(enum ib_wr_opcode opcode)
+{
+	return opcode == IB_WR_ATOMIC_CMP_AND_SWP || opcode == IB_WR_ATOMIC_FETCH_AND_ADD ||
+	       softhca_is_masked_atomic(opcode);
+}
 
 static inline struct softhca_cursor softhca_cursor_flat(void *bytes, u32 length)
 {
@@ -50,6 +81,9 @@ static inline struct softhca_cursor softhca_cursor_local(struct softhca_qp *qp,
 		.offset = offset,
 		.pd = qp->ib.pd,
 		.access = access,
+		.paging = softhca_is_atomic(wr->request.opcode) ? IB_ODP_SUPPORT_ATOMIC :
+								  IB_ODP_SUPPORT_SEND,
+		.qp = qp,
 	};
 }
 
@@ -59,9 +93,10 @@ static inline struct softhca_cursor softhca_cursor_local(struct softhca_qp *qp,
  */
 bool softhca_copy(struct softhca_cursor *to, struct softhca_cursor *from, u32 length, bool ends);
 
-static inline bool softhca_is_atomic(enum ib_wr_opcode opcode)
+static inline bool softhca_is_atomic_size(const struct softhca_request *request)
 {
-	return opcode == IB_WR_ATOMIC_CMP_AND_SWP || opcode == IB_WR_ATOMIC_FETCH_AND_ADD;
+	return request->length == sizeof(u64) ||
+	       (request->length == sizeof(u32) && softhca_is_masked_atomic(request->opcode));
 }
 
 /* Reads and atomics: the response carries data. */
@@ -71,9 +106,23 @@ static inline bool softhca_is_rd_atomic(enum ib_wr_opcode opcode)
 	       softhca_is_atomic(opcode);
 }
 
+static inline bool softhca_is_dc(enum ib_qp_type type)
+{
+	return type == SOFTHCA_QPT_DCI || type == SOFTHCA_QPT_DCT;
+}
+
 static inline bool softhca_is_reliable(enum ib_qp_type type)
 {
-	return type == IB_QPT_RC || type == IB_QPT_XRC_INI || type == IB_QPT_XRC_TGT;
+	return type == IB_QPT_RC || type == IB_QPT_XRC_INI || type == IB_QPT_XRC_TGT ||
+	       softhca_is_dc(type);
+}
+
+/* The type that sends the requests of @type's transport. */
+static inline enum ib_qp_type softhca_initiator_of(enum ib_qp_type type)
+{
+	if (type == IB_QPT_XRC_TGT)
+		return IB_QPT_XRC_INI;
+	return type == SOFTHCA_QPT_DCT ? SOFTHCA_QPT_DCI : type;
 }
 
 static inline bool softhca_is_datagram(enum ib_qp_type type)
@@ -97,13 +146,15 @@ struct softhca_fragment {
 	enum ib_qp_type type;	/* the sender's */
 	u32 mtu;		/* that it was cut into packets by */
 	u32 psn;		/* of the first of them */
-	u32 src_qpn;		/* checked by softhca_serve(), reported for datagrams */
+	u32 src_qpn;		/* checked by softhca_serve(), reported for datagrams and DC */
 	u32 dest_qpn;
 	u32 rd_atomic_pending;	/* reads and atomics granted before it and not yet served */
 	u16 pkey;
 	bool duplicate;		/* a read that is asked for again; failing it harms nobody */
 	bool may_wait;		/* the sender accepts SOFTHCA_CQ_FULL */
 	struct softhca_qp *sender;	/* on the one-copy link; its send queue is owned */
+	/* For a DC target, a link that can lose packets keeps the PSN that each initiator is at. */
+	u32 *dc_psn;
 
 	/* The sender's view: av->dgid is the receiver's address. */
 	const struct softhca_av *av;
@@ -136,7 +187,7 @@ enum softhca_verdict {
 
 	/* From here on they are no packet of the peer's, so every type of QP acts on them. */
 	SOFTHCA_SENDER_FAULT,	/* the other cursor failed; the responder is unharmed */
-	SOFTHCA_BUSY,		/* the link has no room, so try again shortly */
+	SOFTHCA_BUSY,		/* no room on the link, or a page is on its way; try again soon */
 	SOFTHCA_STALLED,	/* the link will wake the QP */
 	SOFTHCA_CQ_FULL,	/* see softhca_cq_grace_ns() */
 };

@@ -340,7 +340,7 @@ static inline void mellanox_query_qp(struct softhca_qp *qp, struct ib_qp_attr *a
 		attr->max_rd_atomic = max_t(u8, attr->max_rd_atomic, 1);
 		attr->max_dest_rd_atomic = max_t(u8, attr->max_dest_rd_atomic, 1);
 	}
-	if (attr->qp_state == IB_QPS_RESET || softhca_is_datagram(qp->ib.qp_type))
+	if (attr->qp_state == IB_QPS_RESET || softhca_is_datagram(qp->type))
 		attr->ah_attr = (struct rdma_ah_attr){};
 }
 

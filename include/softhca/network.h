@@ -13,7 +13,8 @@
 #define SOFTHCA_GSI_QPN		1
 #define SOFTHCA_MULTICAST_QPN	SOFTHCA_NUMBER_MASK
 #define SOFTHCA_ALL_QP_TYPES	(BIT(IB_QPT_GSI) | BIT(IB_QPT_RC) | BIT(IB_QPT_UC) | \
-				 BIT(IB_QPT_UD) | BIT(IB_QPT_XRC_INI) | BIT(IB_QPT_XRC_TGT))
+				 BIT(IB_QPT_UD) | BIT(IB_QPT_XRC_INI) | BIT(IB_QPT_XRC_TGT) | \
+				 BIT(SOFTHCA_QPT_DCI))
 
 struct softhca_network {
 	const char *name;
@@ -42,6 +43,8 @@ struct softhca_network {
 
 	/* Optional: a connected QP is about to get @path. With the owner held; may sleep. */
 	int (*connect)(struct softhca_qp *qp, const struct rdma_ah_attr *path);
+	/* Optional, likewise: an idle DC initiator has a new path. Fails only for lack of memory. */
+	int (*reconnect)(struct softhca_qp *qp);
 	/* Optional: the QP is being destroyed, and can no longer be found. May sleep. */
 	void (*disconnect)(struct softhca_qp *qp);
 
@@ -109,7 +112,7 @@ static inline struct softhca_port *softhca_qp_port(struct softhca_qp *qp)
 /* A datagram QP has the card's largest. It is the port that drops what exceeds its own. */
 static inline u32 softhca_qp_mtu(struct softhca_qp *qp)
 {
-	if (softhca_is_datagram(qp->ib.qp_type))
+	if (softhca_is_datagram(qp->type))
 		return 128 << softhca_dev_of(qp)->profile.port.max_mtu;
 	return 128 << qp->attrs.path_mtu;
 }
@@ -129,6 +132,8 @@ DEFINE_GUARD(sq_owner, struct softhca_qp *, softhca_sq_own(_T), softhca_sq_relea
 int softhca_qp_admit_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask);
 void softhca_qp_set_state(struct softhca_qp *qp, enum ib_qp_state state);
 void softhca_qp_reset(struct softhca_qp *qp);
+/* Puts the QP back on its network's link. With the owner held. */
+void softhca_qp_detach(struct softhca_qp *qp);
 
 /* Moves to ERR or SQE, ahead of the completion or event that will report it. */
 void softhca_qp_fail(struct softhca_qp *qp, enum ib_qp_state state, const char *what,

@@ -44,12 +44,35 @@ struct softhca_request {
 	u64 remote_addr;
 	u64 compare_add;
 	u64 swap;
-	u32 xrc_srqn;
-	u32 qkey;
+	/* Masked atomics work on @length bytes, 4 or 8. An add carries out of no bit of its mask. */
+	u64 compare_add_mask;
+	u64 swap_mask;
+	union {
+		u32 xrc_srqn;
+		u32 qkey;
+		u64 dc_key;
+	};
 	bool solicited;
 };
 
-/* An MW's bind, or an MR's fast registration. */
+/* One entry of an indirect key: @length bytes under another key, @stride further on each round. */
+struct softhca_extent {
+	u64 addr;
+	u32 length;
+	u32 lkey;
+	u16 stride;
+} __packed;
+
+/* What a binding sets of an indirect key, besides any extents. */
+enum {
+	SOFTHCA_SETS_IOVA	= BIT(0),
+	SOFTHCA_SETS_LENGTH	= BIT(1),
+	SOFTHCA_SETS_TAG	= BIT(2),
+	SOFTHCA_SETS_VALID	= BIT(3),
+	SOFTHCA_SETS_INVALID	= BIT(4),
+};
+
+/* An MW's bind, an MR's fast registration, or a change to an indirect key. */
 struct softhca_binding {
 	u64 iova;
 	u64 length;
@@ -60,6 +83,12 @@ struct softhca_binding {
 	enum ib_mw_type type;
 	u32 mr_lkey;
 	u64 mr_addr;
+	/* Indirect keys only. The extents take the place of the WR's payload. */
+	u32 rounds;
+	u8 extents;
+	u8 sets;
+	u8 access_mask;		/* the rights that @access decides */
+	bool must_be_invalid;
 };
 
 /* The engine zeroes everything but @payload before a codec fills it. */
@@ -78,7 +107,7 @@ struct softhca_wr {
 			struct softhca_av av;
 			u32 qpn;
 			u16 pkey_index;	/* GSI only */
-		} ud;
+		} ud;			/* DC too */
 		struct softhca_binding bind;
 	};
 	bool signaled;
@@ -103,6 +132,11 @@ static inline void softhca_wr_reject(struct softhca_wr *wr, enum ib_wc_status st
 static inline struct ib_sge *softhca_wr_sges(struct softhca_wr *wr)
 {
 	return (struct ib_sge *)&wr->payload[ALIGN(wr->inline_length, 8)];
+}
+
+static inline struct softhca_extent *softhca_wr_extents(struct softhca_wr *wr)
+{
+	return (struct softhca_extent *)wr->payload;
 }
 
 /* How much of @wr is in use. */
@@ -173,6 +207,7 @@ struct softhca_wc {
 	u32 user_index;		/* the QP's; for an XRC target, the SRQ's */
 	bool send;
 	bool solicited;
+	bool names_sender;	/* @data must leave the sender's address in the CQE */
 	bool first_error;	/* of its queue */
 	bool bad_key;		/* a protection error of a key that does not exist */
 };
@@ -181,7 +216,8 @@ struct softhca_wc {
 static inline bool softhca_wc_is_rd_atomic(const struct softhca_wc *wc)
 {
 	return wc->ib.opcode == IB_WC_RDMA_READ || wc->ib.opcode == IB_WC_COMP_SWAP ||
-	       wc->ib.opcode == IB_WC_FETCH_ADD;
+	       wc->ib.opcode == IB_WC_FETCH_ADD || wc->ib.opcode == IB_WC_MASKED_COMP_SWAP ||
+	       wc->ib.opcode == IB_WC_MASKED_FETCH_ADD;
 }
 
 #endif /* SOFTHCA_WORK_H */

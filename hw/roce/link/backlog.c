@@ -17,9 +17,9 @@ static struct roce_backlog datagram_backlogs[DATAGRAM_BACKLOGS] = {
 
 static atomic_t packets;
 
-struct roce_backlog *roce_backlog_create(void)
+struct roce_backlog *roce_backlog_create(gfp_t gfp)
 {
-	struct roce_backlog *backlog = kmalloc(sizeof(*backlog), GFP_KERNEL_ACCOUNT);
+	struct roce_backlog *backlog = kmalloc(sizeof(*backlog), gfp);
 
 	if (backlog)
 		refcount_set(&backlog->users, 1);

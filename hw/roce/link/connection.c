@@ -4,6 +4,13 @@
 
 #include "link.h"
 
+void roce_connection_close(struct roce_connection *conn)
+{
+	roce_requester_close(conn);
+	roce_responder_close(conn);
+	roce_backlog_put(conn->backlog);
+}
+
 static void detach(struct softhca_qp *qp)
 {
 	struct roce_connection *conn = qp->link_state;
@@ -11,9 +18,7 @@ static void detach(struct softhca_qp *qp)
 	lockdep_assert_held(&qp->sq.owner);
 	/* A packet that has found the connection already finds each half of it closed. */
 	WRITE_ONCE(qp->link_state, NULL);
-	roce_requester_close(conn);
-	roce_responder_close(conn);
-	roce_backlog_put(conn->backlog);
+	roce_connection_close(conn);
 	kfree_rcu(conn, rcu);
 }
 
@@ -31,42 +36,46 @@ static const struct softhca_link unreliable_link = {
 	.detach = detach,
 };
 
-static struct roce_connection *connection_create(struct softhca_qp *qp)
+int roce_connection_init(struct roce_connection *conn, struct softhca_qp *qp, gfp_t gfp)
 {
-	struct roce_connection *conn __free(kfree) = kzalloc(sizeof(*conn), GFP_KERNEL_ACCOUNT);
-
-	if (!conn)
-		return NULL;
 	conn->qp = qp;
 	conn->port = softhca_qp_port(qp);
-	conn->backlog = roce_backlog_create();
+	conn->av = &qp->attrs.av;
+	conn->dest_qpn = &qp->attrs.dest_qpn;
+	conn->expected_psn = &qp->rq.psn;
+	conn->backlog = roce_backlog_create(gfp);
 	if (!conn->backlog)
-		return NULL;
-	if (roce_responder_init(conn)) {
+		return -ENOMEM;
+	if (roce_responder_init(conn, gfp)) {
 		roce_backlog_put(conn->backlog);
-		return NULL;
+		return -ENOMEM;
 	}
 	roce_requester_init(conn);
-	return_ptr(conn);
+	return 0;
 }
 
 int roce_attach(struct softhca_qp *qp, u8 sgid_index)
 {
 	struct roce_connection *conn;
-	const char *why;
+	const char *why = NULL;
 
 	lockdep_assert_held(&qp->sq.owner);
+	if (qp->type == SOFTHCA_QPT_DCT)
+		return roce_dc_listen(qp);
 	rcu_read_lock();
-	why = roce_check_source(softhca_qp_port(qp), sgid_index);
+	if (qp->type != SOFTHCA_QPT_DCI)
+		why = roce_check_source(softhca_qp_port(qp), sgid_index);
 	rcu_read_unlock();
 	if (why)
 		return ib_refuse(qp->ib.device, -ENETUNREACH, "modify_qp",
 				 "the destination is on another machine, and %s", why);
 
-	conn = connection_create(qp);
-	if (!conn)
+	conn = kzalloc(sizeof(*conn), GFP_KERNEL_ACCOUNT);
+	if (!conn || roce_connection_init(conn, qp, GFP_KERNEL_ACCOUNT)) {
+		kfree(conn);
 		return -ENOMEM;
-	qp->link = softhca_is_reliable(qp->ib.qp_type) ? &reliable_link : &unreliable_link;
+	}
+	qp->link = softhca_is_reliable(qp->type) ? &reliable_link : &unreliable_link;
 	/* Pairs with to_connection(). */
 	smp_store_release(&qp->link_state, conn);
 	return 0;
@@ -74,9 +83,7 @@ int roce_attach(struct softhca_qp *qp, u8 sgid_index)
 
 void roce_connection_burst(struct roce_connection *conn, struct roce_burst *burst)
 {
-	struct softhca_qp *qp = conn->qp;
-
-	roce_burst_begin(burst, qp, conn->backlog, &qp->attrs.av, qp->attrs.dest_qpn);
+	roce_burst_begin(burst, conn->qp, conn->backlog, conn->av, *conn->dest_qpn);
 }
 
 /* A packet to the peer, which is a whole message until the caller says otherwise. */
@@ -87,11 +94,13 @@ struct roce_packet roce_connection_packet(const struct roce_connection *conn, en
 
 	return (struct roce_packet){
 		.kind = kind,
-		.type = qp->ib.qp_type == IB_QPT_XRC_TGT ? IB_QPT_XRC_INI : qp->ib.qp_type,
+		.type = softhca_initiator_of(qp->type),
 		.first = true,
 		.last = true,
 		.pkey = softhca_port_pkey(conn->port, qp->attrs.pkey_index),
-		.dest_qpn = qp->attrs.dest_qpn,
+		.dest_qpn = *conn->dest_qpn,
 		.psn = psn,
+		.src_qpn = qp->ib.qp_num,
+		.session = conn->requester.session,
 	};
 }

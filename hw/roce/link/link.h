@@ -7,7 +7,8 @@
  * one sender, so that its packets stay in order: the send queue's owner for requests, and a
  * bottom-half work item for responses. Neither holds a lock while the IP stack runs.
  *
- * Lock order: responder.lock, then qp->lock, which also guards the requester's state.
+ * Lock order: a DC target's lock, responder.lock, then qp->lock, which also guards the
+ * requester's state.
  */
 #ifndef ROCE_LINK_H
 #define ROCE_LINK_H
@@ -47,7 +48,7 @@ const char *roce_check_source(const struct softhca_port *port, u8 sgid_index);
 /* Counts one sender's packets that the machine still holds. They may outlive it. */
 struct roce_backlog;
 
-struct roce_backlog *roce_backlog_create(void);
+struct roce_backlog *roce_backlog_create(gfp_t gfp);
 void roce_backlog_put(struct roce_backlog *backlog);
 u32 roce_backlog_size(const struct roce_backlog *backlog);
 void roce_backlog_add(struct roce_backlog *backlog, struct sk_buff *skb);
@@ -90,6 +91,7 @@ struct roce_requester {
 	u32 acked;
 	u32 next;
 	u32 sent;
+	struct roce_session session;	/* of a DC initiator */
 	u32 done;		/* WQEs that are acknowledged, but not yet completed */
 
 	u32 window;		/* the most PSNs that @next may run ahead of @acked */
@@ -108,6 +110,7 @@ struct roce_requester {
 
 	bool admitted;		/* the WR being issued is in @wqes already */
 	bool recovering;	/* gone back, and no progress since */
+	bool paging;		/* a page was missed, so nothing is sent until the pager is done */
 	bool waiting;		/* the owner has left, and must be woken */
 	bool closed;
 };
@@ -155,11 +158,17 @@ struct roce_connection {
 	struct softhca_qp *qp;
 	struct softhca_port *port;
 	struct roce_backlog *backlog;
+	/* The peer, and the PSN that it is at. The QP's own, unless that is a DC target. */
+	const struct softhca_av *av;
+	const u32 *dest_qpn;
+	u32 *expected_psn;
 	struct roce_requester requester;
 	struct roce_responder responder;
 	struct rcu_head rcu;
 };
 
+int roce_connection_init(struct roce_connection *conn, struct softhca_qp *qp, gfp_t gfp);
+void roce_connection_close(struct roce_connection *conn);
 int roce_attach(struct softhca_qp *qp, u8 sgid_index);
 void roce_connection_burst(struct roce_connection *conn, struct roce_burst *burst);
 struct roce_packet roce_connection_packet(const struct roce_connection *conn, enum roce_kind kind,
@@ -178,6 +187,14 @@ static inline void roce_packet_cut(struct roce_packet *packet, u32 length, u32 o
 	packet->last = length - offset <= mtu;
 }
 
+/* dc.c. A target's packets find a struct roce_dc_target in qp->link_state. */
+struct roce_dc_target;
+
+struct roce_session roce_session_begin(u32 first_psn);
+int roce_dc_listen(struct softhca_qp *qp);
+bool roce_dc_take_request(struct roce_dc_target *target, const struct roce_packet *packet,
+			  struct softhca_fragment *fragment);
+
 /* unreliable.c */
 int roce_issue_unreliable(struct softhca_qp *qp, struct softhca_wr *wr);
 int roce_finish_unreliable(struct softhca_qp *qp, struct softhca_wr *wr);
@@ -192,7 +209,8 @@ bool roce_take_response(struct roce_connection *conn, const struct roce_packet *
 			struct softhca_fragment *fragment);
 
 /* responder.c */
-int roce_responder_init(struct roce_connection *conn);
+int roce_responder_init(struct roce_connection *conn, gfp_t gfp);
+void roce_responder_restart(struct roce_connection *conn);
 void roce_responder_close(struct roce_connection *conn);
 bool roce_take_request(struct roce_connection *conn, const struct roce_packet *packet,
 		       struct softhca_fragment *fragment);

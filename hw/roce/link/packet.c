@@ -17,29 +17,36 @@
 /* Its row also stands for every other operation that the table lacks. */
 #define OPCODE_RESERVED		0x1f
 #define OPCODE_XRC		0xa0
+/* The specification leaves this transport to manufacturers, and reserves the two operations. */
+#define OPCODE_DC		0xc0
+#define OPCODE_MASKED_SWAP	0x18
+#define OPCODE_MASKED_ADD	0x19
 #define OPCODE_CNP		(IB_OPCODE_CNP + 1)
 
 /* What a packet holds. The extended headers come in this order. */
 enum {
 	DETH		= BIT(0),
 	XRCETH		= BIT(1),
-	RETH		= BIT(2),
-	ATOMIC_ETH	= BIT(3),
-	AETH		= BIT(4),
-	ORIGINAL	= BIT(5),	/* AtomicAckETH */
-	IMMDT		= BIT(6),
-	IETH		= BIT(7),
-	HEADERS		= GENMASK(7, 0),
+	DC		= BIT(2),	/* access key, session, source QP, first PSN */
+	RETH		= BIT(3),
+	ATOMIC_ETH	= BIT(4),
+	MASKS		= BIT(5),	/* the word's size, and the masks of the two operands */
+	AETH		= BIT(6),
+	ORIGINAL	= BIT(7),	/* AtomicAckETH */
+	IMMDT		= BIT(8),
+	IETH		= BIT(9),
+	HEADERS		= GENMASK(9, 0),
 
-	PAYLOAD		= BIT(8),
-	FIRST		= BIT(9),
-	LAST		= BIT(10),
+	PAYLOAD		= BIT(10),
+	FIRST		= BIT(11),
+	LAST		= BIT(12),
 	ONLY		= FIRST | LAST,
 };
 
 static const u8 header_sizes[] = {
-	IB_DETH_BYTES, IB_EXT_XRC_BYTES, sizeof(struct ib_reth), sizeof(struct ib_atomic_eth),
-	sizeof(__be32), sizeof(__be64), sizeof(__be32), sizeof(__be32),
+	IB_DETH_BYTES, IB_EXT_XRC_BYTES, ROCE_DC_BYTES, sizeof(struct ib_reth),
+	sizeof(struct ib_atomic_eth), ROCE_MASKS_BYTES, sizeof(__be32), sizeof(__be64),
+	sizeof(__be32), sizeof(__be32),
 };
 
 struct operation {
@@ -78,6 +85,12 @@ static const struct operation operations[OPCODE_OPERATION + 1] = {
 	RESPONSE(RDMA_READ_RESPONSE_ONLY,	READ_RESPONSE,		ONLY | AETH | PAYLOAD),
 	RESPONSE(ACKNOWLEDGE,			ACKNOWLEDGE,		ONLY | AETH),
 	RESPONSE(ATOMIC_ACKNOWLEDGE,		ATOMIC_RESPONSE,	ONLY | AETH | ORIGINAL),
+	[OPCODE_MASKED_SWAP] = {
+		ROCE_REQUEST, IB_WR_MASKED_ATOMIC_CMP_AND_SWP, ONLY | ATOMIC_ETH | MASKS
+	},
+	[OPCODE_MASKED_ADD] = {
+		ROCE_REQUEST, IB_WR_MASKED_ATOMIC_FETCH_AND_ADD, ONLY | ATOMIC_ETH | MASKS
+	},
 	[OPCODE_RESERVED] = { ROCE_REQUEST, ROCE_WR_UNKNOWN, ONLY | PAYLOAD },
 };
 
@@ -85,6 +98,8 @@ static u32 parts_of(const struct operation *operation, enum ib_qp_type type)
 {
 	if (type == IB_QPT_XRC_INI && operation->kind == ROCE_REQUEST)
 		return operation->parts | XRCETH;
+	if (type == SOFTHCA_QPT_DCI && operation->kind == ROCE_REQUEST)
+		return operation->parts | DC;
 	return operation->parts | (type == IB_QPT_UD ? DETH : 0);
 }
 
@@ -110,6 +125,9 @@ static const struct operation *decode_opcode(u8 opcode, enum ib_qp_type *type)
 	case OPCODE_XRC:
 		*type = IB_QPT_XRC_INI;
 		return operation->kind ? operation : &operations[OPCODE_RESERVED];
+	case OPCODE_DC:
+		*type = SOFTHCA_QPT_DCI;
+		return operation->kind ? operation : &operations[OPCODE_RESERVED];
 	case IB_OPCODE_UC:
 		*type = IB_QPT_UC;
 		return code < IB_OPCODE_RDMA_READ_REQUEST ? operation : NULL;
@@ -134,6 +152,12 @@ static u64 take64(u8 **at)
 	return get_unaligned_be64(*at - sizeof(__be64));
 }
 
+static bool compares(const struct softhca_request *request)
+{
+	return request->opcode == IB_WR_ATOMIC_CMP_AND_SWP ||
+	       request->opcode == IB_WR_MASKED_ATOMIC_CMP_AND_SWP;
+}
+
 static void parse_extensions(struct roce_packet *packet, u32 parts, u8 *at)
 {
 	struct softhca_request *request = &packet->request;
@@ -144,6 +168,13 @@ static void parse_extensions(struct roce_packet *packet, u32 parts, u8 *at)
 	}
 	if (parts & XRCETH)
 		request->xrc_srqn = take32(&at) & LOW_24;
+	if (parts & DC) {
+		request->dc_key = take64(&at);
+		packet->session.number = get_unaligned_be48(at);
+		packet->src_qpn = get_unaligned_be24(at + 6);
+		packet->session.first_psn = get_unaligned_be24(at + 9);
+		at += ROCE_DC_BYTES - sizeof(__be64);
+	}
 	if (parts & (RETH | ATOMIC_ETH)) {
 		request->remote_addr = take64(&at);
 		request->rkey = take32(&at);
@@ -151,12 +182,16 @@ static void parse_extensions(struct roce_packet *packet, u32 parts, u8 *at)
 	if (parts & RETH)
 		request->length = take32(&at);
 	if (parts & ATOMIC_ETH) {
-		u64 operand = take64(&at);
+		u64 operand = take64(&at), compared = take64(&at);
 
 		request->length = sizeof(u64);
 		request->swap = operand;
-		request->compare_add = request->opcode == IB_WR_ATOMIC_CMP_AND_SWP ? take64(&at) :
-										     operand;
+		request->compare_add = compares(request) ? compared : operand;
+	}
+	if (parts & MASKS) {
+		request->length = take32(&at);
+		request->swap_mask = take64(&at);
+		request->compare_add_mask = take64(&at);
 	}
 	if (parts & AETH) {
 		u32 word = take32(&at);
@@ -252,6 +287,8 @@ static const struct operation *find_operation(const struct roce_packet *packet)
 
 static u8 transport_code(enum ib_qp_type type)
 {
+	if (type == SOFTHCA_QPT_DCI)
+		return OPCODE_DC;
 	switch (type) {
 	case IB_QPT_UC:
 		return IB_OPCODE_UC;
@@ -279,7 +316,6 @@ static void put64(u8 **at, u64 value)
 static void write_extensions(const struct roce_packet *packet, u32 parts, u8 *at)
 {
 	const struct softhca_request *request = &packet->request;
-	bool compares = request->opcode == IB_WR_ATOMIC_CMP_AND_SWP;
 
 	if (parts & DETH) {
 		put32(&at, request->qkey);
@@ -287,6 +323,13 @@ static void write_extensions(const struct roce_packet *packet, u32 parts, u8 *at
 	}
 	if (parts & XRCETH)
 		put32(&at, request->xrc_srqn & LOW_24);
+	if (parts & DC) {
+		put64(&at, request->dc_key);
+		put_unaligned_be48(packet->session.number, at);
+		put_unaligned_be24(packet->src_qpn, at + 6);
+		put_unaligned_be24(packet->session.first_psn, at + 9);
+		at += ROCE_DC_BYTES - sizeof(__be64);
+	}
 	if (parts & (RETH | ATOMIC_ETH)) {
 		put64(&at, request->remote_addr);
 		put32(&at, request->rkey);
@@ -294,8 +337,13 @@ static void write_extensions(const struct roce_packet *packet, u32 parts, u8 *at
 	if (parts & RETH)
 		put32(&at, request->length);
 	if (parts & ATOMIC_ETH) {
-		put64(&at, compares ? request->swap : request->compare_add);
-		put64(&at, compares ? request->compare_add : 0);
+		put64(&at, compares(request) ? request->swap : request->compare_add);
+		put64(&at, compares(request) ? request->compare_add : 0);
+	}
+	if (parts & MASKS) {
+		put32(&at, request->length);
+		put64(&at, request->swap_mask);
+		put64(&at, request->compare_add_mask);
 	}
 	if (parts & AETH)
 		put32(&at, FIELD_PREP(AETH_SYNDROME, packet->syndrome) |

@@ -7,8 +7,13 @@
 #include <rdma/ib_pack.h>
 #include <softhca/link.h>
 
-/* An XRC atomic has the longest headers. */
-#define ROCE_HEADERS_MAX	(IB_BTH_BYTES + IB_EXT_XRC_BYTES + IB_EXT_ATOMICETH_BYTES)
+/* The packets of DC and of masked atomics are not public, so these two headers are our own. */
+#define ROCE_DC_BYTES		20
+#define ROCE_MASKS_BYTES	20
+#define ROCE_SESSION_BITS	48
+/* A masked atomic on DC has the longest headers. */
+#define ROCE_HEADERS_MAX \
+	(IB_BTH_BYTES + ROCE_DC_BYTES + IB_EXT_ATOMICETH_BYTES + ROCE_MASKS_BYTES)
 #define ROCE_PAYLOAD_MAX	SZ_4K
 
 /* An operation that the protocol reserves, or that the cards lack. The responder refuses it. */
@@ -27,9 +32,15 @@ enum roce_kind {
 	ROCE_CONGESTION_NOTICE,
 };
 
+/* A DC initiator's run of requests to one target. dc.c has the model. */
+struct roce_session {
+	u64 number;
+	u32 first_psn;
+};
+
 struct roce_packet {
 	enum roce_kind kind;
-	enum ib_qp_type type;	/* the requester's: RC, UC, UD or XRC_INI */
+	enum ib_qp_type type;	/* the requester's: RC, UC, UD, XRC_INI or DCI */
 	bool first;
 	bool last;
 	bool wants_ack;
@@ -41,7 +52,8 @@ struct roce_packet {
 
 	/* Requests */
 	struct softhca_request request;
-	u32 src_qpn;		/* UD only */
+	u32 src_qpn;		/* UD and DC */
+	struct roce_session session;	/* DC only */
 
 	/* Responses */
 	u8 syndrome;

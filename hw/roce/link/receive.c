@@ -69,17 +69,22 @@ static bool to_connection(struct softhca_port *port, const struct roce_packet *p
 			  struct softhca_fragment *fragment)
 {
 	struct softhca_qp *qp = softhca_port_get_qp(port, packet->dest_qpn);
-	struct roce_connection *conn;
-	bool taken = false;
+	bool taken;
+	void *state;
 
 	softhca_count_traffic(port, false, 1, packet->length);
 	if (!qp)
 		return false;
-	/* Pairs with roce_attach(). No other link serves a RoCE port. */
-	conn = smp_load_acquire(&qp->link_state);
-	if (conn)
-		taken = packet->kind == ROCE_REQUEST ? roce_take_request(conn, packet, fragment) :
-						       roce_take_response(conn, packet, fragment);
+	/* Pairs with roce_attach() and roce_dc_listen(). No other link serves a RoCE port. */
+	state = smp_load_acquire(&qp->link_state);
+	if (!state)
+		taken = false;
+	else if (qp->type == SOFTHCA_QPT_DCT)
+		taken = roce_dc_take_request(state, packet, fragment);
+	else if (packet->kind == ROCE_REQUEST)
+		taken = roce_take_request(state, packet, fragment);
+	else
+		taken = roce_take_response(state, packet, fragment);
 	softhca_put(qp);
 	return taken;
 }
@@ -106,10 +111,10 @@ static bool deliver(struct softhca_port *port, const struct sk_buff *skb,
 	};
 
 	read_addresses(skb, &av, &fragment.sgid);
-	if (packet->type != IB_QPT_UD)
-		return to_connection(port, packet, &fragment);
 	if (skb->dev->type == ARPHRD_ETHER && skb_mac_header_was_set(skb))
 		fragment.smac = eth_hdr(skb)->h_source;
+	if (packet->type != IB_QPT_UD)
+		return to_connection(port, packet, &fragment);
 	return roce_take_datagram(port, &fragment);
 }
 

@@ -57,7 +57,7 @@ static bool can_send(const struct roce_requester *req)
 {
 	const struct roce_wqe *wqe = req->sending;
 
-	if (!wqe || wqe->fault)
+	if (!wqe || wqe->fault || req->paging)
 		return false;
 	/* A read's next part waits for all of the one before. */
 	if (is_read(wqe) && req->next != wqe->psn)
@@ -188,10 +188,15 @@ static void take_data(struct roce_connection *conn, const struct roce_packet *pa
 	if (req->failure)
 		return;
 
-	if (softhca_copy(&sink, payload, length, left == length))
+	if (softhca_copy(&sink, payload, length, left == length)) {
 		advance(conn, 1);
-	else
+	} else if (softhca_is_page_fault(sink.fault)) {
+		/* The rest of the read is asked for again, at the cost of no retry. */
+		go_back(req);
+		req->paging = true;
+	} else {
 		fail(req, IB_WC_LOC_PROT_ERR, sink.fault);
+	}
 }
 
 static bool needs_owner(struct roce_requester *req)
@@ -227,7 +232,7 @@ bool roce_take_response(struct roce_connection *conn, const struct roce_packet *
 	struct softhca_qp *qp = conn->qp;
 
 	scoped_guard(spinlock, &qp->lock) {
-		if (req->closed || !is_live(qp) || packet->type != qp->ib.qp_type ||
+		if (req->closed || !is_live(qp) || packet->type != qp->type ||
 		    !softhca_from_peer(qp, fragment))
 			return false;
 		take_response(conn, packet, fragment->payload);
@@ -276,7 +281,9 @@ static void add_packet(struct roce_connection *conn, struct roce_burst *burst)
 	}
 	packet.wants_ack = packet.last || ahead + 1 == req->window || !((index + 1) % ACK_INTERVAL);
 	if (!roce_burst_add_from(burst, &packet, &source)) {
-		wqe->fault = source.fault;
+		req->paging = softhca_is_page_fault(source.fault);
+		if (!req->paging)
+			wqe->fault = source.fault;
 		return;
 	}
 
@@ -357,8 +364,9 @@ static bool next_step(struct roce_connection *conn, struct roce_burst *burst)
 		fail(req, IB_WC_LOC_PROT_ERR, req->sending->fault);
 	if (req->failure)
 		return true;
-	if (softhca_sq_asleep(conn->qp))
+	if (softhca_sq_asleep(conn->qp) || (req->paging && softhca_qp_is_paging(conn->qp)))
 		return false;
+	req->paging = false;
 
 	if (can_send(req)) {
 		while (can_send(req) && burst->count < ROCE_BURST)
@@ -429,6 +437,8 @@ static void admit(struct roce_connection *conn, struct roce_wqe *wqe)
 		req->acked = wqe->psn;
 		req->next = wqe->psn;
 		req->sent = wqe->psn;
+		if (conn->qp->type == SOFTHCA_QPT_DCI)
+			req->session = roce_session_begin(wqe->psn);
 	}
 	list_add_tail(&wqe->node, &req->wqes);
 	if (!req->sending)

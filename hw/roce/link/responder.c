@@ -11,6 +11,7 @@
 /* Nothing acknowledges a response, so only this many of its packets wait for the netdev. */
 #define RESPONSE_BACKLOG	64
 #define BACKLOG_WAIT_NS		(250 * NSEC_PER_USEC)
+#define PAGE_WAIT_NS		(250 * NSEC_PER_USEC)
 /* The longest that deferred mode holds a response back, with the requester's timer running. */
 #define DEFER_US_MAX	(10 * USEC_PER_MSEC)
 
@@ -61,8 +62,8 @@ static enum softhca_verdict serve(struct roce_connection *conn, const struct roc
 		.request = &res->request,
 		.payload = &sink,
 		.length = length,
-		.type = qp->ib.qp_type == IB_QPT_XRC_TGT ? IB_QPT_XRC_INI : qp->ib.qp_type,
-		.src_qpn = qp->attrs.dest_qpn,
+		.type = softhca_initiator_of(qp->type),
+		.src_qpn = *conn->dest_qpn,
 		.pkey = resp->pkey,
 		.duplicate = res->completed,
 		.av = &resp->av,
@@ -98,7 +99,7 @@ static enum softhca_verdict take_rd_atomic(struct roce_connection *conn,
 	resp->sgid = fragment->sgid;
 	resp->pkey = fragment->pkey;
 	if (softhca_is_atomic(res.request.opcode)) {
-		enum softhca_verdict verdict = serve(conn, &res, &res.original, sizeof(u64));
+		enum softhca_verdict verdict = serve(conn, &res, &res.original, res.request.length);
 
 		if (verdict != SOFTHCA_ACK)
 			return verdict;
@@ -155,7 +156,7 @@ static void take_duplicate(struct roce_connection *conn, const struct roce_packe
 	else if (resp->after_rd_atomic)
 		queue_ack(resp, ROCE_ACK, packet->psn);
 	else
-		queue_ack(resp, ROCE_ACK, psn_add(conn->qp->rq.psn, -1));
+		queue_ack(resp, ROCE_ACK, psn_add(*conn->expected_psn, -1));
 }
 
 static void take_verdict(struct roce_connection *conn, const struct roce_packet *packet,
@@ -183,7 +184,7 @@ static void take_verdict(struct roce_connection *conn, const struct roce_packet 
 	case SOFTHCA_NAK_SEQUENCE:
 		/* All that was in flight behind a gap draws one NAK. */
 		if (!resp->nak_sent)
-			queue_nak(resp, verdict, 0, conn->qp->rq.psn);
+			queue_nak(resp, verdict, 0, *conn->expected_psn);
 		break;
 	default:
 		queue_nak(resp, verdict, fragment->rnr_timer, packet->psn);
@@ -204,6 +205,7 @@ bool roce_take_request(struct roce_connection *conn, const struct roce_packet *p
 	fragment->rd_atomic_pending = resp->rd_atomic_pending;
 	if (resp->rd_atomic_pending >= resp->capacity)
 		fragment->rd_atomic_pending = U32_MAX;
+	fragment->dc_psn = conn->expected_psn;
 	verdict = softhca_respond(conn->qp, conn->port, fragment);
 	if (verdict == SOFTHCA_DROP)
 		return false;
@@ -246,7 +248,8 @@ static void break_off(struct roce_responder *resp, struct roce_rd_atomic *res,
 	queue_nak(resp, verdict, 0, psn);
 }
 
-static void add_response(struct roce_connection *conn, struct roce_burst *burst,
+/* Returns false if the responses have to wait for a page. */
+static bool add_response(struct roce_connection *conn, struct roce_burst *burst,
 			 struct roce_rd_atomic *res)
 {
 	struct roce_packet packet = response(conn, ROCE_ATOMIC_RESPONSE,
@@ -265,14 +268,18 @@ static void add_response(struct roce_connection *conn, struct roce_burst *burst,
 
 		if (verdict != SOFTHCA_ACK) {
 			roce_burst_withdraw(burst);
-			break_off(&conn->responder, res, verdict, packet.psn);
-			return;
+			if (verdict == SOFTHCA_BUSY)
+				pause_for(&conn->responder, PAGE_WAIT_NS);
+			else
+				break_off(&conn->responder, res, verdict, packet.psn);
+			return verdict != SOFTHCA_BUSY;
 		}
 	}
 	softhca_count_traffic(conn->port, true, 1, packet.length);
 	res->offset += packet.length;
 	if (packet.last)
 		end_response(&conn->responder, res);
+	return true;
 }
 
 static void add_responses(struct roce_connection *conn, struct roce_burst *burst)
@@ -284,10 +291,10 @@ static void add_responses(struct roce_connection *conn, struct roce_burst *burst
 	for (u32 rank = 0; resp->due && burst->count < ROCE_BURST;) {
 		struct roce_rd_atomic *res = resource_at(resp, rank);
 
-		if (res->due)
-			add_response(conn, burst, res);
-		else
+		if (!res->due)
 			rank++;
+		else if (!add_response(conn, burst, res))
+			break;
 	}
 	if (resp->due || !resp->ack_due)
 		return;
@@ -337,19 +344,35 @@ static enum hrtimer_restart pause_ended(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-int roce_responder_init(struct roce_connection *conn)
+int roce_responder_init(struct roce_connection *conn, gfp_t gfp)
 {
 	struct roce_responder *resp = &conn->responder;
-	enum ib_qp_type type = conn->qp->ib.qp_type;
+	enum ib_qp_type type = conn->qp->type;
 
 	spin_lock_init(&resp->lock);
 	INIT_WORK(&resp->work, send_responses);
 	hrtimer_setup(&resp->pause, pause_ended, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	if (type == IB_QPT_RC || type == IB_QPT_XRC_TGT)
+	if (type == IB_QPT_RC || type == IB_QPT_XRC_TGT || type == SOFTHCA_QPT_DCT)
 		resp->capacity = conn->port->dev->profile.attrs.max_qp_rd_atom;
-	resp->resources = kcalloc(resp->capacity, sizeof(*resp->resources),
-				  GFP_KERNEL_ACCOUNT);
+	resp->resources = kcalloc(resp->capacity, sizeof(*resp->resources), gfp);
 	return resp->resources ? 0 : -ENOMEM;
+}
+
+/* Forgets the peer, and all that it is owed. */
+void roce_responder_restart(struct roce_connection *conn)
+{
+	struct roce_responder *resp = &conn->responder;
+
+	lockdep_assert_held(&resp->lock);
+	/* Nothing else is looked at in a resource that has no PSNs and is not due. */
+	for (u32 rank = 0; rank < resp->capacity; rank++) {
+		set_due(resp, &resp->resources[rank], false);
+		resp->resources[rank].packets = 0;
+	}
+	resp->rd_atomic_pending = 0;
+	resp->ack_due = false;
+	resp->nak_sent = false;
+	resp->after_rd_atomic = false;
 }
 
 void roce_responder_close(struct roce_connection *conn)

@@ -111,7 +111,7 @@ static void stop_qp(struct softhca_qp *qp, void *unused)
 {
 	guard(spinlock_bh)(&qp->lock);
 	/* QP1 falls silent with its port. */
-	if (qp->ib.qp_type != IB_QPT_GSI && qp->state != IB_QPS_RESET && qp->state != IB_QPS_ERR)
+	if (qp->type != IB_QPT_GSI && qp->state != IB_QPS_RESET && qp->state != IB_QPS_ERR)
 		softhca_qp_fail(qp, IB_QPS_ERR, "the card has had a fatal error", SOFTHCA_INJECTED);
 }
 

@@ -26,6 +26,8 @@ enum softhca_verb {
 	SOFTHCA_VERB_MODIFY_SRQ		= BIT(12),
 	SOFTHCA_VERB_MODIFY_QP		= BIT(13),
 	SOFTHCA_VERB_ATTACH_MCAST	= BIT(14),
+	SOFTHCA_VERB_ALLOC_DM		= BIT(15),
+	SOFTHCA_VERB_MODIFY_CQ		= BIT(16),
 };
 
 /* On while any card has a rule armed. */

@@ -32,6 +32,8 @@ static const char *waits_for(struct softhca_qp *qp, u32 unsent)
 	if (!unsent && !sq->in_flight)
 		return unsignaled && unsignaled >= qp->cap.max_send_wr ?
 		       "unsignalled requests fill the queue, and nothing can free them" : NULL;
+	if (softhca_qp_is_paging(qp))
+		return softhca_page_awaited;
 	if (sq->started && ktime_before(now, sq->hold_issue))
 		return qp->shaker ? "shaking holds it" : "delay_send holds it";
 	if (sq->in_flight && ktime_before(now, sq->hold_finish))
@@ -59,7 +61,7 @@ static void show_receives(struct seq_file *out, struct softhca_qp *qp)
 	if (qp->ib.srq)
 		seq_printf(out, " srqn=%#x", to_softhca_srq(qp->ib.srq)->number);
 	else if (qp->cap.max_recv_wr)
-		seq_printf(out, " rq=%u/%u", qp->codec->rq_fill(qp) + qp->rq.claimed,
+		seq_printf(out, " rq=%u/%u", qp->codec->rq_fill(qp) + qp->rq.message.claimed,
 			   qp->cap.max_recv_wr);
 	if (qp->ib.recv_cq)
 		seq_printf(out, " recv_cqn=%#x", cq_number(qp->ib.recv_cq));
@@ -73,7 +75,7 @@ static void show_qp(struct softhca_qp *qp, void *arg)
 
 	softhca_sq_own(qp);
 	seq_printf(out, "qpn=%#x type=%s state=%s port=%u", qp->ib.qp_num,
-		   softhca_name_of(types, qp->ib.qp_type),
+		   softhca_name_of(types, qp->type),
 		   softhca_name_of(states, READ_ONCE(qp->state)), qp->attrs.port);
 	if (qp->attrs.dest_qpn)
 		seq_printf(out, " dest_qpn=%#x", qp->attrs.dest_qpn);

@@ -187,7 +187,7 @@ static void put_mtus(struct seq_buf *out, struct softhca_qp *qp)
 {
 	u32 port_mtu = ib_mtu_enum_to_int(READ_ONCE(softhca_qp_port(qp)->active_mtu));
 
-	if (softhca_is_datagram(qp->ib.qp_type))
+	if (softhca_is_datagram(qp->type))
 		seq_buf_printf(out, ", port MTU %u", port_mtu);
 	else
 		seq_buf_printf(out, ", path MTU %u, port MTU %u", softhca_qp_mtu(qp), port_mtu);
@@ -232,7 +232,7 @@ void softhca_report_wr_error(struct softhca_qp *qp, struct softhca_wr *wr)
 		put_reason(&out, wr->why, &qp->sq.values);
 	}
 	put_request(&out, &wr->request);
-	if (softhca_is_datagram(qp->ib.qp_type)) {
+	if (softhca_is_datagram(qp->type)) {
 		put_mtus(&out, qp);
 	} else {
 		put_destination(&out, qp, &qp->attrs.av, qp->attrs.dest_qpn);

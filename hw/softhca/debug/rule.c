@@ -111,7 +111,7 @@ u32 softhca_rule_fire(struct softhca_rule *rule, u32 subject)
 static u32 fire_for(struct softhca_qp *qp, enum softhca_rule_kind kind)
 {
 	/* QP1 is the connection manager's: its traffic would upset the count, and it must live. */
-	if (qp->ib.qp_type == IB_QPT_GSI)
+	if (qp->type == IB_QPT_GSI)
 		return 0;
 	return softhca_rule_fire(&softhca_dev_of(qp)->faults->rules[kind], qp->ib.qp_num);
 }

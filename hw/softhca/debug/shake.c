@@ -64,7 +64,7 @@ void softhca_shake(struct softhca_qp *qp)
 		softhca_hold(&qp->sq.hold_finish, draw_delay_us(shaker));
 		shaker->begun += shaker->begun < U16_MAX;
 	}
-	shaker->losing = shaker->flags & SOFTHCA_SHAKE_LOSE && qp->ib.qp_type == IB_QPT_UD &&
+	shaker->losing = shaker->flags & SOFTHCA_SHAKE_LOSE && qp->type == IB_QPT_UD &&
 			 !draw_below(shaker, LOSS);
 }
 

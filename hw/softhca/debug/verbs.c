@@ -9,10 +9,11 @@ const struct softhca_name softhca_verb_names[] = {
 	{ SOFTHCA_VERB_CREATE_AH, "create_ah" },
 	{ SOFTHCA_VERB_OPEN_XRCD, "open_xrcd" },
 	{ SOFTHCA_VERB_ALLOC_PD, "alloc_pd" },
+	{ SOFTHCA_VERB_ALLOC_DM, "alloc_dm" },
 	{ SOFTHCA_VERB_OPEN_DEVICE, "open_device" },
 	{ SOFTHCA_VERB_CREATE_QP | SOFTHCA_VERB_CREATE_SRQ | SOFTHCA_VERB_CREATE_CQ |
 	  SOFTHCA_VERB_CREATE_AH | SOFTHCA_VERB_OPEN_XRCD | SOFTHCA_VERB_ALLOC_PD |
-	  SOFTHCA_VERB_OPEN_DEVICE, "create" },
+	  SOFTHCA_VERB_ALLOC_DM | SOFTHCA_VERB_OPEN_DEVICE, "create" },
 	{ SOFTHCA_VERB_REG_MR, "reg_mr" },
 	{ SOFTHCA_VERB_REREG_MR, "rereg_mr" },
 	{ SOFTHCA_VERB_ALLOC_MR, "alloc_mr" },
@@ -21,10 +22,11 @@ const struct softhca_name softhca_verb_names[] = {
 	  SOFTHCA_VERB_ALLOC_MW, "register" },
 	{ SOFTHCA_VERB_MODIFY_QP, "modify_qp" },
 	{ SOFTHCA_VERB_MODIFY_SRQ, "modify_srq" },
+	{ SOFTHCA_VERB_MODIFY_CQ, "modify_cq" },
 	{ SOFTHCA_VERB_RESIZE_CQ, "resize_cq" },
 	{ SOFTHCA_VERB_ATTACH_MCAST, "attach_mcast" },
-	{ SOFTHCA_VERB_MODIFY_QP | SOFTHCA_VERB_MODIFY_SRQ | SOFTHCA_VERB_RESIZE_CQ |
-	  SOFTHCA_VERB_ATTACH_MCAST, "modify" },
+	{ SOFTHCA_VERB_MODIFY_QP | SOFTHCA_VERB_MODIFY_SRQ | SOFTHCA_VERB_MODIFY_CQ |
+	  SOFTHCA_VERB_RESIZE_CQ | SOFTHCA_VERB_ATTACH_MCAST, "modify" },
 	{ SOFTHCA_RULE_ALL, "all" },
 	{}
 };

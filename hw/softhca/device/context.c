@@ -47,6 +47,14 @@ int softhca_write_reply(struct ib_udata *udata, const void *reply, size_t size)
 }
 EXPORT_SYMBOL_GPL(softhca_write_reply);
 
+static void release_context(struct softhca_context *context)
+{
+	const struct softhca_card_ops *ops = softhca_dev_of(context)->card->ops;
+
+	if (ops->release_context)
+		ops->release_context(context);
+}
+
 static int alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 {
 	struct softhca_context *context = to_softhca_context(ibcontext);
@@ -60,12 +68,16 @@ static int alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 	err = softhca_dev_of(context)->card->ops->setup_context(context, udata);
 	if (err)
 		return err;
-	return softhca_uar_create(context);
+	err = softhca_uar_create(context);
+	if (err)
+		release_context(context);
+	return err;
 }
 
 static void dealloc_ucontext(struct ib_ucontext *ibcontext)
 {
 	softhca_uar_detach(to_softhca_context(ibcontext));
+	release_context(to_softhca_context(ibcontext));
 }
 
 /* Having this at all lets the stock core unplug us; the doorbell pages look after themselves. */

@@ -119,6 +119,7 @@ static void dealloc_driver(struct ib_device *device)
 	struct softhca_dev *dev = to_softhca_dev(device);
 
 	softhca_ports_exit(dev);
+	softhca_null_key_exit(dev);
 	softhca_mtt_exit(dev);
 	softhca_faults_exit(dev);
 	ida_destroy(&dev->pd_numbers);
@@ -154,6 +155,9 @@ static void set_ops(struct softhca_dev *dev)
 		{ &softhca_qp_ops, true },
 		{ &softhca_kernel_ops, true },
 		{ &softhca_cq_resize_ops, dev->card->ops->map_resized_cq },
+		{ &softhca_cq_moderation_ops, attrs->cq_caps.max_cq_moderation_count },
+		{ &softhca_dmabuf_ops, dev->profile.has_dma_buf },
+		{ &softhca_odp_ops, attrs->kernel_cap_flags & IBK_ON_DEMAND_PAGING },
 		{ &softhca_srq_ops, attrs->max_srq },
 		{ &softhca_mw_ops, attrs->device_cap_flags & IB_DEVICE_MEM_WINDOW },
 		{ &softhca_fast_reg_ops, attrs->max_fast_reg_page_list_len },
@@ -201,6 +205,7 @@ static int add_pools(struct softhca_dev *dev)
 		{ "pd", attrs->max_pd, &profile->pd },
 		{ "mpt", attrs->max_mr, &profile->mpt, &dev->mpt_pool },
 		{ "mcg", attrs->max_mcast_grp, &profile->mcg, &dev->group_pool },
+		{ "dm", attrs->max_dm_size, NULL, &dev->dm_pool },
 	};
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(pools); i++) {
@@ -209,7 +214,7 @@ static int add_pools(struct softhca_dev *dev)
 		if (!pools[i].limit)
 			continue;
 		pool = ib_pool_add(&dev->ib, pools[i].name, pools[i].limit,
-				   pools[i].table->parameter);
+				   pools[i].table ? pools[i].table->parameter : NULL);
 		if (IS_ERR(pool))
 			return PTR_ERR(pool);
 		if (pools[i].keep)
@@ -248,6 +253,9 @@ static int dev_register(struct softhca_dev *dev)
 	if (err)
 		return err;
 	err = add_pools(dev);
+	if (err)
+		return err;
+	err = softhca_null_key_init(dev);
 	if (err)
 		return err;
 	softhca_groups_init(dev);

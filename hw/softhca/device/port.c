@@ -9,6 +9,7 @@ unsigned int softhca_port_index(const struct softhca_port *port)
 {
 	return port->dev->slot->index * SOFTHCA_MAX_PORTS + port->number - 1;
 }
+EXPORT_SYMBOL_GPL(softhca_port_index);
 
 static int query_gid(struct ib_device *device, u32 number, int index, union ib_gid *gid)
 {

@@ -95,6 +95,10 @@ static const struct form forms[] = {
 	{ MAP_0F, 0xc1, ANY, X86_XADD, OPERAND_OR_1 },
 	{ MAP_0F, 0xb1, ANY, X86_CMPXCHG, OPERAND_OR_1 },
 	{ MAP_0F, 0xc7, ANY, X86_CMPXCHG8B, TWO_BY_W, .digits = BIT(1) },
+
+	/* What the clock is read with. */
+	{ MAP_PLAIN, 0x8b, ANY, X86_LOAD, OPERAND },
+	{ MAP_0F38, 0xf0, NP | P66, X86_LOADBE, OPERAND },
 };
 
 /* What precedes the opcode */

@@ -18,6 +18,9 @@ enum softhca_x86_operation {
 	X86_VECTOR,
 	X86_MMX,
 	X86_FISTP,
+	/* No stores: @reg is the destination. */
+	X86_LOAD,
+	X86_LOADBE,
 };
 
 struct softhca_x86_store {

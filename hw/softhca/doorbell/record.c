@@ -57,10 +57,22 @@ int softhca_record_map(struct softhca_record *record, struct softhca_context *co
 }
 EXPORT_SYMBOL_GPL(softhca_record_map);
 
+int softhca_record_in_mem(struct softhca_record *record, struct softhca_mem *mem, const char *call,
+			  u64 offset, u32 size)
+{
+	record->mem = softhca_mem_slice(mem, call, "doorbell record", offset, size, size, false);
+	if (IS_ERR(record->mem))
+		return PTR_ERR(record->mem);
+	record->words = softhca_mem_at(record->mem, 0);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(softhca_record_in_mem);
+
 void softhca_record_unmap(struct softhca_record *record)
 {
 	struct softhca_record_page *page = record->page;
 
+	softhca_mem_put(record->mem);
 	if (!page)
 		return;
 	guard(mutex)(&page->context->records_lock);

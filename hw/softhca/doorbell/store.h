@@ -20,6 +20,9 @@ struct softhca_store {
  */
 bool softhca_emulate_store(struct pt_regs *regs, const u8 *code, size_t available, size_t room,
 			   struct softhca_store *store);
+/* Likewise for a plain load into a general register, from the @room bytes at @bytes. */
+bool softhca_emulate_load(struct pt_regs *regs, const u8 *code, size_t available, const u8 *bytes,
+			  size_t room);
 /* Raises the trap that the CPU would, if the thread is being single-stepped. */
 void softhca_report_step(struct pt_regs *regs);
 

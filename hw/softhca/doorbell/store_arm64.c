@@ -172,6 +172,25 @@ bool softhca_emulate_store(struct pt_regs *regs, const u8 *code, size_t availabl
 }
 EXPORT_SYMBOL_IF_KUNIT(softhca_emulate_store);
 
+/* LDR with an unsigned offset, of a W or an X register, which is what the provider reads with. */
+bool softhca_emulate_load(struct pt_regs *regs, const u8 *code, size_t available, const u8 *bytes,
+			  size_t room)
+{
+	u64 value = 0;
+	u32 insn;
+
+	if (compat_user_mode(regs) || available < INSN_BYTES)
+		return false;
+	insn = get_unaligned_le32(code);
+	if ((insn & 0xbfc00000) != 0xb9400000 || BIT(FIELD_GET(INSN_SIZE, insn)) > room)
+		return false;
+	memcpy(&value, bytes, BIT(FIELD_GET(INSN_SIZE, insn)));
+	pt_regs_write_reg(regs, FIELD_GET(INSN_RT, insn), value);
+	regs->pc += INSN_BYTES;
+	regs->pstate &= ~PSR_BTYPE_MASK;
+	return true;
+}
+
 /* With this bit clear, the CPU takes the step's exception before the next instruction. */
 void softhca_report_step(struct pt_regs *regs)
 {

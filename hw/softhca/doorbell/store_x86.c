@@ -291,16 +291,46 @@ static bool store_x87(struct softhca_store *store)
 	return true;
 }
 
-bool softhca_emulate_store(struct pt_regs *regs, const u8 *code, size_t available, size_t room,
-			   struct softhca_store *store)
+static bool decode(struct pt_regs *regs, const u8 *code, size_t available, size_t room,
+		   struct softhca_x86_store *insn)
 {
 	bool long_mode = user_64bit_mode(regs);
-	struct softhca_x86_store insn;
 
 	/* A code segment of the program's own can have a base, or 16-bit instructions. */
 	if (!long_mode && regs->cs != __USER32_CS)
 		return false;
-	if (!softhca_x86_decode(code, available, long_mode, &insn) || insn.size > room)
+	return softhca_x86_decode(code, available, long_mode, insn) && insn->size <= room;
+}
+
+static void step_over(struct pt_regs *regs, const struct softhca_x86_store *insn)
+{
+	regs->ip += insn->length;
+	/* The fault set this, and it would hide a hardware breakpoint on the next instruction. */
+	regs->flags &= ~X86_EFLAGS_RF;
+}
+
+bool softhca_emulate_load(struct pt_regs *regs, const u8 *code, size_t available, const u8 *bytes,
+			  size_t room)
+{
+	struct softhca_x86_store insn;
+	unsigned long *reg;
+
+	if (!decode(regs, code, available, room, &insn) || insn.operation < X86_LOAD)
+		return false;
+	reg = general_register(regs, insn.reg);
+	clear_register(reg, 0, insn.size);
+	for (unsigned int i = 0; i < insn.size; i++)
+		((u8 *)reg)[i] = bytes[insn.operation == X86_LOADBE ? insn.size - 1 - i : i];
+	step_over(regs, &insn);
+	return true;
+}
+
+bool softhca_emulate_store(struct pt_regs *regs, const u8 *code, size_t available, size_t room,
+			   struct softhca_store *store)
+{
+	struct softhca_x86_store insn;
+
+	if (!decode(regs, code, available, room, &insn) || insn.operation >= X86_LOAD)
 		return false;
 
 	store->size = insn.size;
@@ -328,9 +358,7 @@ bool softhca_emulate_store(struct pt_regs *regs, const u8 *code, size_t availabl
 	default:
 		store_general(regs, &insn, store);
 	}
-	regs->ip += insn.length;
-	/* The fault set this, and it would hide a hardware breakpoint on the next instruction. */
-	regs->flags &= ~X86_EFLAGS_RF;
+	step_over(regs, &insn);
 	return true;
 }
 EXPORT_SYMBOL_IF_KUNIT(softhca_emulate_store);

@@ -3,33 +3,63 @@
 #include <linux/unaligned.h>
 
 #include "../internal.h"
+#include "odp.h"
+
+#define WRITES	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
 
 /* A cursor during one copy, with the key of its current SGE held. */
 struct side {
 	struct softhca_cursor *cursor;
 	struct softhca_key *key;
+	/* What else is held for the current span: keys beneath an indirect one, and ODP's lock. */
+	bool resolved;
+	u8 depth;
+	struct softhca_odp *odp;
+	struct softhca_key *inner[SOFTHCA_MAX_INDIRECTION];
 };
 
-static void side_release(struct side *side)
+/* Nothing reads it. */
+static u8 null_sink[PAGE_SIZE];
+
+static __always_inline void side_init(struct side *side, struct softhca_cursor *cursor)
 {
-	if (side->key)
-		softhca_key_put(side->key);
+	side->cursor = cursor;
+	side->key = NULL;
+	side->resolved = false;
+}
+
+static void unresolve(struct side *side)
+{
+	if (side->odp)
+		softhca_odp_unlock(side->odp);
+	while (side->depth)
+		softhca_key_put(side->inner[--side->depth]);
+	side->resolved = false;
+}
+
+static __always_inline void side_release(struct side *side)
+{
+	if (!side->key)
+		return;
+	if (unlikely(side->resolved))
+		unresolve(side);
+	softhca_key_put(side->key);
 	side->key = NULL;
 }
 
-/* Trims *@length to what is contiguous in the kernel's address space. */
-static __always_inline u8 *key_span(const struct softhca_key *key, u64 addr, u32 *length)
+static __always_inline u64 key_offset(const struct softhca_key *key, u64 addr)
 {
-	const struct softhca_mem *mem = key->mem;
-	u64 offset, page_size, run;
+	return addr - key->iova + key->mem_offset;
+}
+
+/* Trims *@length to what is contiguous in the kernel's address space. */
+static __always_inline u8 *mem_span(const struct softhca_mem *mem, u64 offset, u32 *length)
+{
+	u64 page_size = BIT_ULL(mem->page_shift), run;
 	u8 *const *page;
 	u8 *start;
 
-	if (key->kind == SOFTHCA_KEY_DMA)
-		return ib_virt_dma_to_ptr(addr);
-
-	offset = addr - key->iova + key->mem_offset + mem->offset;
-	page_size = BIT_ULL(mem->page_shift);
+	offset += mem->offset;
 	page = &mem->pages[offset >> mem->page_shift];
 	start = *page + (offset & (page_size - 1));
 	for (run = *page + page_size - start; run < *length; run += page_size)
@@ -37,6 +67,83 @@ static __always_inline u8 *key_span(const struct softhca_key *key, u64 addr, u32
 			break;
 	*length = min_t(u64, *length, run);
 	return start;
+}
+
+/*
+ * Follows indirect keys down to one with memory, and makes @rest a range of that. The outermost
+ * key has granted any remote rights, so the others are used as local keys.
+ */
+static const struct softhca_key *descend(struct side *side, struct ib_sge *rest, u32 *length)
+{
+	struct softhca_cursor *cursor = side->cursor;
+	const struct softhca_cursor local = {
+		.pd = cursor->pd,
+		.access = cursor->access & WRITES ? IB_ACCESS_LOCAL_WRITE : 0,
+	};
+	const struct softhca_key *key = side->key;
+
+	while (key->layout) {
+		if (side->depth == SOFTHCA_MAX_INDIRECTION)
+			cursor->fault = "indirect keys are nested too deeply, or form a cycle";
+		else if (!softhca_layout_find(key->layout, key_offset(key, rest->addr), rest))
+			cursor->fault = "the indirect key is longer than its entries";
+		if (cursor->fault)
+			return NULL;
+		*length = min(*length, rest->length);
+		if (softhca_key_get(&local, &(struct ib_sge){ rest->addr, *length, rest->lkey },
+				    &side->inner[side->depth])) {
+			cursor->fault = "an entry of the indirect key names a key that does not grant it";
+			return NULL;
+		}
+		key = side->inner[side->depth++];
+	}
+	return key;
+}
+
+static u8 *null_span(struct softhca_cursor *cursor, u32 *length)
+{
+	*length = min_t(u32, *length, PAGE_SIZE);
+	if (cursor->access & IB_ACCESS_REMOTE_ATOMIC) {
+		cursor->fault = "an atomic's target is under the null key";
+		return NULL;
+	}
+	return cursor->access & WRITES ? null_sink : page_address(ZERO_PAGE(0));
+}
+
+/* The span at the cursor, for a key that is no plain list of pages. */
+static noinline u8 *resolve(struct side *side, u32 *length)
+{
+	struct softhca_cursor *cursor = side->cursor;
+	struct ib_sge rest = {
+		cursor->sge->addr + cursor->offset, cursor->sge->length - cursor->offset
+	};
+	bool write = cursor->access & WRITES;
+	const struct softhca_key *key;
+	u64 offset;
+	u8 *bytes;
+
+	if (side->resolved)
+		unresolve(side);
+	side->resolved = true;
+	side->depth = 0;
+	side->odp = NULL;
+	key = descend(side, &rest, length);
+	if (!key)
+		return NULL;
+	if (key->kind == SOFTHCA_KEY_DMA)
+		return ib_virt_dma_to_ptr(rest.addr);
+	if (key->kind == SOFTHCA_KEY_NULL)
+		return null_span(cursor, length);
+	offset = key_offset(key, rest.addr);
+	if (key->mem)
+		return mem_span(key->mem, offset, length);
+
+	side->odp = key->odp;
+	softhca_odp_lock(key->odp);
+	bytes = softhca_odp_span(key->odp, offset, write, length);
+	if (!bytes)
+		cursor->fault = softhca_page_fault(cursor, key->odp, offset, rest.length, write);
+	return bytes;
 }
 
 /* Takes the key of the current SGE, for a copy that has @left bytes to go. */
@@ -54,6 +161,7 @@ static __always_inline const char *side_hold(struct side *side, u32 left)
 static __always_inline u8 *side_span(struct side *side, u32 left, u32 *length)
 {
 	struct softhca_cursor *cursor = side->cursor;
+	u64 addr;
 
 	if (cursor->offset < cursor->flat_length) {
 		*length = min(*length, cursor->flat_length - cursor->offset);
@@ -76,7 +184,10 @@ static __always_inline u8 *side_span(struct side *side, u32 left, u32 *length)
 		return NULL;
 
 	*length = min(*length, cursor->sge->length - cursor->offset);
-	return key_span(side->key, cursor->sge->addr + cursor->offset, length);
+	addr = cursor->sge->addr + cursor->offset;
+	if (likely(side->key->mem))
+		return mem_span(side->key->mem, key_offset(side->key, addr), length);
+	return side->key->kind == SOFTHCA_KEY_DMA ? ib_virt_dma_to_ptr(addr) : resolve(side, length);
 }
 
 /*
@@ -99,9 +210,11 @@ static void copy_end(u8 *to, const u8 *from, u32 length)
 
 bool softhca_copy(struct softhca_cursor *to, struct softhca_cursor *from, u32 length, bool ends)
 {
-	struct side sink = { to }, source = { from };
+	struct side sink __uninitialized, source __uninitialized;
 
 	lockdep_assert_in_softirq();
+	side_init(&sink, to);
+	side_init(&source, from);
 	while (length) {
 		u32 run = length;
 		const u8 *source_bytes = side_span(&source, length, &run);
@@ -123,26 +236,88 @@ bool softhca_copy(struct softhca_cursor *to, struct softhca_cursor *from, u32 le
 }
 EXPORT_SYMBOL_GPL(softhca_copy);
 
+/* Whether @length bytes could be copied now. Like a copy, it has absent pages brought in. */
+const char *softhca_cursor_probe(const struct softhca_cursor *cursor, u32 length)
+{
+	struct softhca_cursor walker = *cursor;
+	struct side side = { &walker };
+
+	local_bh_disable();
+	while (length) {
+		u32 run = length;
+
+		if (!side_span(&side, length, &run))
+			break;
+		walker.offset += run;
+		length -= run;
+	}
+	side_release(&side);
+	local_bh_enable();
+	return walker.fault;
+}
+
+static u64 masked_result(const struct softhca_request *request, u64 old)
+{
+	u64 mask = request->compare_add_mask, operand = request->compare_add;
+
+	/* The top bit of each field is added apart, so that it carries nowhere. */
+	if (request->opcode == IB_WR_MASKED_ATOMIC_FETCH_AND_ADD)
+		return ((old & ~mask) + (operand & ~mask)) ^ ((old ^ operand) & mask);
+	if ((old ^ operand) & mask)
+		return old;
+	return (old & ~request->swap_mask) | (request->swap & request->swap_mask);
+}
+
+static u64 masked_atomic64(u64 *word, const struct softhca_request *request)
+{
+	u64 old = READ_ONCE(*word);
+
+	while (!try_cmpxchg(word, &old, masked_result(request, old)))
+		cpu_relax();
+	return old;
+}
+
+static u32 masked_atomic32(u32 *word, const struct softhca_request *request)
+{
+	u32 old = READ_ONCE(*word);
+
+	while (!try_cmpxchg(word, &old, lower_32_bits(masked_result(request, old))))
+		cpu_relax();
+	return old;
+}
+
+/*
+ * Works on the word at @cursor, and leaves in *@original the bytes that the requester gets. Words
+ * are in the host's order, but an original of 4 bytes stays as it travels, big-endian.
+ */
 const char *softhca_atomic(struct softhca_cursor *cursor, const struct softhca_request *request,
 			   u64 *original)
 {
+	u32 size = cursor->sge->length, length = size;
 	struct side side = { cursor };
-	u32 length = sizeof(u64);
-	atomic64_t *word;
+	void *word;
 
 	lockdep_assert_in_softirq();
-	word = (atomic64_t *)side_span(&side, length, &length);
-	if (!word)
-		return cursor->fault;
+	word = side_span(&side, size, &length);
 	/* A key with its own iova can put an aligned address on a misaligned word. */
-	if (!IS_ALIGNED((unsigned long)word, sizeof(u64)))
+	if (word && (length < size || !IS_ALIGNED((unsigned long)word, size)))
 		cursor->fault = "the atomic's target is not aligned in memory";
-	else if (request->opcode == IB_WR_ATOMIC_CMP_AND_SWP)
+	if (cursor->fault) {
+		side_release(&side);
+		return cursor->fault;
+	}
+
+	*original = 0;
+	if (request->opcode == IB_WR_ATOMIC_CMP_AND_SWP)
 		*original = atomic64_cmpxchg(word, request->compare_add, request->swap);
-	else
+	else if (request->opcode == IB_WR_ATOMIC_FETCH_AND_ADD)
 		*original = atomic64_fetch_add(request->compare_add, word);
+	else if (size == sizeof(u64))
+		*original = masked_atomic64(word, request);
+	else
+		put_unaligned_be32(masked_atomic32(word, request), original);
 	side_release(&side);
-	return cursor->fault;
+	return NULL;
 }
 
 bool softhca_read_local(struct softhca_qp *qp, u32 lkey, u64 addr, void *to, u32 length)

@@ -49,6 +49,36 @@ void softhca_key_destroy(struct softhca_dev *dev, struct softhca_key *key)
 	ib_pool_uncharge(dev->mpt_pool, 1);
 }
 
+int softhca_null_key_init(struct softhca_dev *dev)
+{
+	struct softhca_key *key;
+
+	if (!dev->profile.null_key)
+		return 0;
+	key = kmalloc(sizeof(*key), GFP_KERNEL);
+	if (!key)
+		return -ENOMEM;
+	*key = (struct softhca_key){
+		.users = ATOMIC_INIT(1),
+		.kind = SOFTHCA_KEY_NULL,
+		.index = SOFTHCA_KEY_INDEX(dev->profile.null_key),
+		.key = dev->profile.null_key,
+		.access = IB_ACCESS_LOCAL_WRITE,
+		.length = U64_MAX,
+	};
+	spin_lock_init(&key->lock);
+	dev->null_key = key;
+	return xa_insert(&dev->keys.entries, key->index, &key->index, GFP_KERNEL);
+}
+
+/* Also after a failed init. No QP is left. */
+void softhca_null_key_exit(struct softhca_dev *dev)
+{
+	if (dev->null_key)
+		xa_erase(&dev->keys.entries, dev->null_key->index);
+	kfree(dev->null_key);
+}
+
 void softhca_key_validate(struct softhca_key *key)
 {
 	lockdep_assert_held(&key->lock);
@@ -89,7 +119,7 @@ const char *softhca_key_check(const struct softhca_key *key, const struct softhc
 
 	if (key->key != sge->lkey)
 		return softhca_no_such_key;
-	if (key->pd != user->pd)
+	if (key->pd != user->pd && key->kind != SOFTHCA_KEY_NULL)
 		return "the key belongs to another protection domain";
 	if (is_window(key) && !(user->access & SOFTHCA_REMOTE_ACCESS))
 		return "a window's key was used as a local key";
@@ -146,8 +176,8 @@ bool softhca_key_is_valid(struct ib_device *device, u32 value)
 	return key && atomic_read(&key->users) > 0;
 }
 
-/* Local and remote invalidation. A key that is already invalid stays so. */
-const char *softhca_key_invalidate(struct softhca_qp *qp, const struct ib_pd *pd, u32 value)
+/* A key that is already invalid stays so. */
+static const char *invalidate(struct softhca_qp *qp, const struct ib_pd *pd, u32 value, bool remote)
 {
 	struct softhca_key *key;
 
@@ -159,8 +189,12 @@ const char *softhca_key_invalidate(struct softhca_qp *qp, const struct ib_pd *pd
 	guard(spinlock_bh)(&key->lock);
 	if (key->pd != pd)
 		return "the key belongs to another protection domain";
-	if (key->kind != SOFTHCA_KEY_FAST && key->kind != SOFTHCA_KEY_WINDOW_2)
+	if (key->kind == SOFTHCA_KEY_INDIRECT) {
+		if (remote ? !key->remote_invalidate : !key->changeable)
+			return "the indirect key was not made to be invalidated so";
+	} else if (key->kind != SOFTHCA_KEY_FAST && key->kind != SOFTHCA_KEY_WINDOW_2) {
 		return "only type 2 windows and fast-registered regions can be invalidated";
+	}
 	if (!atomic_read(&key->users))
 		return NULL;
 	if (key->key != value)
@@ -169,6 +203,17 @@ const char *softhca_key_invalidate(struct softhca_qp *qp, const struct ib_pd *pd
 		return "the window is bound to another QP";
 	softhca_key_revoke(key);
 	return NULL;
+}
+
+const char *softhca_key_invalidate(struct softhca_qp *qp, const struct ib_pd *pd, u32 value)
+{
+	return invalidate(qp, pd, value, false);
+}
+
+const char *softhca_key_invalidate_remotely(struct softhca_qp *qp, const struct ib_pd *pd,
+					    u32 value)
+{
+	return invalidate(qp, pd, value, true);
 }
 
 /* Finds the region that @bind names, and counts one more window on it. */
@@ -186,27 +231,26 @@ static const char *mr_claim(struct softhca_qp *qp, const struct softhca_binding 
 	why = softhca_key_get(&user, &sge, region);
 	if (why)
 		return why;
-	if ((*region)->kind != SOFTHCA_KEY_USER || !atomic_inc_unless_negative(&(*region)->windows))
+	if (((*region)->kind != SOFTHCA_KEY_USER && (*region)->kind != SOFTHCA_KEY_FIXED) ||
+	    !atomic_inc_unless_negative(&(*region)->windows))
 		why = softhca_no_such_key;
 	softhca_key_put(*region);
 	return why;
 }
 
-const char *softhca_mw_bind(struct softhca_qp *qp, const struct softhca_binding *bind)
+static const char *mw_bind(struct softhca_qp *qp, struct softhca_key *window,
+			   const struct softhca_binding *bind)
 {
 	enum softhca_key_kind kind = bind->type == IB_MW_TYPE_1 ? SOFTHCA_KEY_WINDOW_1 :
 								  SOFTHCA_KEY_WINDOW_2;
-	struct softhca_key *window, *region = NULL;
+	struct softhca_key *region = NULL;
 	const char *why;
 
-	guard(rcu)();
-	window = softhca_key_find(qp->ib.device, bind->key);
-	if (!window)
-		return softhca_no_such_key;
-
-	guard(spinlock_bh)(&window->lock);
+	lockdep_assert_held(&window->lock);
 	if (window->pd != qp->ib.pd || window->kind != kind)
 		return "the key is not a window of this type in the QP's protection domain";
+	if (bind->extents > 1 || bind->rounds > 1)
+		return "a window has one entry";
 	if (kind == SOFTHCA_KEY_WINDOW_2 && atomic_read(&window->users))
 		return "a type 2 window must be invalidated before it is bound again";
 	if (kind == SOFTHCA_KEY_WINDOW_2 && !bind->length)
@@ -221,13 +265,30 @@ const char *softhca_mw_bind(struct softhca_qp *qp, const struct softhca_binding 
 		return NULL;
 	window->region = region;
 	window->mem = region->mem;
-	window->mem_offset = bind->mr_addr - region->iova;
+	window->odp = region->odp;
+	window->mem_offset = bind->mr_addr - region->iova + region->mem_offset;
 	window->iova = bind->iova;
 	window->length = bind->length;
 	window->access = bind->access & SOFTHCA_REMOTE_ACCESS;
 	window->qpn = qp->ib.qp_num;
 	softhca_key_validate(window);
 	return NULL;
+}
+
+/* Executes IB_WR_BIND_MW. Only the key tells whether it is a window. */
+const char *softhca_key_bind(struct softhca_qp *qp, struct softhca_wr *wr)
+{
+	struct softhca_key *key;
+
+	guard(rcu)();
+	key = softhca_key_find(qp->ib.device, wr->bind.key);
+	if (!key)
+		return softhca_no_such_key;
+
+	guard(spinlock_bh)(&key->lock);
+	if (key->kind == SOFTHCA_KEY_INDIRECT && key->pd == qp->ib.pd)
+		return softhca_indirect_bind(key, wr);
+	return mw_bind(qp, key, &wr->bind);
 }
 
 struct softhca_mem *softhca_ring_of_key(struct softhca_context *context, const char *call,
@@ -240,7 +301,8 @@ struct softhca_mem *softhca_ring_of_key(struct softhca_context *context, const c
 	key = softhca_key_find(context->ib.device, lkey);
 	if (key) {
 		guard(spinlock_bh)(&key->lock);
-		if (atomic_read(&key->users) && key->kind == SOFTHCA_KEY_USER && key->key == lkey &&
+		if (atomic_read(&key->users) && key->kind == SOFTHCA_KEY_USER && key->mem &&
+		    key->key == lkey &&
 		    container_of_const(key->pd, struct softhca_pd, ib)->context == context) {
 			mem = key->mem;
 			kref_get(&mem->ref);

@@ -4,6 +4,7 @@
 #define SOFTHCA_KEY_H
 
 #include <softhca/link.h>
+#include <softhca/memory.h>
 
 #include "../device/table.h"
 
@@ -13,11 +14,16 @@
 
 enum softhca_key_kind {
 	SOFTHCA_KEY_USER,
+	SOFTHCA_KEY_FIXED,	/* over a dma-buf, or other memory that is an object of its own */
+	SOFTHCA_KEY_INDIRECT,
+	SOFTHCA_KEY_NULL,
 	SOFTHCA_KEY_DMA,	/* all of kernel memory, by virtual address */
 	SOFTHCA_KEY_FAST,
 	SOFTHCA_KEY_WINDOW_1,
 	SOFTHCA_KEY_WINDOW_2,
 };
+
+struct softhca_layout;
 
 /*
  * @users is 0 while the key is invalid, and otherwise 1 plus the copies in progress.
@@ -36,8 +42,15 @@ struct softhca_key {
 	const struct ib_pd *pd;
 	u64 iova;
 	u64 length;
-	struct softhca_mem *mem;	/* a window borrows its region's */
+	/* At most one of these is behind it, from @mem_offset on. A window borrows its region's. */
+	struct softhca_mem *mem;
+	struct softhca_odp *odp;
+	struct softhca_layout *layout;
 	u64 mem_offset;
+
+	/* Of an indirect key: whether a WR may change it, and a peer invalidate it. */
+	bool changeable;
+	bool remote_invalidate;
 
 	spinlock_t lock;		/* serialises validation and invalidation */
 	struct softhca_key *region;	/* of a bound window */
@@ -51,6 +64,8 @@ void softhca_key_destroy(struct softhca_dev *dev, struct softhca_key *key);
 void softhca_key_validate(struct softhca_key *key);
 void softhca_key_revoke(struct softhca_key *key);
 bool softhca_key_is_valid(struct ib_device *device, u32 value);
+int softhca_null_key_init(struct softhca_dev *dev);
+void softhca_null_key_exit(struct softhca_dev *dev);
 
 /* The one reason that cards tell from the rest. */
 extern const char *const softhca_no_such_key;
@@ -60,7 +75,9 @@ const char *softhca_key_check(const struct softhca_key *key, const struct softhc
 			      const struct ib_sge *sge);
 const char *softhca_key_get(const struct softhca_cursor *user, const struct ib_sge *sge,
 			    struct softhca_key **found);
-const char *softhca_mw_bind(struct softhca_qp *qp, const struct softhca_binding *bind);
+const char *softhca_key_bind(struct softhca_qp *qp, struct softhca_wr *wr);
+const char *softhca_key_invalidate_remotely(struct softhca_qp *qp, const struct ib_pd *pd,
+					    u32 value);
 
 static inline void softhca_key_put(struct softhca_key *key)
 {
@@ -75,8 +92,18 @@ static inline struct softhca_key *softhca_key_find(struct ib_device *device, u32
 	return index ? container_of(index, struct softhca_key, index) : NULL;
 }
 
-/* copy.c: the aligned word that @cursor is at, before and after the operation. */
+/* indirect.c. A layout is freed with kvfree(). */
+struct softhca_layout *softhca_layout_alloc(u32 capacity);
+void softhca_layout_clear(struct softhca_layout *layout, u32 rounds);
+bool softhca_layout_add(struct softhca_layout *layout, const struct softhca_extent *extent);
+void softhca_layout_copy(struct softhca_layout *to, const struct softhca_layout *from);
+u64 softhca_layout_length(const struct softhca_layout *layout);
+bool softhca_layout_find(const struct softhca_layout *layout, u64 offset, struct ib_sge *range);
+const char *softhca_indirect_bind(struct softhca_key *key, struct softhca_wr *wr);
+
+/* copy.c. These return NULL, or the cursor's fault. */
 const char *softhca_atomic(struct softhca_cursor *cursor, const struct softhca_request *request,
 			   u64 *original);
+const char *softhca_cursor_probe(const struct softhca_cursor *cursor, u32 length);
 
 #endif /* SOFTHCA_KEY_H */

@@ -8,6 +8,9 @@
 #include "buddy.h"
 #include "../internal.h"
 
+/* One page of this size holds whatever is contiguous. */
+#define CONTIGUOUS_SHIFT	48
+
 struct softhca_mtt_table {
 	struct mutex lock;	/* guards @buddy and @free_segments */
 	struct softhca_buddy buddy;
@@ -125,23 +128,28 @@ void softhca_umem_pages(struct ib_umem *umem, u8 **pages)
 		pages[count++] = page_address(sg_page_iter_page(&iter));
 }
 
-/* Takes over @mtt and @umem, also if it fails. */
-static struct softhca_mem *mem_new(struct softhca_dev *dev, u64 pages, struct softhca_mtt *mtt,
-				   struct ib_umem *umem)
+static struct softhca_mem *mem_new(struct softhca_dev *dev, u64 pages)
 {
 	struct softhca_mem *mem;
 
 	mem = kvzalloc(struct_size(mem, pages, pages), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!mem) {
-		ib_umem_release(umem);
-		softhca_mtt_return(dev, mtt);
+	if (!mem)
 		return ERR_PTR(-ENOMEM);
-	}
 	kref_init(&mem->ref);
 	mem->dev = dev;
-	mem->umem = umem;
-	mem->mtt = *mtt;
 	mem->page_shift = PAGE_SHIFT;
+	return mem;
+}
+
+/* Takes over @mtt, also if it fails. */
+static struct softhca_mem *mem_with_mtt(struct softhca_dev *dev, u64 pages, struct softhca_mtt *mtt)
+{
+	struct softhca_mem *mem = mem_new(dev, pages);
+
+	if (IS_ERR(mem))
+		softhca_mtt_return(dev, mtt);
+	else
+		mem->mtt = *mtt;
 	return mem;
 }
 
@@ -151,7 +159,26 @@ struct softhca_mem *softhca_mem_alloc(struct softhca_dev *dev, const char *call,
 	struct softhca_mtt mtt = {};
 	int err = softhca_mtt_take(dev, call, pages, &mtt);
 
-	return err ? ERR_PTR(err) : mem_new(dev, pages, &mtt, NULL);
+	return err ? ERR_PTR(err) : mem_with_mtt(dev, pages, &mtt);
+}
+
+/* The caller sets @release, and keeps the bytes there until that is called. */
+struct softhca_mem *softhca_mem_contiguous(struct softhca_dev *dev, void *bytes, u64 length)
+{
+	struct softhca_mem *mem = mem_new(dev, 1);
+
+	if (IS_ERR(mem))
+		return mem;
+	mem->page_shift = CONTIGUOUS_SHIFT;
+	mem->pages[0] = bytes;
+	mem->length = length;
+	mem->writable = true;
+	return mem;
+}
+
+static void unpin(struct softhca_mem *mem)
+{
+	ib_umem_release(mem->source);
 }
 
 struct softhca_mem *softhca_mem_pin(struct softhca_dev *dev, const char *call, u64 addr,
@@ -177,9 +204,13 @@ struct softhca_mem *softhca_mem_pin(struct softhca_dev *dev, const char *call, u
 		return ERR_CAST(umem);
 	}
 
-	mem = mem_new(dev, pages, &mtt, umem);
-	if (IS_ERR(mem))
+	mem = mem_with_mtt(dev, pages, &mtt);
+	if (IS_ERR(mem)) {
+		ib_umem_release(umem);
 		return mem;
+	}
+	mem->release = unpin;
+	mem->source = umem;
 	mem->length = length;
 	mem->offset = offset_in_page(addr);
 	mem->writable = umem->writable;
@@ -198,11 +229,68 @@ struct softhca_mem *softhca_ring_pin(struct softhca_dev *dev, const char *call, 
 }
 EXPORT_SYMBOL_GPL(softhca_ring_pin);
 
+struct softhca_mem *softhca_mem_register(struct softhca_dev *dev, const char *call, int dmabuf_fd,
+					 u64 addr, u64 length, int access)
+{
+	int err = softhca_verb_fault(&dev->ib, SOFTHCA_VERB_REG_MR);
+
+	if (err)
+		return ERR_PTR(err);
+	if (dmabuf_fd != SOFTHCA_NO_DMABUF)
+		return softhca_dmabuf_map(dev, call, dmabuf_fd, addr, length);
+	return softhca_mem_pin(dev, call, addr, length, access);
+}
+EXPORT_SYMBOL_GPL(softhca_mem_register);
+
+static void put_whole(struct softhca_mem *slice)
+{
+	softhca_mem_put(slice->source);
+}
+
+struct softhca_mem *softhca_mem_slice(struct softhca_mem *mem, const char *call, const char *what,
+				      u64 offset, u64 length, u32 align, bool writable)
+{
+	struct ib_device *device = &mem->dev->ib;
+	struct softhca_mem *slice;
+	u64 first, last;
+
+	if (!length || offset > mem->length || length > mem->length - offset)
+		return ERR_PTR(ib_refuse(device, -EINVAL, call,
+					 "the %s takes %llu bytes at offset %llu, and its memory has %llu",
+					 what, length, offset, mem->length));
+	if (!IS_ALIGNED((unsigned long)softhca_mem_at(mem, offset), align))
+		return ERR_PTR(ib_refuse(device, -EINVAL, call,
+					 "the %s at offset %llu is not aligned to %u bytes", what,
+					 offset, align));
+	if (writable && !mem->writable)
+		return ERR_PTR(ib_refuse(device, -EINVAL, call,
+					 "the card writes to the %s, whose memory lacks LOCAL_WRITE",
+					 what));
+
+	offset += mem->offset;
+	first = offset >> mem->page_shift;
+	last = (offset + length - 1) >> mem->page_shift;
+	slice = mem_new(mem->dev, last - first + 1);
+	if (IS_ERR(slice))
+		return slice;
+	kref_get(&mem->ref);
+	slice->release = put_whole;
+	slice->source = mem;
+	slice->length = length;
+	slice->offset = offset - (first << mem->page_shift);
+	slice->page_shift = mem->page_shift;
+	slice->writable = mem->writable;
+	memcpy(slice->pages, &mem->pages[first], (last - first + 1) * sizeof(*mem->pages));
+	return slice;
+}
+EXPORT_SYMBOL_GPL(softhca_mem_slice);
+
 static void mem_release(struct kref *ref)
 {
 	struct softhca_mem *mem = container_of(ref, struct softhca_mem, ref);
 
-	ib_umem_release(mem->umem);
+	if (mem->release)
+		mem->release(mem);
 	softhca_mtt_return(mem->dev, &mem->mtt);
 	kvfree(mem);
 }

@@ -13,7 +13,7 @@
 
 struct softhca_shared {
 	struct kref ref;	/* the card's, and one for each mapping; it holds this module */
-	struct mm_struct *mm;	/* that is charged */
+	struct mm_struct *mm;	/* whose locked memory it counts as, if any */
 	u8 *bytes;
 	unsigned long pages;
 	pgoff_t pgoff;
@@ -42,39 +42,51 @@ static void shared_free(struct kref *ref)
 	struct softhca_shared *shared = container_of(ref, struct softhca_shared, ref);
 
 	vfree(shared->bytes);
-	atomic64_sub(shared->pages, &shared->mm->pinned_vm);
-	mmdrop(shared->mm);
+	if (shared->mm) {
+		atomic64_sub(shared->pages, &shared->mm->pinned_vm);
+		mmdrop(shared->mm);
+	}
 	kfree(shared);
 	module_put(THIS_MODULE);
 }
 
-struct softhca_shared *softhca_shared_alloc(struct softhca_dev *dev, const char *call, size_t size)
+/* For what stands for the card's own memory. Only the cgroup pays. */
+struct softhca_shared *softhca_shared_alloc_unlocked(size_t size)
 {
 	static atomic64_t offsets;
 	struct softhca_shared *shared;
-	int err;
 
 	shared = kzalloc(sizeof(*shared), GFP_KERNEL_ACCOUNT);
 	if (!shared)
 		return ERR_PTR(-ENOMEM);
-	shared->pages = PFN_UP(size);
-	err = charge(dev, call, shared->pages);
-	if (err) {
-		kfree(shared);
-		return ERR_PTR(err);
-	}
-
 	__module_get(THIS_MODULE);
 	kref_init(&shared->ref);
 	mutex_init(&shared->lock);
-	mmgrab(current->mm);
-	shared->mm = current->mm;
+	shared->pages = PFN_UP(size);
 	shared->pgoff = FIRST_PGOFF + atomic64_fetch_add(shared->pages, &offsets);
 	shared->bytes = __vmalloc(PAGE_ALIGN(size), GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
 	if (shared->bytes)
 		return shared;
 	kref_put(&shared->ref, shared_free);
 	return ERR_PTR(-ENOMEM);
+}
+
+struct softhca_shared *softhca_shared_alloc(struct softhca_dev *dev, const char *call, size_t size)
+{
+	struct softhca_shared *shared;
+	int err;
+
+	err = charge(dev, call, PFN_UP(size));
+	if (err)
+		return ERR_PTR(err);
+	shared = softhca_shared_alloc_unlocked(size);
+	if (IS_ERR(shared)) {
+		atomic64_sub(PFN_UP(size), &current->mm->pinned_vm);
+		return shared;
+	}
+	mmgrab(current->mm);
+	shared->mm = current->mm;
+	return shared;
 }
 EXPORT_SYMBOL_GPL(softhca_shared_alloc);
 
@@ -135,7 +147,7 @@ int softhca_shared_map(struct softhca_shared *shared, struct ib_device *device,
 		       struct vm_area_struct *vma)
 {
 	if (vma_pages(vma) > shared->pages || !(vma->vm_flags & VM_SHARED))
-		return ib_refuse(device, -EINVAL, "mmap", "the ring is %lu shared pages",
+		return ib_refuse(device, -EINVAL, "mmap", "this memory is %lu shared pages",
 				 shared->pages);
 	vm_flags_set(vma, VM_MIXEDMAP | VM_DONTEXPAND | VM_DONTDUMP);
 	vma->vm_pgoff = shared->pgoff;

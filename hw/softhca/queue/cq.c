@@ -13,9 +13,31 @@ static void cq_notify(struct softhca_cq *cq)
 {
 	lockdep_assert_held(&cq->lock);
 	cq->armed = 0;
+	cq->held_back = 0;
 	cq->last_notified = cq->produced;
 	cq->completion_events++;
 	queue_work(softhca_wq, &cq->work);
+}
+
+/* A timer that is left over from an earlier event finds nothing held back, or is moved. */
+static void cq_moderate(struct softhca_cq *cq)
+{
+	lockdep_assert_held(&cq->lock);
+	if (likely(!cq->moderation_us) || ++cq->held_back >= cq->moderation_count)
+		cq_notify(cq);
+	else if (cq->held_back == 1)
+		hrtimer_start(&cq->moderation_timer, (u64)cq->moderation_us * NSEC_PER_USEC,
+			      HRTIMER_MODE_REL);
+}
+
+static enum hrtimer_restart moderation_ended(struct hrtimer *timer)
+{
+	struct softhca_cq *cq = container_of(timer, struct softhca_cq, moderation_timer);
+
+	guard(spinlock_irqsave)(&cq->lock);
+	if (cq->held_back)
+		cq_notify(cq);
+	return HRTIMER_NORESTART;
 }
 
 static bool cq_is_full(struct softhca_cq *cq)
@@ -38,7 +60,7 @@ static void cq_write(struct softhca_cq *cq, struct softhca_wc *wc)
 	if (solicited)
 		cq->last_solicited = cq->produced;
 	if (cq->armed == IB_CQ_NEXT_COMP || (cq->armed && solicited))
-		cq_notify(cq);
+		cq_moderate(cq);
 }
 
 /* A QP that has lost a completion cannot go on. */
@@ -183,6 +205,7 @@ static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	struct softhca_cq *cq = to_softhca_cq(ibcq);
 
 	softhca_table_remove(&softhca_dev_of(cq)->cqs, cq->entry);
+	hrtimer_cancel(&cq->moderation_timer);
 	disable_work_sync(&cq->work);
 	if (cq->codec->poll_arm)
 		softhca_poller_remove(cq->context, cq->polled_cqn);
@@ -214,6 +237,7 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	cq->flags = attr->flags;
 	spin_lock_init(&cq->lock);
 	INIT_WORK(&cq->work, cq_work);
+	hrtimer_setup(&cq->moderation_timer, moderation_ended, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 
 	cq->entry = softhca_table_reserve(&dev->cqs, &cq->number);
 	if (IS_ERR(cq->entry))
@@ -234,6 +258,29 @@ const struct ib_device_ops softhca_cq_ops = {
 	.destroy_cq = destroy_cq,
 	.req_notify_cq = req_notify_cq,
 	INIT_RDMA_OBJ_SIZE(ib_cq, softhca_cq, ib),
+};
+
+static int modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
+{
+	struct softhca_cq *cq = to_softhca_cq(ibcq);
+	int err;
+
+	err = softhca_verb_fault(ibcq->device, SOFTHCA_VERB_MODIFY_CQ);
+	if (err)
+		return err;
+	err = softhca_check_limit(softhca_dev_of(cq), "modify_cq", "cq_period", period_us,
+				  "max_cq_period",
+				  ibcq->device->attrs.cq_caps.max_cq_moderation_period);
+	if (err)
+		return err;
+	guard(spinlock_irqsave)(&cq->lock);
+	cq->moderation_count = count;
+	cq->moderation_us = period_us;
+	return 0;
+}
+
+const struct ib_device_ops softhca_cq_moderation_ops = {
+	.modify_cq = modify_cq,
 };
 
 /* Leaves in *@ring the one that is no longer needed. */

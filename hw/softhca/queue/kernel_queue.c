@@ -133,7 +133,7 @@ static int encode_send(struct softhca_qp *qp, struct softhca_wr *wr, const struc
 	if (from->opcode < BITS_PER_LONG && lacking & BIT(from->opcode))
 		return -EOPNOTSUPP;
 
-	if (!softhca_is_datagram(qp->ib.qp_type)) {
+	if (!softhca_is_datagram(qp->type)) {
 		encode_operands(wr, from);
 	} else if (READ_ONCE(qp->state) != IB_QPS_ERR) {
 		/* The request that drains a QP in ERR has no address. */

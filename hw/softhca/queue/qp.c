@@ -71,6 +71,8 @@ static bool card_has_type(const struct softhca_dev *dev, enum ib_qp_type type, b
 		return user && dev->profile.attrs.device_cap_flags & IB_DEVICE_XRC;
 	case IB_QPT_XRC_TGT:
 		return dev->profile.attrs.device_cap_flags & IB_DEVICE_XRC;
+	case IB_QPT_DRIVER:
+		return user && dev->profile.has_dc;
 	default:
 		return false;
 	}
@@ -99,15 +101,17 @@ static int qp_number(struct softhca_qp *qp, const struct ib_qp_init_attr *init)
 static int qp_alloc_recv(struct softhca_qp *qp, const struct ib_qp_init_attr *init)
 {
 	u32 max_sge = init->cap.max_recv_sge;
+	struct softhca_recv *recv;
 
 	if (init->qp_type == IB_QPT_XRC_TGT)
 		max_sge = softhca_dev_of(qp)->profile.attrs.max_srq_sge;
 	else if (init->srq)
 		max_sge = to_softhca_srq(init->srq)->attr.max_sge;
-	qp->rq.recv = kzalloc(struct_size(qp->rq.recv, sge, max_sge), GFP_KERNEL_ACCOUNT);
-	if (!qp->rq.recv)
+	recv = kzalloc(struct_size(recv, sge, max_sge), GFP_KERNEL_ACCOUNT);
+	if (!recv)
 		return -ENOMEM;
-	qp->rq.recv->max_sge = max_sge;
+	recv->max_sge = max_sge;
+	qp->rq.message.recv = recv;
 	return 0;
 }
 
@@ -144,7 +148,8 @@ static void qp_free_queues(struct softhca_qp *qp)
 	softhca_mtt_return(dev, &qp->kernel_mtt);
 	kvfree(qp->kernel_sq);
 	kvfree(qp->kernel_rq);
-	kfree(qp->rq.recv);
+	kfree(qp->rq.message.recv);
+	softhca_dct_free(qp);
 	kfree(qp->shaker);
 }
 
@@ -157,7 +162,8 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	err = softhca_verb_fault(&dev->ib, SOFTHCA_VERB_CREATE_QP);
 	if (err)
 		return err;
-	if (init->qp_type >= BITS_PER_LONG || !(dev->network->qp_types & BIT(init->qp_type)))
+	qp->type = init->qp_type == IB_QPT_DRIVER ? SOFTHCA_QPT_DCI : init->qp_type;
+	if (qp->type >= BITS_PER_LONG || !(dev->network->qp_types & BIT(qp->type)))
 		return ib_refuse(&dev->ib, -EOPNOTSUPP, "create_qp",
 				 "the card has no QP of type %u on %s", init->qp_type,
 				 dev->network->name);
@@ -171,6 +177,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 
 	qp->link = dev->network->link;
 	qp->create_flags = init->create_flags;
+	qp->max_msg_sz = dev->profile.port.max_msg_sz;
 	qp->sig_type = init->sq_sig_type;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	spin_lock_init(&qp->lock);
@@ -179,6 +186,8 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	INIT_LIST_HEAD(&qp->sq.backoff.node);
 	INIT_WORK(&qp->work, qp_work);
 	softhca_sq_timer_init(qp);
+	softhca_pager_init(&qp->pager);
+	softhca_dct_init(qp);
 
 	err = qp_number(qp, init);
 	if (err)
@@ -216,6 +225,8 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	disable_work_sync(&qp->work);
 	scoped_guard(sq_owner, qp)
 		softhca_qp_reset(qp);
+	/* No copy is left that could miss a page. */
+	flush_work(&qp->pager.work);
 	qp_free_queues(qp);
 	mem_cgroup_put(qp->memcg);
 	if (qp->creator)

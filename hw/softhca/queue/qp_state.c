@@ -6,6 +6,8 @@
 
 #define TIMER_MASK	0x1f
 #define RETRY_MASK	0x7
+/* In place of the states that a card's own table allows. */
+#define BY_SPECIFICATION	0
 
 void softhca_qp_set_state(struct softhca_qp *qp, enum ib_qp_state state)
 {
@@ -35,16 +37,21 @@ void softhca_qp_fail(struct softhca_qp *qp, enum ib_qp_state state, const char *
 	softhca_qp_stop(qp, state);
 }
 
-/* Nothing more is written for the QP once this returns. */
-void softhca_qp_reset(struct softhca_qp *qp)
+void softhca_qp_detach(struct softhca_qp *qp)
 {
-	u8 port = qp->ib.qp_type == IB_QPT_GSI ? qp->attrs.port : 1;
-
 	lockdep_assert_held(&qp->sq.owner);
 	if (qp->link->detach)
 		qp->link->detach(qp);
 	module_put(qp->link->owner);
 	qp->link = softhca_dev_of(qp)->network->link;
+}
+
+/* Nothing more is written for the QP once this returns. */
+void softhca_qp_reset(struct softhca_qp *qp)
+{
+	u8 port = qp->type == IB_QPT_GSI ? qp->attrs.port : 1;
+
+	softhca_qp_detach(qp);
 	hrtimer_cancel(&qp->timer);
 	softhca_backoff_cancel(qp);
 	scoped_guard(spinlock_bh, &qp->lock) {
@@ -52,7 +59,9 @@ void softhca_qp_reset(struct softhca_qp *qp)
 		/* The port is read without a lock, so it is never 0. */
 		qp->attrs = (struct softhca_qp_attrs){ .port = port };
 		memset_after(&qp->sq, 0, softirq_owned);
-		memset_after(&qp->rq, 0, recv);
+		memset_after(&qp->rq.message, 0, recv);
+		memset_after(&qp->rq, 0, message);
+		softhca_pager_reset(&qp->pager);
 		softhca_cq_forget(qp->ib.send_cq, &qp->ib);
 		softhca_cq_forget(qp->ib.recv_cq, &qp->ib);
 		if (qp->codec->reset_qp)
@@ -98,7 +107,7 @@ static void qp_set_attrs(struct softhca_qp *qp, const struct ib_qp_attr *attr, i
 		attrs->min_rnr_timer = attr->min_rnr_timer & TIMER_MASK;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
 		attrs->max_dest_rd_atomic = read_depth(qp, attr->max_dest_rd_atomic);
-	if (qp->ib.qp_type == IB_QPT_XRC_TGT)
+	if (qp->type == IB_QPT_XRC_TGT)
 		return;
 
 	if (mask & IB_QP_SQ_PSN)
@@ -158,11 +167,14 @@ static enum ib_qp_state next_state(const struct softhca_qp *qp, const struct ib_
 	return mask & IB_QP_STATE ? attr->qp_state : qp->state;
 }
 
-static int check_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask)
+static int check_modify(struct softhca_qp *qp, unsigned long from, const struct ib_qp_attr *attr,
+			int mask)
 {
 	int err;
 
 	lockdep_assert_held(&qp->lock);
+	if (from != BY_SPECIFICATION)
+		return from & BIT(qp->state) ? check_supported(qp, attr, mask) : -EBADFD;
 	if (mask & IB_QP_CUR_STATE && attr->cur_qp_state != qp->state)
 		return ib_refuse(qp->ib.device, -EINVAL, "modify_qp",
 				 "cur_qp_state is %u, but the QP is in state %u",
@@ -179,16 +191,18 @@ static int check_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, in
 }
 
 /* A path may need another link, and setting that up sleeps. */
-static int qp_connect(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask)
+static int qp_connect(struct softhca_qp *qp, unsigned long from, const struct ib_qp_attr *attr,
+		      int mask)
 {
 	const struct softhca_network *network = softhca_dev_of(qp)->network;
 	int err;
 
 	lockdep_assert_held(&qp->sq.owner);
-	if (!(mask & IB_QP_AV) || !network->connect || softhca_is_datagram(qp->ib.qp_type))
+	if (!(mask & IB_QP_AV) || !network->connect || softhca_is_datagram(qp->type) ||
+	    qp->type == SOFTHCA_QPT_DCI)
 		return 0;
 	spin_lock_bh(&qp->lock);
-	err = check_modify(qp, attr, mask);
+	err = check_modify(qp, from, attr, mask);
 	spin_unlock_bh(&qp->lock);
 	if (err)
 		return err;
@@ -196,14 +210,15 @@ static int qp_connect(struct softhca_qp *qp, const struct ib_qp_attr *attr, int 
 }
 
 /* All but a move to RESET. The lock keeps the responder from failing the QP meanwhile. */
-static int qp_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask, bool *reset)
+static int qp_modify(struct softhca_qp *qp, unsigned long from, const struct ib_qp_attr *attr,
+		     int mask, bool *reset)
 {
 	enum ib_qp_state to;
 	int err;
 
 	guard(spinlock_bh)(&qp->lock);
 	to = next_state(qp, attr, mask);
-	err = check_modify(qp, attr, mask);
+	err = check_modify(qp, from, attr, mask);
 	*reset = !err && to == IB_QPS_RESET;
 	if (err || *reset)
 		return err;
@@ -227,9 +242,9 @@ int softhca_qp_admit_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr
 	return softhca_verb_fault(qp->ib.device, SOFTHCA_VERB_MODIFY_QP);
 }
 
-int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+int softhca_modify_qp_from(struct softhca_qp *qp, unsigned long from, const struct ib_qp_attr *attr,
+			   int mask)
 {
-	struct softhca_qp *qp = to_softhca_qp(ibqp);
 	bool reset = false;
 	int err;
 
@@ -238,14 +253,21 @@ int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, str
 		return err;
 
 	softhca_sq_own(qp);
-	err = qp_connect(qp, attr, mask);
+	err = qp_connect(qp, from, attr, mask);
 	if (!err)
-		err = qp_modify(qp, attr, mask, &reset);
+		err = qp_modify(qp, from, attr, mask, &reset);
 	if (reset)
 		softhca_qp_reset(qp);
 	softhca_sq_run_and_release(qp);
 	return err;
 }
+EXPORT_SYMBOL_GPL(softhca_modify_qp_from);
+
+int softhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+{
+	return softhca_modify_qp_from(to_softhca_qp(ibqp), BY_SPECIFICATION, attr, mask);
+}
+EXPORT_SYMBOL_GPL(softhca_modify_qp);
 
 int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		     struct ib_qp_init_attr *init)
@@ -259,7 +281,7 @@ int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	*attr = (struct ib_qp_attr){
 		.qp_state = qp->state,
 		.cur_qp_state = qp->state,
-		.path_mtu = softhca_is_datagram(ibqp->qp_type) ? dev->profile.port.max_mtu :
+		.path_mtu = softhca_is_datagram(qp->type) ? dev->profile.port.max_mtu :
 								 attrs->path_mtu,
 		.qkey = attrs->qkey,
 		.rq_psn = qp->rq.psn,
@@ -294,3 +316,4 @@ int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	};
 	return 0;
 }
+EXPORT_SYMBOL_GPL(softhca_query_qp);

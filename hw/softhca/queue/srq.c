@@ -45,6 +45,8 @@ static int destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 
 	softhca_table_remove(&softhca_dev_of(srq)->srqs, srq->entry);
 	disable_work_sync(&srq->limit_work);
+	if (srq->context && softhca_dev_of(srq)->card->ops->release_srq)
+		softhca_dev_of(srq)->card->ops->release_srq(srq);
 	softhca_mem_put(srq->ring);
 	softhca_record_unmap(&srq->record);
 	kvfree(srq->kernel);

@@ -17,7 +17,7 @@ static __always_inline void address(struct softhca_qp *qp, struct softhca_wr *wr
 
 	fragment->sender = qp;
 	fragment->request = &wr->request;
-	fragment->type = qp->ib.qp_type;
+	fragment->type = qp->type;
 	fragment->src_qpn = qp->ib.qp_num;
 	fragment->mtu = softhca_qp_mtu(qp);
 	if (softhca_is_datagram(fragment->type)) {
@@ -66,7 +66,7 @@ static int take_verdict(struct softhca_qp *qp, enum softhca_verdict verdict,
 {
 	if (unlikely(verdict == SOFTHCA_CQ_FULL))
 		return wait_for_cq(qp, fragment);
-	if (verdict < SOFTHCA_SENDER_FAULT && !softhca_is_reliable(qp->ib.qp_type)) {
+	if (verdict < SOFTHCA_SENDER_FAULT && !softhca_is_reliable(qp->type)) {
 		if (unlikely(verdict != SOFTHCA_ACK))
 			softhca_report_drop(qp, fragment);
 		return IB_WC_SUCCESS;

@@ -16,7 +16,9 @@ bool softhca_xrc_target_get(struct softhca_qp *qp, u32 srqn, struct softhca_targ
 		softhca_put(srq);
 		return false;
 	}
-	*target = (struct softhca_target){ .srq = srq, .pd = srq->ib.pd, .cq = srq->ib.ext.cq };
+	target->srq = srq;
+	target->pd = srq->ib.pd;
+	target->cq = srq->ib.ext.cq;
 	return true;
 }
 
@@ -24,18 +26,19 @@ bool softhca_xrc_target_get(struct softhca_qp *qp, u32 srqn, struct softhca_targ
 bool softhca_recv_claim(struct softhca_qp *qp, const struct softhca_target *target)
 {
 	u32 srqn = target->srq ? target->srq->number : 0;
-	struct softhca_recv *recv = qp->rq.recv;
+	struct softhca_message *message = target->message;
+	struct softhca_recv *recv = message->recv;
 
 	lockdep_assert_held(&qp->lock);
-	if (qp->rq.claimed && qp->rq.srqn == srqn)
+	if (message->claimed && message->srqn == srqn)
 		return true;
 	recv->length = 0;
 	recv->num_sge = 0;
 	recv->malformed = false;
-	qp->rq.srqn = srqn;
-	qp->rq.claimed = target->srq ? softhca_srq_take(target->srq, recv) :
-				       qp->codec->take_recv(qp, recv);
-	return qp->rq.claimed;
+	message->srqn = srqn;
+	message->claimed = target->srq ? softhca_srq_take(target->srq, recv) :
+					 qp->codec->take_recv(qp, recv);
+	return message->claimed;
 }
 
 static bool pkeys_match(u16 a, u16 b)
@@ -49,7 +52,7 @@ int softhca_recv_pkey_index(struct softhca_qp *qp, u16 pkey)
 {
 	const struct softhca_port *port = softhca_qp_port(qp);
 
-	if (qp->ib.qp_type != IB_QPT_GSI)
+	if (qp->type != IB_QPT_GSI)
 		return pkeys_match(softhca_port_pkey(port, qp->attrs.pkey_index), pkey) ?
 		       qp->attrs.pkey_index : -ENOENT;
 	for (int index = 0; index < SOFTHCA_PKEYS; index++)
@@ -65,11 +68,11 @@ static void describe_message(struct softhca_qp *qp, const struct softhca_fragmen
 
 	wc->solicited = request->solicited;
 	wc->data = fragment->cqe_data;
-	wc->ib.byte_len = qp->rq.received;
 	wc->ib.slid = fragment->slid;
 	wc->ib.sl = fragment->av->sl;
 	wc->ib.pkey_index = softhca_recv_pkey_index(qp, fragment->pkey);
-	wc->ib.src_qp = qp->attrs.dest_qpn;
+	wc->names_sender = qp->type == SOFTHCA_QPT_DCT;
+	wc->ib.src_qp = wc->names_sender ? fragment->src_qpn : qp->attrs.dest_qpn;
 
 	if (request->opcode == IB_WR_RDMA_WRITE_WITH_IMM)
 		wc->ib.opcode = IB_WC_RECV_RDMA_WITH_IMM;
@@ -81,7 +84,7 @@ static void describe_message(struct softhca_qp *qp, const struct softhca_fragmen
 		wc->ib.ex.imm_data = request->imm_data;
 	}
 
-	if (!softhca_is_datagram(qp->ib.qp_type))
+	if (!softhca_is_datagram(qp->type))
 		return;
 	wc->ib.src_qp = fragment->src_qpn;
 	if (fragment->av->global)
@@ -117,19 +120,20 @@ static void describe_error(struct softhca_qp *qp, const struct softhca_fragment 
 void softhca_recv_complete(struct softhca_qp *qp, const struct softhca_target *target,
 			   const struct softhca_fragment *fragment, enum ib_wc_status status)
 {
+	struct softhca_message *message = target->message;
 	struct softhca_port *port = softhca_qp_port(qp);
 	struct softhca_wc wc = {
 		.ib = {
-			.wr_id = qp->rq.recv->id,
+			.wr_id = message->recv->id,
 			.status = status,
 			.opcode = IB_WC_RECV,
+			.byte_len = status == IB_WC_SUCCESS ? message->received : 0,
 			.qp = &qp->ib,
 			.port_num = port->number,
 		},
 		.qpn = qp->ib.qp_num,
-		.srqn = qp->rq.srqn,
-		.user_index = qp->ib.qp_type == IB_QPT_XRC_TGT ? target->srq->user_index :
-								 qp->user_index,
+		.srqn = message->srqn,
+		.user_index = qp->type == IB_QPT_XRC_TGT ? target->srq->user_index : qp->user_index,
 	};
 
 	lockdep_assert_held(&qp->lock);
@@ -137,7 +141,7 @@ void softhca_recv_complete(struct softhca_qp *qp, const struct softhca_target *t
 		describe_message(qp, fragment, &wc);
 	else
 		describe_error(qp, fragment, &wc);
-	qp->rq.claimed = false;
+	message->claimed = false;
 	softhca_cq_complete(target->cq, &wc);
 }
 
@@ -148,9 +152,9 @@ bool softhca_recv_flush_one(struct softhca_qp *qp)
 	bool found;
 
 	lockdep_assert_held(&qp->lock);
-	if (qp->ib.qp_type == IB_QPT_XRC_INI || !softhca_target_get(qp, qp->rq.srqn, &target))
+	if (qp->type == IB_QPT_XRC_INI || !softhca_target_get(qp, qp->rq.message.srqn, &target))
 		return false;
-	found = target.srq ? qp->rq.claimed : softhca_recv_claim(qp, &target);
+	found = target.srq ? target.message->claimed : softhca_recv_claim(qp, &target);
 	if (found)
 		softhca_recv_complete(qp, &target, NULL, IB_WC_WR_FLUSH_ERR);
 	softhca_target_put(qp, &target);

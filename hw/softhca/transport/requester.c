@@ -24,6 +24,7 @@
 #define WRITES	(BIT(IB_WR_RDMA_WRITE) | BIT(IB_WR_RDMA_WRITE_WITH_IMM))
 #define RD_ATOMIC (BIT(IB_WR_RDMA_READ) | BIT(IB_WR_ATOMIC_CMP_AND_SWP) | \
 		   BIT(IB_WR_ATOMIC_FETCH_AND_ADD))
+#define MASKED	(BIT(IB_WR_MASKED_ATOMIC_CMP_AND_SWP) | BIT(IB_WR_MASKED_ATOMIC_FETCH_AND_ADD))
 #define KEY_OPS	(BIT(IB_WR_LOCAL_INV) | BIT(IB_WR_BIND_MW))
 
 static bool is_local(enum ib_wr_opcode opcode)
@@ -38,14 +39,17 @@ static bool opcode_is_legal(const struct softhca_qp *qp, enum ib_wr_opcode opcod
 
 	if (opcode == SOFTHCA_WR_NOP)
 		return true;
-	if (!softhca_is_datagram(qp->ib.qp_type)) {
+	if (!softhca_is_datagram(qp->type)) {
 		legal |= WRITES | KEY_OPS;
 		if (qp->kernel_sq)
 			legal |= BIT_ULL(IB_WR_REG_MR) |
 				 softhca_dev_of(qp)->network->kernel_opcodes;
 	}
-	if (softhca_is_reliable(qp->ib.qp_type))
+	if (softhca_is_reliable(qp->type))
 		legal |= RD_ATOMIC | BIT(IB_WR_SEND_WITH_INV);
+	if (unlikely(softhca_is_masked_atomic(opcode)) && legal & RD_ATOMIC && !qp->kernel_sq &&
+	    softhca_dev_of(qp)->profile.has_masked_atomics)
+		legal |= MASKED;
 	return opcode < BITS_PER_LONG && legal & BIT(opcode);
 }
 
@@ -58,27 +62,37 @@ static void check_wr(struct softhca_qp *qp, struct softhca_wr *wr, u32 done)
 		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "the QP's type has no such operation");
 	else if (softhca_is_rd_atomic(request->opcode) && wr->inline_length)
 		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "a read or an atomic cannot be inline");
-	else if (softhca_is_atomic(request->opcode) && request->length != sizeof(u64))
+	else if (softhca_is_atomic(request->opcode) && !softhca_is_atomic_size(request))
 		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR, "an atomic's result takes 8 bytes");
-	else if (request->length > softhca_dev_of(qp)->profile.port.max_msg_sz)
+	else if (request->length > qp->max_msg_sz)
 		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR, "the message is longer than max_msg_sz");
-	else if (softhca_is_datagram(qp->ib.qp_type) && request->length > softhca_qp_mtu(qp))
+	else if (softhca_is_datagram(qp->type) && request->length > softhca_qp_mtu(qp))
 		softhca_wr_reject(wr, IB_WC_LOC_LEN_ERR, "the datagram exceeds the card's MTU");
 	else if (done && done >= request->length)
 		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "the WQE changed while it was in use");
 }
 
-/* A card reads a message before it sends it, so a bad key fails whatever the peer does. */
-static void check_source(struct softhca_qp *qp, struct softhca_wr *wr)
+/*
+ * A card reads a message before it sends it, so a bad key fails whatever the peer does. Returns
+ * false while its first pages are being brought in.
+ */
+static bool check_source(struct softhca_qp *qp, struct softhca_wr *wr)
 {
 	struct softhca_cursor source = softhca_cursor_local(qp, wr, 0, 0);
 	const char *why;
 
 	if (!wr->num_sge || softhca_is_rd_atomic(wr->request.opcode))
-		return;
+		return true;
 	why = softhca_cursor_check(&source);
-	if (why)
-		softhca_wr_reject(wr, IB_WC_LOC_PROT_ERR, why);
+	if (!why && softhca_dev_pages(softhca_dev_of(qp)))
+		why = softhca_cursor_probe(&source,
+					   min_t(u32, wr->request.length, SOFTHCA_FRAGMENT_MAX));
+	if (likely(!why))
+		return true;
+	if (softhca_is_page_fault(why))
+		return false;
+	softhca_wr_reject(wr, IB_WC_LOC_PROT_ERR, why);
+	return true;
 }
 
 static void execute_local(struct softhca_qp *qp, struct softhca_wr *wr)
@@ -90,7 +104,7 @@ static void execute_local(struct softhca_qp *qp, struct softhca_wr *wr)
 	else if (wr->request.opcode == IB_WR_LOCAL_INV)
 		why = softhca_key_invalidate(qp, qp->ib.pd, wr->request.invalidate_rkey);
 	else if (wr->request.opcode == IB_WR_BIND_MW)
-		why = softhca_mw_bind(qp, &wr->bind);
+		why = softhca_key_bind(qp, wr);
 	else if (wr->request.opcode == IB_WR_REG_MR)
 		why = softhca_fast_register(qp, &wr->bind);
 	if (why)
@@ -110,6 +124,10 @@ static enum ib_wc_opcode wc_opcode(enum ib_wr_opcode opcode)
 		return IB_WC_COMP_SWAP;
 	case IB_WR_ATOMIC_FETCH_AND_ADD:
 		return IB_WC_FETCH_ADD;
+	case IB_WR_MASKED_ATOMIC_CMP_AND_SWP:
+		return IB_WC_MASKED_COMP_SWAP;
+	case IB_WR_MASKED_ATOMIC_FETCH_AND_ADD:
+		return IB_WC_MASKED_FETCH_ADD;
 	case IB_WR_LOCAL_INV:
 		return IB_WC_LOCAL_INV;
 	case IB_WR_BIND_MW:
@@ -161,7 +179,7 @@ static void fail_qp(struct softhca_qp *qp, struct softhca_wr *wr)
 {
 	softhca_report_wr_error(qp, wr);
 	guard(spinlock_bh)(&qp->lock);
-	softhca_qp_stop(qp, softhca_is_reliable(qp->ib.qp_type) ? IB_QPS_ERR : IB_QPS_SQE);
+	softhca_qp_stop(qp, softhca_is_reliable(qp->type) ? IB_QPS_ERR : IB_QPS_SQE);
 }
 
 static void report_wr(struct softhca_qp *qp, const struct softhca_wr *wr)
@@ -274,8 +292,10 @@ static void delay_posted(struct softhca_qp *qp, struct softhca_wr *wr, u32 delay
 		softhca_sq_sleep(qp, (u64)delay_us * NSEC_PER_USEC);
 }
 
-static bool may_start(const struct softhca_qp *qp, const struct softhca_wr *wr)
+static bool may_start(struct softhca_qp *qp, const struct softhca_wr *wr)
 {
+	if (qp->type == SOFTHCA_QPT_DCI && !softhca_dci_connect(qp, wr))
+		return false;
 	if (wr->fenced && qp->sq.rd_atomic)
 		return false;
 	/* Like the real cards, a QP whose read depth is 0 still issues one. */
@@ -329,9 +349,8 @@ static u32 issue_step(struct softhca_qp *qp, struct softhca_wr *wr, u32 delay_us
 	}
 
 	if (!sq->started) {
-		if (!may_start(qp, wr))
+		if (!may_start(qp, wr) || !check_source(qp, wr))
 			return 0;
-		check_source(qp, wr);
 		softhca_wr_begins(qp, wr);
 		sq->started = true;
 		sq->why = wr->why;

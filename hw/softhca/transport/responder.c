@@ -8,11 +8,13 @@
  *   check_sequence   the PSN; not for datagrams
  *   execute          the operation, its keys and its receive
  *
- * Between the fragments of a message, qp->rq holds which kind is open and how much has come. A
+ * Between the fragments of a message, a softhca_message holds which kind is open and how much has come. A
  * read or an atomic is only granted here; the link has it served later, fragment by fragment.
  *
  * A reliable QP meets a bad request with a NAK and moves to ERR. The others drop it, and fail
- * only if their own receive WR is at fault.
+ * only if their own receive WR is at fault. A DC target serves many, so it only sends the NAK.
+ *
+ * A fragment that misses a page of its sink leaves no trace but bytes that will come again.
  */
 #include "../internal.h"
 
@@ -34,19 +36,35 @@ struct arrival {
 	softhca_explain(in_->qp, in_->fragment, why, __VA_ARGS__);	\
 })
 
+static void end_message(struct softhca_message *message)
+{
+	message->in_send = false;
+	message->in_write = false;
+}
+
+static bool is_dc_target(const struct arrival *in)
+{
+	return in->qp->type == SOFTHCA_QPT_DCT;
+}
+
 static enum softhca_verdict reject(struct arrival *in, enum softhca_verdict verdict,
 				   const char *why)
 {
 	in->fragment->why = why;
-	if (softhca_is_reliable(in->qp->ib.qp_type))
+	if (softhca_is_reliable(in->qp->type))
 		return verdict;
-	in->qp->rq.in_send = false;
-	in->qp->rq.in_write = false;
+	end_message(&in->qp->rq.message);
 	return verdict == SOFTHCA_SENDER_FAULT ? verdict : SOFTHCA_DROP;
 }
 
 static void fail(struct arrival *in, const char *what, const char *why)
 {
+	if (is_dc_target(in)) {
+		softhca_report_qp_error(in->qp, what, why);
+		if (in->target.message)
+			end_message(in->target.message);
+		return;
+	}
 	softhca_qp_fail(in->qp, IB_QPS_ERR, what, why);
 	in->qp->rq.sent_nak = true;
 }
@@ -62,9 +80,10 @@ static enum softhca_verdict nak(struct arrival *in, enum softhca_verdict verdict
 		softhca_count(in->port, SOFTHCA_RESP_ACCESS_ERRORS);
 	else
 		softhca_count(in->port, SOFTHCA_RESP_INVALID_REQUESTS);
-	if (softhca_is_reliable(in->qp->ib.qp_type)) {
+	if (softhca_is_reliable(in->qp->type)) {
 		fail(in, ib_event_msg(event), why);
-		softhca_qp_raise(in->qp, event);
+		if (!is_dc_target(in))
+			softhca_qp_raise(in->qp, event);
 	}
 	return reject(in, verdict, why);
 }
@@ -98,6 +117,22 @@ static enum softhca_verdict fail_receive(struct arrival *in, enum softhca_verdic
 	return reject(in, verdict, why);
 }
 
+static enum softhca_verdict nak_rnr(struct arrival *in, const char *why)
+{
+	if (softhca_is_reliable(in->qp->type))
+		softhca_count(in->port, SOFTHCA_RNR_NAKS_SENT);
+	in->fragment->rnr_timer = in->qp->attrs.min_rnr_timer;
+	return reject(in, SOFTHCA_NAK_RNR, why);
+}
+
+/* A fault costs a sender nearby one RNR retry, however slow this machine is to serve it. */
+static enum softhca_verdict wait_for_page(struct arrival *in, const char *why)
+{
+	if (why == softhca_page_awaited && in->fragment->sender)
+		return reject(in, SOFTHCA_BUSY, why);
+	return nak_rnr(in, "the responder is bringing in a page");
+}
+
 static enum softhca_verdict claim_receive(struct arrival *in)
 {
 	struct softhca_fragment *fragment = in->fragment;
@@ -117,19 +152,17 @@ static enum softhca_verdict claim_receive(struct arrival *in)
 				    status, SOFTHCA_INJECTED);
 	}
 	softhca_count(in->port, SOFTHCA_OUT_OF_BUFFER);
-	if (softhca_is_reliable(in->qp->ib.qp_type))
-		softhca_count(in->port, SOFTHCA_RNR_NAKS_SENT);
-	else if (softhca_is_datagram(in->qp->ib.qp_type))
+	if (softhca_is_datagram(in->qp->type))
 		softhca_count(in->port, SOFTHCA_DATAGRAMS_WITHOUT_RECV);
-	fragment->rnr_timer = in->qp->attrs.min_rnr_timer;
-	return reject(in, SOFTHCA_NAK_RNR, "the responder has no receive posted");
+	return nak_rnr(in, "the responder has no receive posted");
 }
 
 static bool same_transport(enum ib_qp_type sender, enum ib_qp_type receiver)
 {
-	if (sender == IB_QPT_XRC_INI || receiver == IB_QPT_XRC_INI)
-		return receiver == IB_QPT_XRC_TGT;
-	return sender == receiver || (softhca_is_datagram(sender) && softhca_is_datagram(receiver));
+	if (receiver == IB_QPT_XRC_INI || receiver == SOFTHCA_QPT_DCI)
+		return false;
+	return sender == softhca_initiator_of(receiver) ||
+	       (softhca_is_datagram(sender) && softhca_is_datagram(receiver));
 }
 
 /* Returns why the fragment is not from the address that the QP is connected to, or NULL. */
@@ -173,7 +206,7 @@ static const char *check_address(const struct arrival *in)
 {
 	struct softhca_qp *qp = in->qp;
 
-	if (!same_transport(in->fragment->type, qp->ib.qp_type))
+	if (!same_transport(in->fragment->type, qp->type))
 		return "the peer QP is of another type";
 	if (in->port->number != qp->attrs.port)
 		return explain(in, "the peer QP is on another port", "it is on %u, and not on %u",
@@ -184,7 +217,12 @@ static const char *check_address(const struct arrival *in)
 			       in->fragment->pkey,
 			       softhca_port_pkey(in->port, qp->attrs.pkey_index));
 	}
-	if (!softhca_is_datagram(qp->ib.qp_type))
+	/* The key is the target's secret, so the sender is not told it. */
+	if (is_dc_target(in))
+		return in->request->dc_key == qp->dc_key ? NULL :
+		       explain(in, "the DC access keys do not match", "%#llx was sent",
+			       in->request->dc_key);
+	if (!softhca_is_datagram(qp->type))
 		return check_sender(qp, in->fragment);
 	if (in->request->qkey != qp->attrs.qkey) {
 		softhca_count(in->port, SOFTHCA_QKEY_VIOLATIONS);
@@ -204,17 +242,15 @@ static enum softhca_verdict reject_psn(struct arrival *in, enum softhca_verdict 
 	return reject(in, verdict, why);
 }
 
-static enum softhca_verdict check_sequence(struct arrival *in)
+static enum softhca_verdict check_sequence(struct arrival *in, u32 *expected)
 {
 	const struct softhca_fragment *fragment = in->fragment;
-	struct softhca_rq *rq = &in->qp->rq;
-	u32 ahead = (fragment->psn - rq->psn) & SOFTHCA_NUMBER_MASK;
+	u32 ahead = (fragment->psn - *expected) & SOFTHCA_NUMBER_MASK;
 
 	/* UC takes up again at the start of any message. */
-	if (in->qp->ib.qp_type == IB_QPT_UC && fragment->first) {
-		rq->psn = fragment->psn;
-		rq->in_send = false;
-		rq->in_write = false;
+	if (in->qp->type == IB_QPT_UC && fragment->first) {
+		*expected = fragment->psn;
+		end_message(&in->qp->rq.message);
 		return SOFTHCA_ACK;
 	}
 	if (!ahead)
@@ -243,7 +279,7 @@ static const char *explain_mtu(struct arrival *in, u32 mtu)
 }
 
 static struct softhca_cursor remote_cursor(const struct arrival *in, const struct ib_sge *sge,
-					   u32 offset, u32 access)
+					   u32 offset, u32 access, u8 paging)
 {
 	return (struct softhca_cursor){
 		.sge = sge,
@@ -253,6 +289,8 @@ static struct softhca_cursor remote_cursor(const struct arrival *in, const struc
 		.pd = in->target.pd,
 		.qpn = in->qp->ib.qp_num,
 		.access = access,
+		.paging = paging,
+		.qp = in->qp,
 	};
 }
 
@@ -262,7 +300,7 @@ static bool scatter(struct arrival *in, struct softhca_cursor *sink)
 	struct softhca_fragment *fragment = in->fragment;
 	union rdma_network_hdr header;
 
-	if (softhca_is_datagram(in->qp->ib.qp_type) && fragment->av->global) {
+	if (softhca_is_datagram(in->qp->type) && fragment->av->global) {
 		struct softhca_cursor source = softhca_cursor_flat(&header, sizeof(header));
 
 		source.offset = in->port->dev->network->write_header(fragment, &header);
@@ -286,8 +324,8 @@ static bool goes_into_cqe(const struct arrival *in, const struct softhca_cursor 
 static const char *explain_length(struct arrival *in)
 {
 	const struct softhca_fragment *fragment = in->fragment;
-	const struct softhca_rq *rq = &in->qp->rq;
-	u64 length = (u64)rq->received + fragment->length;
+	const struct softhca_message *message = in->target.message;
+	u64 length = (u64)message->received + fragment->length;
 
 	if (!fragment->last && fragment->sender)
 		length = in->request->length;
@@ -295,14 +333,14 @@ static const char *explain_length(struct arrival *in)
 		       "it takes %llu bytes%s%s, and the buffer has %llu", length,
 		       fragment->last || fragment->sender ? "" : " or more",
 		       softhca_is_datagram(fragment->type) ? " with the 40 of a GRH" : "",
-		       rq->recv->length);
+		       message->recv->length);
 }
 
 static enum softhca_verdict take_send(struct arrival *in)
 {
 	struct softhca_fragment *fragment = in->fragment;
 	struct softhca_qp *qp = in->qp;
-	struct softhca_rq *rq = &qp->rq;
+	struct softhca_message *message = in->target.message;
 	u8 data[SOFTHCA_CQE_DATA] __uninitialized;
 	struct softhca_cursor sink;
 	const char *why;
@@ -312,30 +350,33 @@ static enum softhca_verdict take_send(struct arrival *in)
 
 		if (verdict != SOFTHCA_ACK)
 			return verdict;
-		rq->received = softhca_is_datagram(qp->ib.qp_type) ? sizeof(struct ib_grh) : 0;
-	} else if (!rq->in_send || (in->target.srq && in->target.srq->number != rq->srqn)) {
+		message->received = softhca_is_datagram(qp->type) ? sizeof(struct ib_grh) : 0;
+	} else if (!message->in_send ||
+		   (in->target.srq && in->target.srq->number != message->srqn)) {
 		return nak_invalid(in, "the packet continues no send");
 	}
 
-	if (rq->recv->malformed)
+	if (message->recv->malformed)
 		return fail_receive(in, SOFTHCA_NAK_OPERATION, IB_WC_LOC_QP_OP_ERR,
 				    "the receive has more SGEs than its queue allows");
-	if ((u64)rq->received + fragment->length > min_t(u64, rq->recv->length, U32_MAX)) {
+	if ((u64)message->received + fragment->length > min_t(u64, message->recv->length, U32_MAX)) {
 		softhca_count(in->port, SOFTHCA_RESP_LENGTH_ERRORS);
 		/* Anyone can send to QP1, and nobody must be able to stop it. */
-		if (qp->ib.qp_type == IB_QPT_GSI)
+		if (qp->type == IB_QPT_GSI)
 			return reject(in, SOFTHCA_DROP, "the datagram is longer than a MAD");
 		return fail_receive(in, SOFTHCA_NAK_INVALID, IB_WC_LOC_LEN_ERR,
 				    explain_length(in));
 	}
 
 	sink = (struct softhca_cursor){
-		.sge = rq->recv->sge,
-		.num_sge = rq->recv->num_sge,
-		.offset = rq->received,
+		.sge = message->recv->sge,
+		.num_sge = message->recv->num_sge,
+		.offset = message->received,
 		.pd = in->target.srq ? in->target.srq->ib.pd : in->target.pd,
 		.access = IB_ACCESS_LOCAL_WRITE,
 		.sparing = true,
+		.paging = in->target.srq ? IB_ODP_SUPPORT_SRQ_RECV : IB_ODP_SUPPORT_RECV,
+		.qp = qp,
 	};
 	fragment->cqe_data = NULL;
 	if (goes_into_cqe(in, &sink)) {
@@ -345,16 +386,19 @@ static enum softhca_verdict take_send(struct arrival *in)
 	if (!scatter(in, &sink)) {
 		if (!sink.fault)
 			return reject(in, SOFTHCA_SENDER_FAULT, fragment->payload->fault);
+		if (softhca_is_page_fault(sink.fault))
+			return wait_for_page(in, sink.fault);
 		softhca_explain_key(qp, fragment, sink.fault, &sink);
 		return fail_receive(in, SOFTHCA_NAK_OPERATION, IB_WC_LOC_PROT_ERR, sink.fault);
 	}
-	rq->received += fragment->length;
-	rq->in_send = !fragment->last;
+	message->received += fragment->length;
+	message->in_send = !fragment->last;
 	if (!fragment->last)
 		return SOFTHCA_ACK;
 
 	if (in->request->opcode == IB_WR_SEND_WITH_INV) {
-		why = softhca_key_invalidate(qp, in->target.pd, in->request->invalidate_rkey);
+		why = softhca_key_invalidate_remotely(qp, in->target.pd,
+						      in->request->invalidate_rkey);
 		if (why)
 			return fail_receive(in, in->port->dev->profile.silent_bad_invalidate ?
 						SOFTHCA_DROP : SOFTHCA_NAK_ACCESS,
@@ -371,7 +415,7 @@ static enum softhca_verdict take_write(struct arrival *in)
 	struct softhca_fragment *fragment = in->fragment;
 	bool notifies = fragment->last && in->request->opcode == IB_WR_RDMA_WRITE_WITH_IMM;
 	struct softhca_qp *qp = in->qp;
-	struct softhca_rq *rq = &qp->rq;
+	struct softhca_message *message = in->target.message;
 	struct softhca_cursor sink;
 	struct ib_sge range;
 	u32 left;
@@ -380,19 +424,20 @@ static enum softhca_verdict take_write(struct arrival *in)
 		if (!(qp->attrs.access & IB_ACCESS_REMOTE_WRITE))
 			return nak_access_flags(in,
 						"the responder's qp_access_flags lack REMOTE_WRITE");
-		rq->write_addr = in->request->remote_addr;
-		rq->write_rkey = in->request->rkey;
-		rq->write_length = in->request->length;
-		rq->received = 0;
-	} else if (!rq->in_write) {
+		message->write_addr = in->request->remote_addr;
+		message->write_rkey = in->request->rkey;
+		message->write_length = in->request->length;
+		message->received = 0;
+	} else if (!message->in_write) {
 		return nak_invalid(in, "the packet continues no write");
 	}
-	left = rq->write_length - rq->received;
+	left = message->write_length - message->received;
 	if (fragment->last ? fragment->length != left : fragment->length >= left)
 		return nak_invalid(in, "the write is not as long as its header says");
 
-	range = (struct ib_sge){ rq->write_addr, rq->write_length, rq->write_rkey };
-	sink = remote_cursor(in, &range, rq->received, IB_ACCESS_REMOTE_WRITE);
+	range = (struct ib_sge){ message->write_addr, message->write_length, message->write_rkey };
+	sink = remote_cursor(in, &range, message->received, IB_ACCESS_REMOTE_WRITE,
+			     IB_ODP_SUPPORT_WRITE);
 	if (notifies) {
 		/* The key is in the first packet, and only the last one takes a receive. */
 		bool several = fragment->length > fragment->mtu;
@@ -406,14 +451,16 @@ static enum softhca_verdict take_write(struct arrival *in)
 	if (!softhca_copy(&sink, fragment->payload, fragment->length, fragment->last)) {
 		if (!sink.fault)
 			return reject(in, SOFTHCA_SENDER_FAULT, fragment->payload->fault);
-		if (!notifies || !softhca_is_reliable(qp->ib.qp_type))
+		if (softhca_is_page_fault(sink.fault))
+			return wait_for_page(in, sink.fault);
+		if (!notifies || !softhca_is_reliable(qp->type))
 			return nak_access(in, &sink, sink.fault);
 		softhca_explain_key(qp, fragment, sink.fault, &sink);
 		softhca_count(in->port, SOFTHCA_RESP_ACCESS_ERRORS);
 		return fail_receive(in, SOFTHCA_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR, sink.fault);
 	}
-	rq->received += fragment->length;
-	rq->in_write = !fragment->last;
+	message->received += fragment->length;
+	message->in_write = !fragment->last;
 	if (fragment->last)
 		softhca_count(in->port, SOFTHCA_RX_WRITES);
 	if (notifies)
@@ -429,18 +476,21 @@ static enum softhca_verdict check_rd_atomic(struct arrival *in, struct ib_sge *r
 	bool atomic = softhca_is_atomic(request->opcode);
 	u32 access = atomic ? IB_ACCESS_REMOTE_ATOMIC : IB_ACCESS_REMOTE_READ;
 
-	if (!softhca_is_reliable(in->qp->ib.qp_type) || !(in->qp->attrs.access & access))
+	if (!softhca_is_reliable(in->qp->type) || !(in->qp->attrs.access & access))
 		return nak_access_flags(in, atomic ?
 					"the responder's qp_access_flags lack REMOTE_ATOMIC" :
 					"the responder's qp_access_flags lack REMOTE_READ");
-	if (atomic && !IS_ALIGNED(request->remote_addr, sizeof(u64)))
+	if (atomic && !softhca_is_atomic_size(request))
+		return nak_invalid(in, "the responder has no atomic of this size");
+	if (atomic && !IS_ALIGNED(request->remote_addr, request->length))
 		return nak(in, SOFTHCA_NAK_INVALID, IB_EVENT_QP_ACCESS_ERR,
-			   explain(in, "the atomic's address is not a multiple of 8", "it is %#llx",
-				   request->remote_addr));
-	*range = (struct ib_sge){
-		request->remote_addr, atomic ? sizeof(u64) : request->length, request->rkey
-	};
-	*source = remote_cursor(in, range, 0, access);
+			   explain(in, request->length == sizeof(u64) ?
+				       "the atomic's address is not a multiple of 8" :
+				       "the atomic's address is not a multiple of 4",
+				   "it is %#llx", request->remote_addr));
+	*range = (struct ib_sge){ request->remote_addr, request->length, request->rkey };
+	*source = remote_cursor(in, range, 0, access,
+				atomic ? IB_ODP_SUPPORT_ATOMIC : IB_ODP_SUPPORT_READ);
 	return SOFTHCA_ACK;
 }
 
@@ -465,8 +515,11 @@ static enum softhca_verdict grant_rd_atomic(struct arrival *in)
 	if (sender && unlikely(sender->attrs.max_rd_atomic > in->qp->attrs.max_dest_rd_atomic))
 		softhca_report_read_depth(sender, in->qp);
 	why = softhca_cursor_check(&source);
+	if (!why && softhca_dev_pages(in->port->dev))
+		why = softhca_cursor_probe(&source, min_t(u32, range.length, SOFTHCA_FRAGMENT_MAX));
 	if (why)
-		return nak_access(in, &source, why);
+		return softhca_is_page_fault(why) ? wait_for_page(in, why) :
+						    nak_access(in, &source, why);
 	softhca_count(in->port, softhca_is_atomic(in->request->opcode) ? SOFTHCA_RX_ATOMICS :
 									 SOFTHCA_RX_READS);
 	return SOFTHCA_ACK;
@@ -474,10 +527,10 @@ static enum softhca_verdict grant_rd_atomic(struct arrival *in)
 
 static enum softhca_verdict execute(struct arrival *in)
 {
-	const struct softhca_rq *rq = &in->qp->rq;
+	const struct softhca_message *message = in->target.message;
 
 	lockdep_assert_held(&in->qp->lock);
-	if (in->fragment->first && (rq->in_send || rq->in_write))
+	if (in->fragment->first && (message->in_send || message->in_write))
 		return nak_invalid(in, "a message began inside another");
 
 	switch (in->request->opcode) {
@@ -488,6 +541,12 @@ static enum softhca_verdict execute(struct arrival *in)
 	case IB_WR_RDMA_WRITE:
 	case IB_WR_RDMA_WRITE_WITH_IMM:
 		return take_write(in);
+	case IB_WR_MASKED_ATOMIC_CMP_AND_SWP:
+	case IB_WR_MASKED_ATOMIC_FETCH_AND_ADD:
+		if (!in->port->dev->profile.has_masked_atomics ||
+		    READ_ONCE(in->qp->refuses_masked_atomics))
+			return nak_invalid(in, "the responder takes no masked atomics");
+		fallthrough;
 	case IB_WR_RDMA_READ:
 	case IB_WR_RDMA_READ_WITH_INV:
 	case IB_WR_ATOMIC_CMP_AND_SWP:
@@ -512,30 +571,44 @@ static enum softhca_verdict with_target(struct arrival *in,
 	return verdict;
 }
 
-static enum softhca_verdict respond_connected(struct arrival *in)
+static enum softhca_verdict execute_for_initiator(struct arrival *in)
+{
+	enum softhca_verdict verdict;
+
+	in->target.message = softhca_dct_get_message(in->qp, in->fragment);
+	if (!in->target.message)
+		return nak_rnr(in, "the DC target has no room for another initiator's message");
+	verdict = execute(in);
+	softhca_dct_put_message(in->qp, in->target.message);
+	return verdict;
+}
+
+/* *@psn is the one that is expected. */
+static enum softhca_verdict respond_connected(struct arrival *in, u32 *psn)
 {
 	const struct softhca_fragment *fragment = in->fragment;
-	enum softhca_verdict verdict = check_sequence(in);
+	enum softhca_verdict verdict = check_sequence(in, psn);
 	struct softhca_qp *qp = in->qp;
 	u32 mtu = softhca_qp_mtu(qp);
 	u32 length = fragment->length;
 
 	if (verdict != SOFTHCA_ACK)
 		return verdict;
-	if (unlikely(qp->state == IB_QPS_RTR && !qp->rq.established)) {
+	if (unlikely(qp->state == IB_QPS_RTR && !qp->rq.established && !is_dc_target(in))) {
 		qp->rq.established = true;
 		softhca_qp_raise(qp, IB_EVENT_COMM_EST);
 	}
 	if (!fits_mtu(fragment, mtu))
 		return nak_invalid(in, explain_mtu(in, mtu));
 
-	verdict = with_target(in, execute);
+	verdict = is_dc_target(in) ? with_target(in, execute_for_initiator) :
+				     with_target(in, execute);
 	if (verdict != SOFTHCA_ACK)
 		return verdict;
 	/* A read uses up the PSNs of its response. */
 	if (in->request->opcode == IB_WR_RDMA_READ)
 		length = in->request->length;
-	qp->rq.psn = (qp->rq.psn + softhca_packets(length, mtu)) & SOFTHCA_NUMBER_MASK;
+	*psn = (*psn + softhca_packets(length, mtu)) & SOFTHCA_NUMBER_MASK;
 	qp->rq.messages += fragment->last;
 	return SOFTHCA_ACK;
 }
@@ -548,20 +621,29 @@ static const char *check_ready(const struct softhca_qp *qp)
 	return qp->state == IB_QPS_ERR ? "the peer QP is in ERR" : NULL;
 }
 
+static u32 reply_qpn(const struct arrival *in)
+{
+	return is_dc_target(in) ? in->fragment->src_qpn : in->qp->attrs.dest_qpn;
+}
+
 enum softhca_verdict softhca_respond(struct softhca_qp *qp, struct softhca_port *port,
 				     struct softhca_fragment *fragment)
 {
 	struct arrival in = { qp, port, fragment, fragment->request };
+	u32 own_psn = fragment->psn;
 
 	guard(spinlock_bh)(&qp->lock);
-	fragment->reply_qpn = qp->attrs.dest_qpn;
+	fragment->reply_qpn = reply_qpn(&in);
 	fragment->why = check_ready(qp);
 	if (!fragment->why)
 		fragment->why = check_address(&in);
 	if (fragment->why)
 		return SOFTHCA_DROP;
-	return softhca_is_datagram(qp->ib.qp_type) ? with_target(&in, take_send) :
-						     respond_connected(&in);
+	if (softhca_is_datagram(qp->type))
+		return with_target(&in, take_send);
+	if (is_dc_target(&in))
+		return respond_connected(&in, fragment->dc_psn ? fragment->dc_psn : &own_psn);
+	return respond_connected(&in, &qp->rq.psn);
 }
 EXPORT_SYMBOL_GPL(softhca_respond);
 
@@ -584,6 +666,8 @@ static enum softhca_verdict serve(struct arrival *in)
 	}
 	if (softhca_copy(fragment->payload, &source, fragment->length, fragment->last))
 		return SOFTHCA_ACK;
+	if (softhca_is_page_fault(source.fault))
+		return reject(in, SOFTHCA_BUSY, source.fault);
 	return source.fault ? nak_access(in, &source, source.fault) :
 			      reject(in, SOFTHCA_SENDER_FAULT, fragment->payload->fault);
 }
@@ -594,11 +678,11 @@ enum softhca_verdict softhca_serve(struct softhca_qp *qp, struct softhca_port *p
 	struct arrival in = { qp, port, fragment, fragment->request, .offset = offset };
 
 	guard(spinlock_bh)(&qp->lock);
-	fragment->reply_qpn = qp->attrs.dest_qpn;
+	fragment->reply_qpn = reply_qpn(&in);
 	fragment->why = qp->rq.sent_nak ? NULL : check_ready(qp);
 	if (!fragment->why)
 		fragment->why = check_address(&in);
-	if (!fragment->why && fragment->src_qpn != qp->attrs.dest_qpn)
+	if (!fragment->why && fragment->src_qpn != fragment->reply_qpn)
 		fragment->why = explain(&in, "the peer QP is connected to another QP",
 					"its dest_qp_num is %#x", qp->attrs.dest_qpn);
 	return fragment->why ? SOFTHCA_DROP : with_target(&in, serve);

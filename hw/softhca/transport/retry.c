@@ -139,7 +139,7 @@ int softhca_sq_verdict(struct softhca_qp *qp, enum softhca_verdict verdict, u8 r
 	case SOFTHCA_BAD_RESPONSE:
 		return IB_WC_BAD_RESP_ERR;
 	case SOFTHCA_SENDER_FAULT:
-		return IB_WC_LOC_PROT_ERR;
+		return softhca_is_page_fault(why) ? SOFTHCA_WAIT : IB_WC_LOC_PROT_ERR;
 	case SOFTHCA_BUSY:
 		softhca_backoff_retry(qp, SOFTHCA_BUSY_NS);
 		return SOFTHCA_WAIT;
