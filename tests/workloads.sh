@@ -45,7 +45,7 @@ mpi() {
 	limited mpirun --allow-run-as-root --host "$2" --bind-to none --mca pml ucx --mca btl self \
 		--mca pml_ucx_tls any --mca pml_ucx_devices any --mca mpi_yield_when_idle 1 \
 		--mca plm_rsh_agent "$top/tests/mpi/agent" \
-		-x UCX_NET_DEVICES="$1:1" -x UCX_TLS=rc,self \
+		-x UCX_NET_DEVICES="$1:1" -x UCX_TLS="${mpi_transports:-rc,self}" \
 		${UCX_UD_ETH_DGID_CHECK:+-x UCX_UD_ETH_DGID_CHECK} "${@:3}"
 }
 

@@ -25,12 +25,21 @@
 #define PICK(array)		((array)[random_below(sizeof(typeof(array)) / \
 						      sizeof(typeof(*(array))))])
 
+#define MUST(call) ({							\
+	typeof(call) result_ = (call);					\
+									\
+	if (!result_)							\
+		err(EXIT_FAILURE, "line %d: %s", __LINE__, #call);	\
+	result_;							\
+})
+
 /* Shared with the supervisor, which so can tell a deep run from one that bounced off. */
 struct tally {
 	uint64_t operations;
 	uint64_t accepted, refused;	/* damaged commands */
 	uint64_t successes, errors;	/* completions */
 	uint64_t faults;		/* injected */
+	uint64_t breaches;		/* of another context's memory */
 };
 
 extern struct tally *tally;
@@ -97,6 +106,10 @@ void connect_stream(int *fd, struct ibv_qp *active, struct ibv_qp *passive);
 /* episode.c and lifecycle.c */
 void run_episode(const char *device, unsigned int operations);
 void run_lifecycle(const char *device);
+
+/* devx.c: the same two for what only a ConnectX-5 has. */
+void run_devx_episode(const char *device, unsigned int operations);
+void cycle_devx(struct ibv_pd *pd);
 
 /* messages.c */
 void run_netlink(const char *device, uint64_t count);

@@ -51,12 +51,14 @@ fuzz_cards() {
 	done
 	reload "${card_module[$first]}" cards=2 "${modules[@]}"
 	add_addresses_on_lo
+	chmod a+rw /dev/udmabuf
 	pinned=$(pinned_pages)
 	bystander "$(device_of "$first" 1)" &
 	pid=$!
 
 	for card in "${all[@]}"; do
 		fuzz "$card" operations "$1"
+		[ "$card" != mlx5 ] || ! our_core || fuzz "$card" devx "$1"
 		fuzz "$card" kills "$2"
 		fuzz "$card" unplugs "$3"
 		# Its life cycle needs a connection, and so is in the cm suite.

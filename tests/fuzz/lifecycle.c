@@ -11,14 +11,6 @@
 #define GROUP_LID	0xc001
 #define PATIENCE_MS	30000
 
-#define MUST(call) ({							\
-	typeof(call) result_ = (call);					\
-									\
-	if (!result_)							\
-		err(EXIT_FAILURE, "line %d: %s", __LINE__, #call);	\
-	result_;							\
-})
-
 static uint8_t buffer[4 * LENGTH];
 
 static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_cq *cq, struct ibv_srq *srq,
@@ -90,6 +82,15 @@ static void cycle_xrc(struct ibv_pd *pd, struct ibv_cq *cq)
 	ibv_close_xrcd(xrcd);
 }
 
+/* It takes the ioctl, and the driver's methods that only our core has. */
+static bool has_devx(struct ibv_context *context)
+{
+	struct ibv_device_attr_ex device;
+
+	return !command_policy.write_only && !ibv_query_device_ex(context, NULL, &device) &&
+	       device.max_dm_size;
+}
+
 /* A destroy may take effect and then fail to say so, and so its result shows nothing. */
 void run_lifecycle(const char *name)
 {
@@ -109,6 +110,8 @@ void run_lifecycle(const char *name)
 		cycle_xrc(pd, cq);
 	if (device.device_cap_flags & IBV_DEVICE_MEM_WINDOW)
 		ibv_dealloc_mw(MUST(ibv_alloc_mw(pd, IBV_MW_TYPE_1)));
+	if (has_devx(context))
+		cycle_devx(pd);
 	ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, buffer, 2 * LENGTH, 0);
 	send_to_self(qp, mr);
 	ibv_resize_cq(cq, 100);

@@ -29,7 +29,8 @@ struct tally *tally;
 static const char usage[] =
 	"usage: fuzz DEVICE MODE COUNT [SEED]\n"
 	"  operations N   damaged commands, queue entries, records and doorbells\n"
-	"  kills N        the same, ended by SIGKILL at a random moment\n"
+	"  devx N         damaged firmware commands and WQEs, on mlx5\n"
+	"  kills N        operations, ended by SIGKILL at a random moment\n"
 	"  unplugs N      the same, with the card removed at a random moment\n"
 	"  faults N       life cycles in which each allocation fails in turn\n"
 	"  netlink N      damaged requests of the rdma tool\n"
@@ -37,6 +38,7 @@ static const char usage[] =
 	"It can crash the kernel that it runs on: use a guest.\n";
 
 static const char *device;
+static void (*episode)(const char *device, unsigned int operations) = run_episode;
 
 struct child {
 	pid_t pid;
@@ -100,7 +102,7 @@ static void play_episode(void)
 	dup2(null, STDOUT_FILENO);
 	dup2(null, STDERR_FILENO);
 	signal(SIGSEGV, leave);
-	run_episode(device, EPISODE);
+	episode(device, EPISODE);
 }
 
 static void play_lifecycle(void)
@@ -184,6 +186,14 @@ static void fuzz_operations(uint64_t count)
 		if (episodes > 20 + count / 10)
 			errx(EXIT_FAILURE, "the episodes do not get past the first checks");
 	}
+}
+
+static void fuzz_devx(uint64_t count)
+{
+	episode = run_devx_episode;
+	fuzz_operations(count);
+	if (tally->breaches)
+		errx(EXIT_FAILURE, "another context's memory was written");
 }
 
 /* A share of the moments falls in the opening of the device. */
@@ -280,6 +290,7 @@ static const struct mode {
 	void (*run)(uint64_t count);
 } modes[] = {
 	{ "operations", fuzz_operations },
+	{ "devx", fuzz_devx },
 	{ "kills", fuzz_kills },
 	{ "unplugs", fuzz_unplugs },
 	{ "faults", fuzz_faults },

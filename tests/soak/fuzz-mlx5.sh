@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# A million fuzzed operations on mlx5. With one CPU, the guest needs only one of the host's.
+# A million fuzzed operations on mlx5, and a million on its DEVX, on one CPU.
 # vm: --load none --cpus 1 --timeout 300m
 # shellcheck source=tests/fuzz/lib.sh
 . "${0%/*}/../fuzz/lib.sh"

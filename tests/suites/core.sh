@@ -17,7 +17,7 @@ check_commands() {
 	mountpoint -q $cgroup || mount -t cgroup2 none $cgroup
 	echo +rdma >$cgroup/cgroup.subtree_control
 	mkdir $cgroup/uverbs
-	echo "mlx5_0 hca_handle=1 hca_object=2" >$cgroup/uverbs/rdma.max
+	echo "mlx5_0 hca_handle=1 hca_object=3" >$cgroup/uverbs/rdma.max
 	relay "" "$programs/uverbs" -d mlx5_0 -x 'pool/*' -x 'neighbour/*' -x 'write-alone/*'
 	relay mthca "$programs/uverbs" -d mthca0 'pool/*'
 	check_output "the cgroup gets everything back" "^mlx5_0 hca_handle=0 hca_object=0" \

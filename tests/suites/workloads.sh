@@ -11,6 +11,7 @@
 dummy_netdev
 reload mlx5_ib
 check "UCX writes its own WQEs for RC, and for UD to connect" ucx_protocol mlx5_0 rc_x tag_lat
+check "and for DC" ucx_protocol mlx5_0 dc_x ucp_fadd -s 4
 
 check "an Ethernet card serves $address" serve_on mlx5
 check "UCX does the same on RoCE" ucx_protocol roce_mlx5 rc_x tag_lat

@@ -254,7 +254,7 @@ CASE_APART(pool, runs_out_at_its_limit)
 	EQUAL(pool("cq", "refused"), refused + 1);
 }
 
-/* The suite has made the cgroup, with room for one context and two objects. */
+/* The suite has made the cgroup, with room for one context, its UAR and two more objects. */
 CASE_APART(cgroup, limits_contexts_and_objects)
 {
 	struct ibv_context *context;

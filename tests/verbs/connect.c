@@ -89,11 +89,25 @@ void move(struct end *end, enum ibv_qp_state to)
 	move_with(end, to, 0);
 }
 
+static int mask_for(const struct end *end, enum ibv_qp_state to)
+{
+	if (end->shape.type != DC)
+		return required_mask(end->shape.type, to);
+	if (to == IBV_QPS_INIT)
+		return IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+		       (end->shape.dc_target ? IBV_QP_ACCESS_FLAGS : 0);
+	if (to == IBV_QPS_RTR)
+		return IBV_QP_PATH_MTU | (end->shape.dc_target ? IBV_QP_AV | IBV_QP_MIN_RNR_TIMER : 0);
+	return end->shape.dc_target ? 0 : required_mask(RC, to);
+}
+
 void bring_up(struct end *end, enum ibv_qp_state to)
 {
+	if (end->shape.dc_target)
+		to = MIN(to, IBV_QPS_RTR);
 	for (enum ibv_qp_state next = end->qp->state + 1; next <= to; next++)
-		move_with(end, next, required_mask(end->shape.type, next));
-	if (end->shape.type == IBV_QPT_UD && to == IBV_QPS_RTS && !end->ah)
+		move_with(end, next, mask_for(end, next));
+	if ((end->shape.type == UD || end->shape.type == DC) && to == IBV_QPS_RTS && !end->ah)
 		end->ah = OWN(AH, ibv_create_ah(end->pd, &end->attr.ah_attr));
 }
 
@@ -105,7 +119,7 @@ struct ibv_qp_attr query(const struct end *end)
 
 	memset(&attr, 0, sizeof(attr));
 	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++)
-		mask |= required_mask(end->shape.type, state);
+		mask |= mask_for(end, state);
 	OK(ibv_query_qp(end->qp, &attr, mask, &init));
 	return attr;
 }
@@ -123,7 +137,10 @@ struct end *pair_without_qps(const struct shape *shape)
 	far.wr_api = false;
 	if (shape->type == IBV_QPT_XRC_SEND)
 		far.type = IBV_QPT_XRC_RECV;
+	far.dc_target = shape->type == DC;
+	far.srq |= far.dc_target;
 	a = end_open("a", &options.near, shape);
+	a->shape.wr_api |= shape->type == DC;
 	a->shape.srq = false;
 	a->peer = end_open("b", &options.far, &far);
 	a->peer->peer = a;
@@ -174,7 +191,8 @@ struct ibv_qp *loop_new_qp(struct end *end)
 void reconnect(struct end *a)
 {
 	move(a, IBV_QPS_RESET);
-	move(a->peer, IBV_QPS_RESET);
+	if (!a->peer->shape.dc_target)
+		move(a->peer, IBV_QPS_RESET);
 	introduce(a, a->peer);
 	connect_pair(a);
 }

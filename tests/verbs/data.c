@@ -360,6 +360,7 @@ static const struct traffic mixes[] = {
 		.shape = { .type = UD, .wr_api = true, .inline_size = 64 }),
 	TRAFFIC("xrc", EVERYTHING, 200, 20 * KIB, .shape = { .type = XRC, .inline_size = 64 }),
 	TRAFFIC("xrc-wr-api", EVERYTHING, 80, 5000, .shape = { .type = XRC, .wr_api = true }),
+	TRAFFIC("dc", EVERYTHING, 150, 20 * KIB, .shape = { .type = DC, .inline_size = 64 }),
 };
 
 CASES(data, mixes, run_traffic)

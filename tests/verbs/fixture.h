@@ -23,6 +23,7 @@
 #define GRH_SIZE	40
 #define PSN_MASK	0xffffff
 #define QKEY		0x11223344
+#define DC_KEY		0x0123456789abcdefULL
 #define IMMEDIATE	0xa1b2c3d4
 #define FULL_MEMBER	0x8000
 #define OTHER_PARTITION	0x0001
@@ -37,6 +38,7 @@
 #define UC		IBV_QPT_UC
 #define UD		IBV_QPT_UD
 #define XRC		IBV_QPT_XRC_SEND
+#define DC		IBV_QPT_DRIVER	/* a is an initiator, and b a target with an SRQ */
 
 #define SEND		IBV_WR_SEND
 #define SEND_INV	IBV_WR_SEND_WITH_INV
@@ -58,6 +60,7 @@ struct shape {
 	bool channel;
 	bool wr_api;			/* post through ibv_wr_*() */
 	bool global;			/* use a GRH on InfiniBand too */
+	bool dc_target;			/* the fixture's own */
 };
 
 struct end {
@@ -80,6 +83,7 @@ struct end {
 	struct ibv_qp_cap cap;
 	struct ibv_qp_attr attr;	/* what move() applies; a case may change it first */
 	struct ibv_ah *ah;
+	uint64_t dc_key;		/* that an initiator sends */
 
 	struct ibv_mr *mr;
 	uint8_t *buffer, *model;
@@ -95,7 +99,10 @@ void fixture_release(void);
 /* In a child process: what the parent made is not ours to use or destroy. */
 void fixture_disown(void);
 
-enum kind { CONTEXT, BORROWED_CONTEXT, CHANNEL, PD, TD, XRCD, MR, MW, AH, CQ, SRQ, QP };
+enum kind {
+	CONTEXT, BORROWED_CONTEXT, CHANNEL, PD, TD, XRCD, MR, MW, AH, CQ, SRQ, QP, DM,
+	MKEY, UAR, UMEM, DEVX_OBJECT, DEVX_CHANNEL
+};
 
 void *own(enum kind kind, void *object);
 #define OWN(kind, call)	((typeof(call))own(kind, MADE(call)))

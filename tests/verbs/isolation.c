@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #define LENGTH		100
+#define MLX5_NULL_KEY	0x700
 #define KERNEL_TEXT	0xffffffff81000000
 
 /* A QP connected to itself, in a further context on @site. */
@@ -181,13 +182,29 @@ static void try_kernel_memory(struct end *x, uint32_t lkey)
 	move(x, IBV_QPS_RTS);
 }
 
+/* It is good for any address, and gives zeros for each. */
+static void check_null_key(struct end *x)
+{
+	struct request request;
+
+	prepare(&request, x, WRITE, 0, LENGTH);
+	request.sge[0] = (struct ibv_sge){ KERNEL_TEXT, LENGTH, MLX5_NULL_KEY };
+	submit(x, &request, 1);
+	expect_send(x, 0, IBV_WC_SUCCESS);
+	memset(x->peer->model, 0, LENGTH);
+}
+
 CASE(isolation, no_key_reaches_the_kernel)
 {
 	struct end *x = intruder_on(&options.near, UC), *y = intruder_on(&options.near, RC);
-	const uint32_t keys[] = { 0, 0x100, 0x200, 0x700, UINT32_MAX, x->mr->lkey, y->mr->lkey };
+	const uint32_t keys[] = { 0, 0x100, 0x200, MLX5_NULL_KEY, UINT32_MAX, x->mr->lkey,
+				  y->mr->lkey };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		try_kernel_memory(x, keys[i]);
+		if (is_mlx5(x) && keys[i] == MLX5_NULL_KEY)
+			check_null_key(x);
+		else
+			try_kernel_memory(x, keys[i]);
 		expect_denied(y, READ, KERNEL_TEXT, LENGTH, keys[i]);
 	}
 	CHECK(!ibv_reg_mr(x->pd, (void *)KERNEL_TEXT, PAGE, 0));
@@ -202,7 +219,7 @@ CASE(isolation, dma_keys_are_the_kernels)
 {
 	struct end *x = intruder_on(&options.near, UC);
 	uint32_t table = BIT(32 - __builtin_clz(x->device.max_mr - 1));
-	uint32_t first = MAX(table - x->device.max_mr, 2);
+	uint32_t first = MAX(table - x->device.max_mr, is_mlx5(x) ? (MLX5_NULL_KEY >> 8) + 1 : 2);
 
 	set_deferral(0);
 	for (uint32_t key = first << 8; key < (first + 2) << 8; key++)

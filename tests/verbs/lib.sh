@@ -9,8 +9,8 @@ time_limit=900
 # What each card, with its provider, does without. A case that needs anything else must run.
 declare -A card_lacks=(
 	[mlx5]='SQD AV-domains'
-	[mlx4]='libmlx5 wr-api 64-bit-doorbells'
-	[mthca]='libmlx5 wr-api timestamps extended-CQ XRC windows invalidation re-registration
+	[mlx4]='libmlx5 DC wr-api 64-bit-doorbells'
+	[mthca]='libmlx5 DC wr-api timestamps extended-CQ XRC windows invalidation re-registration
 		 1-GiB-limit'
 )
 

@@ -72,6 +72,20 @@ static int destroy(enum kind kind, void *object)
 		return ibv_destroy_srq(object);
 	case QP:
 		return ibv_destroy_qp(object);
+	case DM:
+		return ibv_free_dm(object);
+	case MKEY:
+		return mlx5dv_destroy_mkey(object);
+	case UAR:
+		mlx5dv_devx_free_uar(object);
+		return 0;
+	case UMEM:
+		return mlx5dv_devx_umem_dereg(object);
+	case DEVX_OBJECT:
+		return mlx5dv_devx_obj_destroy(object);
+	case DEVX_CHANNEL:
+		mlx5dv_devx_destroy_event_channel(object);
+		return 0;
 	}
 	fail("no object is of kind %d", kind);
 }
@@ -291,6 +305,22 @@ struct ibv_qp_init_attr_ex qp_recipe(const struct end *end)
 	return attr;
 }
 
+static struct ibv_qp *create_dc_end(struct end *end, struct ibv_qp_init_attr_ex *attr)
+{
+	struct mlx5dv_qp_init_attr dc = { .comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DC };
+
+	if (end->shape.dc_target) {
+		dc.dc_init_attr.dc_type = MLX5DV_DCTYPE_DCT;
+		dc.dc_init_attr.dct_access_key = DC_KEY;
+	} else {
+		dc.dc_init_attr.dc_type = MLX5DV_DCTYPE_DCI;
+		attr->cap.max_recv_wr = 0;
+		attr->cap.max_recv_sge = 0;
+		end->dc_key = DC_KEY;
+	}
+	return mlx5dv_create_qp(end->context, attr, &dc);
+}
+
 void add_qp(struct end *end)
 {
 	struct ibv_qp_init_attr_ex attr;
@@ -302,7 +332,8 @@ void add_qp(struct end *end)
 		end->srq = new_srq(end);
 
 	attr = qp_recipe(end);
-	qp = ibv_create_qp_ex(end->context, &attr);
+	qp = end->shape.type == DC ? create_dc_end(end, &attr) :
+				     ibv_create_qp_ex(end->context, &attr);
 	if (!qp && end->shape.wr_api && !is_mlx5(end))
 		need(errno != EOPNOTSUPP, "wr-api");
 	end->qp = OWN(QP, qp);
@@ -344,6 +375,8 @@ struct end *end_open(const char *name, const struct site *site, const struct sha
 	OK(ibv_query_gid(end->context, site->port, site->gid_index, &end->gid));
 	if (shape->type == IBV_QPT_XRC_SEND || shape->type == IBV_QPT_XRC_RECV)
 		need_cap(end, IBV_DEVICE_XRC, "XRC");
+	if (shape->type == DC)
+		need(is_mlx5(end), "DC");
 
 	end->pd = OWN(PD, ibv_alloc_pd(end->context));
 	add_buffer(end);

@@ -2,6 +2,8 @@
 /* Building and posting work requests, through either of the library's two interfaces. */
 #include "fixture.h"
 
+#include <infiniband/mlx5dv.h>
+
 bool is_atomic(enum ibv_wr_opcode opcode)
 {
 	return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
@@ -120,7 +122,7 @@ static void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 	}
 }
 
-static void build_request(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
+static void build_request(struct end *end, struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 {
 	struct ibv_data_buf pieces[MAX_SGE];
 
@@ -131,6 +133,9 @@ static void build_request(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 		ibv_wr_set_ud_addr(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
 	if (qp->qp_base.qp_type == IBV_QPT_XRC_SEND)
 		ibv_wr_set_xrc_srqn(qp, wr->qp_type.xrc.remote_srqn);
+	if (end->shape.type == DC)
+		mlx5dv_wr_set_dc_addr(mlx5dv_qp_ex_from_ibv_qp_ex(qp), end->ah,
+				      end->peer->qp->qp_num, end->dc_key);
 
 	if (!(wr->send_flags & IBV_SEND_INLINE)) {
 		ibv_wr_set_sge_list(qp, wr->num_sge, wr->sg_list);
@@ -156,7 +161,7 @@ void submit(struct end *end, struct request *requests, unsigned int count)
 	qp = ibv_qp_to_qp_ex(end->qp);
 	ibv_wr_start(qp);
 	for (unsigned int i = 0; i < count; i++)
-		build_request(qp, &requests[i].wr);
+		build_request(end, qp, &requests[i].wr);
 	OK(ibv_wr_complete(qp));
 }
 
