@@ -94,7 +94,7 @@ int ib_uverbs_modify_cq(struct ib_call *call)
 	struct ib_cq *cq;
 
 	if (!request->attr_mask || request->reserved)
-		return ib_call_refuse(call, -EINVAL, "attr_mask is 0, or the reserved field is not");
+		return ib_call_refuse(call, -EINVAL, "attr_mask is 0, or reserved is not");
 	if (request->attr_mask != IB_CQ_MODERATE)
 		return ib_call_refuse(call, -EOPNOTSUPP, "attr_mask %#x has unknown bits",
 				      request->attr_mask);

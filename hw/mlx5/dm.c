@@ -100,7 +100,9 @@ int cx5_reg_dm_mr(struct ib_call *call)
 	const u32 allowed = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ |
 			    IB_ACCESS_REMOTE_ATOMIC | IB_ZERO_BASED;
 	const struct cx5_dm_request *request = ib_call_request(call);
-	const struct softhca_mr_attr attr = { .length = request->length, .access = request->access };
+	const struct softhca_mr_attr attr = {
+		.length = request->length, .access = request->access,
+	};
 	struct cx5_dm_reply *reply = ib_call_reply(call);
 	struct softhca_mem *mem;
 	struct ib_pd *pd;

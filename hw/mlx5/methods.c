@@ -81,10 +81,8 @@ static int query_uar(struct ib_call *call)
 #define NEEDS(id, kind, ...)	IB_NEEDS(MLX5_IB_ATTR_##id, kind, __VA_ARGS__)
 #define TAKES(id, kind, ...)	IB_TAKES(MLX5_IB_ATTR_##id, kind, __VA_ARGS__)
 #define SUBJECT(id, kind)	IB_SUBJECT(MLX5_IB_ATTR_##id, kind)
-/* A firmware command and its reply. */
-#define MAILBOXES(id) \
-	IB_BUFFER(MLX5_IB_ATTR_DEVX_##id##_CMD_IN, MLX5_ST_SZ_BYTES(general_obj_in_cmd_hdr)), \
-	IB_BUFFER(MLX5_IB_ATTR_DEVX_##id##_CMD_OUT, MLX5_ST_SZ_BYTES(general_obj_out_cmd_hdr))
+/* A firmware command or its reply, whose headers are of one size. */
+#define MAILBOX(id) IB_BUFFER(MLX5_IB_ATTR_DEVX_##id, MLX5_ST_SZ_BYTES(general_obj_in_cmd_hdr))
 
 static const struct ib_field port_fields[] = {
 	WORD(QUERY_PORT_PORT_NUM, INTEGER),
@@ -154,7 +152,8 @@ static const struct ib_field subscribe_fields[] = {
 	{}
 };
 
-#define METHOD(object, method)	MLX5_IB_OBJECT_##object, MLX5_IB_METHOD_##method
+#define METHOD(object, method) \
+	.object_id = MLX5_IB_OBJECT_##object, .method_id = MLX5_IB_METHOD_##method
 #define DESTROY(name, kind)	{ name, ib_uverbs_destroy, .destroys = &(kind) }
 
 const struct ib_method cx5_methods[] = {
@@ -174,7 +173,7 @@ const struct ib_method cx5_methods[] = {
 	{ UVERBS_OBJECT_MR, UVERBS_METHOD_DM_MR_REG, { "reg_dm_mr", cx5_reg_dm_mr }, dm_mr_fields },
 
 	{ METHOD(DEVX, DEVX_OTHER), { "devx_general_cmd", cx5_devx_other },
-	  FIELDS(MAILBOXES(OTHER)) },
+	  FIELDS(MAILBOX(OTHER_CMD_IN), MAILBOX(OTHER_CMD_OUT)) },
 	{ METHOD(DEVX, DEVX_QUERY_UAR), { "query_uar", query_uar },
 	  FIELDS(WORD(DEVX_QUERY_UAR_USER_IDX, INTEGER), WORD(DEVX_QUERY_UAR_DEV_IDX, OUTPUT)) },
 	{ METHOD(DEVX, DEVX_QUERY_EQN), { "devx_query_eqn", cx5_query_eqn },
@@ -189,11 +188,14 @@ const struct ib_method cx5_methods[] = {
 	{ METHOD(DEVX_UMEM, DEVX_UMEM_DEREG), DESTROY("devx_umem_dereg", cx5_umem_kind),
 	  FIELDS(SUBJECT(DEVX_UMEM_DEREG_HANDLE, cx5_umem_kind)) },
 	{ METHOD(DEVX_OBJ, DEVX_OBJ_CREATE), { "devx_obj_create", cx5_devx_create },
-	  FIELDS(WORD(DEVX_OBJ_CREATE_HANDLE, NEW), MAILBOXES(OBJ_CREATE)) },
+	  FIELDS(WORD(DEVX_OBJ_CREATE_HANDLE, NEW),
+		 MAILBOX(OBJ_CREATE_CMD_IN), MAILBOX(OBJ_CREATE_CMD_OUT)) },
 	{ METHOD(DEVX_OBJ, DEVX_OBJ_MODIFY), { "devx_obj_modify", cx5_devx_modify },
-	  FIELDS(SUBJECT(DEVX_OBJ_MODIFY_HANDLE, ib_any_kind), MAILBOXES(OBJ_MODIFY)) },
+	  FIELDS(SUBJECT(DEVX_OBJ_MODIFY_HANDLE, ib_any_kind),
+		 MAILBOX(OBJ_MODIFY_CMD_IN), MAILBOX(OBJ_MODIFY_CMD_OUT)) },
 	{ METHOD(DEVX_OBJ, DEVX_OBJ_QUERY), { "devx_obj_query", cx5_devx_query },
-	  FIELDS(SUBJECT(DEVX_OBJ_QUERY_HANDLE, ib_any_kind), MAILBOXES(OBJ_QUERY)) },
+	  FIELDS(SUBJECT(DEVX_OBJ_QUERY_HANDLE, ib_any_kind),
+		 MAILBOX(OBJ_QUERY_CMD_IN), MAILBOX(OBJ_QUERY_CMD_OUT)) },
 	{ METHOD(DEVX_OBJ, DEVX_OBJ_DESTROY), DESTROY("devx_obj_destroy", ib_by_driver_kind),
 	  FIELDS(SUBJECT(DEVX_OBJ_DESTROY_HANDLE, ib_by_driver_kind)) },
 	{}

@@ -141,7 +141,8 @@ static int cx5_setup_cq(struct softhca_cq *cq, u32 cqe, struct ib_udata *udata)
 	if (IS_ERR(cq->ring))
 		return PTR_ERR(cq->ring);
 	cq->ib.cqe = cqe;
-	err = map_record(&cq->record, cq->context, "create_cq", udata, command.db_addr, RECORD_SIZE);
+	err = map_record(&cq->record, cq->context, "create_cq", udata, command.db_addr,
+			 RECORD_SIZE);
 	if (err)
 		return err;
 	/*

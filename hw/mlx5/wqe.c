@@ -68,7 +68,8 @@ static void decode_masked_atomic(struct mellanox_wqe *wqe, struct softhca_wr *wr
 	} segment = {};
 	u64 operands[4];
 
-	request->opcode = swap ? IB_WR_MASKED_ATOMIC_CMP_AND_SWP : IB_WR_MASKED_ATOMIC_FETCH_AND_ADD;
+	request->opcode = swap ? IB_WR_MASKED_ATOMIC_CMP_AND_SWP :
+				 IB_WR_MASKED_ATOMIC_FETCH_AND_ADD;
 	if (modifier != MASKED_4 && modifier != MASKED_8)
 		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "a masked atomic has 4 or 8 bytes");
 	if (!mellanox_wqe_take(wqe, wr, &remote, sizeof(remote)) ||
@@ -129,7 +130,7 @@ static void decode_segments(struct softhca_qp *qp, struct mellanox_wqe *wqe, str
 		decode_address(qp, wqe, wr);
 	if (unlikely(masked)) {
 		decode_masked_atomic(wqe, wr,
-				     FIELD_GET(WQE_MODIFIER, be32_to_cpu(control->opmod_idx_opcode)));
+				     be32_get_bits(control->opmod_idx_opcode, WQE_MODIFIER));
 		return;
 	}
 	if (qp->type != IB_QPT_UD)

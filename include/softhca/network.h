@@ -43,7 +43,7 @@ struct softhca_network {
 
 	/* Optional: a connected QP is about to get @path. With the owner held; may sleep. */
 	int (*connect)(struct softhca_qp *qp, const struct rdma_ah_attr *path);
-	/* Optional, likewise: an idle DC initiator has a new path. Fails only for lack of memory. */
+	/* Optional, likewise: an idle DC initiator has a new path. Only memory can fail it. */
 	int (*reconnect)(struct softhca_qp *qp);
 	/* Optional: the QP is being destroyed, and can no longer be found. May sleep. */
 	void (*disconnect)(struct softhca_qp *qp);

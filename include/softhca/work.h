@@ -44,7 +44,7 @@ struct softhca_request {
 	u64 remote_addr;
 	u64 compare_add;
 	u64 swap;
-	/* Masked atomics work on @length bytes, 4 or 8. An add carries out of no bit of its mask. */
+	/* Masked atomics work on @length bytes, 4 or 8. No bit of an add's mask carries. */
 	u64 compare_add_mask;
 	u64 swap_mask;
 	union {

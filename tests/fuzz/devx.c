@@ -200,7 +200,8 @@ static void renew_region(void)
 	if (dm && one_in(2))
 		*region = ibv_reg_dm_mr(pd, dm, 0, DATA_SIZE, ALL_ACCESS | IBV_ACCESS_ZERO_BASED);
 	else
-		*region = ibv_reg_mr(pd, data + DATA_SIZE, DATA_SIZE, ALL_ACCESS | IBV_ACCESS_ON_DEMAND);
+		*region = ibv_reg_mr(pd, data + DATA_SIZE, DATA_SIZE,
+				     ALL_ACCESS | IBV_ACCESS_ON_DEMAND);
 }
 
 static void change_pages(void)
@@ -285,7 +286,8 @@ static uint8_t *add_umr(uint8_t *at)
 
 	control->flags = MLX5_WQE_UMR_CTRL_FLAG_INLINE;
 	control->klm_octowords = htobe16(4);
-	control->mkey_mask = htobe64(MLX5_WQE_UMR_CTRL_MKEY_MASK_FREE | MLX5_WQE_UMR_CTRL_MKEY_MASK_LEN);
+	control->mkey_mask = htobe64(MLX5_WQE_UMR_CTRL_MKEY_MASK_FREE |
+				     MLX5_WQE_UMR_CTRL_MKEY_MASK_LEN);
 	key->free = one_in(20) ? MLX5_WQE_MKEY_CONTEXT_FREE : 0;
 	key->len = htobe64(768);
 	at = (uint8_t *)repeat;
@@ -439,7 +441,8 @@ void run_devx_episode(const char *name, unsigned int operations)
 
 static void cycle_dmabuf(void)
 {
-	int memory = memfd_create("dma-buf", MFD_ALLOW_SEALING), device = open("/dev/udmabuf", O_RDWR);
+	int memory = memfd_create("dma-buf", MFD_ALLOW_SEALING);
+	int device = open("/dev/udmabuf", O_RDWR);
 	struct udmabuf_create request = { .memfd = memory, .size = PAGE };
 	int fd;
 
@@ -463,7 +466,8 @@ void cycle_devx(struct ibv_pd *domain)
 	MUST(ibv_reg_dm_mr(pd, dm, 0, PAGE, IBV_ACCESS_ZERO_BASED));
 	range = (struct ibv_sge){ .addr = (uintptr_t)data, .length = DATA_SIZE };
 	range.lkey = MUST(ibv_reg_mr(pd, data, DATA_SIZE, IBV_ACCESS_ON_DEMAND))->lkey;
-	MUST(!ibv_advise_mr(pd, IBV_ADVISE_MR_ADVICE_PREFETCH, IBV_ADVISE_MR_FLAG_FLUSH, &range, 1));
+	MUST(!ibv_advise_mr(pd, IBV_ADVISE_MR_ADVICE_PREFETCH, IBV_ADVISE_MR_FLAG_FLUSH, &range,
+			    1));
 	channel = MUST(mlx5dv_devx_create_event_channel(context, 0));
 	MUST(!mlx5dv_devx_subscribe_devx_event(channel, cq.devx, sizeof(type), &type, 1));
 	cycle_dmabuf();

@@ -9,7 +9,7 @@ static const struct masked {
 	uint32_t size;
 	bool adds;
 	uint64_t before;
-	/* An add has the addend and its fields' top bits. A swap has its operands, then their masks. */
+	/* The addend and its fields' top bits; or a swap's operands, and then their masks. */
 	uint64_t operands[4];
 	uint64_t after;
 } rows[] = {

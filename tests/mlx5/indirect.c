@@ -27,7 +27,9 @@ static uint32_t key_over(struct end *end, uint8_t mode, const struct ibv_sge *li
 CASE(indirect, klm_entries_have_any_length)
 {
 	struct end *a = pair_open(SHAPE()), *b = a->peer;
-	const struct ibv_sge list[] = { sge_at(b, 9000, 7), sge_at(b, 100, 5000), sge_at(b, 3, 90) };
+	const struct ibv_sge list[] = {
+		sge_at(b, 9000, 7), sge_at(b, 100, 5000), sge_at(b, 3, 90)
+	};
 	uint32_t key = key_over(b, MODE_KLM, list, 3);
 
 	remote(a, WRITE, 5090, IOVA + 2, key, IBV_WC_SUCCESS);

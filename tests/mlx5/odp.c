@@ -89,7 +89,8 @@ static void *disturb(void *seed)
 	random_seed((uintptr_t)seed);
 	while (!done) {
 		struct shaken *side = &shaken[random_below(2)];
-		uint32_t first = random_below(PAGES / 2), count = 1 + random_below(PAGES / 2 - first);
+		uint32_t first = random_below(PAGES / 2);
+		uint32_t count = 1 + random_below(PAGES / 2 - first);
 
 		pthread_mutex_lock(&mappings);
 		switch (random_below(4)) {
@@ -223,7 +224,8 @@ CASE(odp, a_child_keeps_its_copy)
 	OK(pipe(wake));
 	child = fork();
 	if (!child)
-		_exit(read(wake[0], &byte, 1) != 1 || memcmp(page_of(b, 0), b->model + offset, PAGE));
+		_exit(read(wake[0], &byte, 1) != 1 ||
+		      memcmp(page_of(b, 0), b->model + offset, PAGE));
 	transfer(a, WRITE, offset, PAGE);
 	EQUAL(write(wake[1], "", 1), 1);
 	EQUAL(wait_status(child), 0);

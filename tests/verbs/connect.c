@@ -97,7 +97,8 @@ static int mask_for(const struct end *end, enum ibv_qp_state to)
 		return IBV_QP_PKEY_INDEX | IBV_QP_PORT |
 		       (end->shape.dc_target ? IBV_QP_ACCESS_FLAGS : 0);
 	if (to == IBV_QPS_RTR)
-		return IBV_QP_PATH_MTU | (end->shape.dc_target ? IBV_QP_AV | IBV_QP_MIN_RNR_TIMER : 0);
+		return IBV_QP_PATH_MTU |
+		       (end->shape.dc_target ? IBV_QP_AV | IBV_QP_MIN_RNR_TIMER : 0);
 	return end->shape.dc_target ? 0 : required_mask(RC, to);
 }
 

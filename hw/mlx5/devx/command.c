@@ -65,8 +65,10 @@ static void *no_such(struct cx5_command *command, const char *what, u32 number)
 struct ib_pd *cx5_find_pd(struct cx5_command *command, u32 pdn)
 {
 	void *entry = xa_load(&cx5_context_of(command->call)->pd_handles, pdn);
-	struct ib_pd *pd = entry ? ib_call_get(command->call, &ib_pd_kind, xa_to_value(entry)) : NULL;
+	struct ib_pd *pd = NULL;
 
+	if (entry)
+		pd = ib_call_get(command->call, &ib_pd_kind, xa_to_value(entry));
 	if (IS_ERR_OR_NULL(pd) || to_softhca_pd(pd)->number != pdn)
 		return no_such(command, "PD", pdn);
 	return pd;
@@ -74,7 +76,8 @@ struct ib_pd *cx5_find_pd(struct cx5_command *command, u32 pdn)
 
 struct ib_cq *cx5_find_cq(struct cx5_command *command, u32 cqn)
 {
-	struct softhca_cq *found = softhca_context_get_cq(&cx5_context_of(command->call)->base, cqn);
+	struct softhca_context *context = &cx5_context_of(command->call)->base;
+	struct softhca_cq *found = softhca_context_get_cq(context, cqn);
 	struct ib_cq *cq = NULL;
 
 	if (found) {
@@ -238,7 +241,9 @@ static const struct row *find_row(u16 opcode)
 
 static int execute(struct ib_call *call, enum method method, u16 in_attr, u16 out_attr)
 {
-	static const char *const calls[] = { "general_cmd", "obj_create", "obj_modify", "obj_query" };
+	static const char *const calls[] = {
+		"general_cmd", "obj_create", "obj_modify", "obj_query"
+	};
 	void *in __free(kvfree) = ib_call_read_buffer(call, in_attr);
 	struct cx5_command command = {
 		call, cx5_dev_of(call), "devx", in, ib_call_attr_size(call, in_attr)
@@ -261,7 +266,9 @@ static int execute(struct ib_call *call, enum method method, u16 in_attr, u16 ou
 	if (row->method != method)
 		return cx5_fail(&command, -EINVAL, "it goes through mlx5dv_devx_%s(), and not %s()",
 				calls[row->method], calls[method]);
-	return row->subject ? run_on_subject(&command, row, out_attr) : run(&command, row, out_attr);
+	if (row->subject)
+		return run_on_subject(&command, row, out_attr);
+	return run(&command, row, out_attr);
 }
 
 #define EXECUTE(call, method, id) \

@@ -25,18 +25,17 @@ struct cx5_command {
 /* A handler's errno becomes the firmware's status; -EBADFD is for a QP in the wrong state. */
 typedef int cx5_command_handler(struct cx5_command *command);
 
-#define cx5_fail(command, err, ...) \
-	ib_refuse(&(command)->dev->ib, err, (command)->name, __VA_ARGS__)
+#define cx5_fail(command, err, ...)					\
+({									\
+	const struct cx5_command *__command = (command);		\
+									\
+	ib_refuse(&__command->dev->ib, err, __command->name, __VA_ARGS__); \
+})
 
 /* For a field that the kernel's header leaves among the reserved: the words after @field. */
 #define CX5_AFTER(type, p, field, words) \
-	((u8 *)(p) + MLX5_BYTE_OFF(type, field) + MLX5_FLD_SZ_BYTES(type, field) + 4 * (words))
+	((u8 *)(p) + offsetofend(struct mlx5_ifc_##type##_bits, field) / 8 + 4 * (words))
 
-/* What a process may do at the responder, from the three bits that QPs and DC targets have. */
-#define CX5_RIGHTS(type, p) \
-	((MLX5_GET(type, p, rre) ? IB_ACCESS_REMOTE_READ : 0) | \
-	 (MLX5_GET(type, p, rwe) ? IB_ACCESS_REMOTE_WRITE : 0) | \
-	 (MLX5_GET(type, p, rae) ? IB_ACCESS_REMOTE_ATOMIC : 0))
 /* From this atomic_mode on, a responder takes masked atomics. */
 #define CX5_ATOMICS_UP_TO_8B	3
 

@@ -160,8 +160,8 @@ static int prepare(struct ib_call *call, u8 type, u32 number, struct list_head *
 static bool enlist(struct cx5_subscribers *subscribers, struct list_head *list, u32 count)
 {
 	struct subscription *each, *next;
-	LIST_HEAD(orphans);
 	bool fits;
+	LIST_HEAD(orphans);
 
 	guard(spinlock_bh)(&subscribers->lock);
 	list_for_each_entry_safe(each, next, &subscribers->list, node) {
@@ -183,9 +183,9 @@ static int subscribe(struct ib_call *call, const struct ib_handle *handle, const
 		     u32 count)
 {
 	struct cx5_subscribers *subscribers;
-	LIST_HEAD(list);
 	int err = 0;
 	u32 number;
+	LIST_HEAD(list);
 
 	for (u32 i = 0; i < count; i++)
 		if (!has_event(handle->kind, types[i]))
@@ -204,9 +204,9 @@ static int subscribe(struct ib_call *call, const struct ib_handle *handle, const
 
 int cx5_subscribe(struct ib_call *call)
 {
+	u16 *types __free(kvfree) = NULL;
 	int size = ib_call_attr_size(call, MLX5_IB_ATTR_DEVX_SUBSCRIBE_EVENT_TYPE_NUM_LIST);
 	const struct cx5_subscribe_request *request = ib_call_request(call);
-	u16 *types __free(kvfree) = NULL;
 	struct ib_handle *handle;
 
 	if (ib_call_attr_size(call, MLX5_IB_ATTR_DEVX_SUBSCRIBE_EVENT_OBJ_HANDLE) < 0)

@@ -92,5 +92,6 @@ int cx5_create_mkey(struct cx5_command *command)
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
 	MLX5_SET(create_mkey_out, command->out, mkey_index, mlx5_mkey_to_idx(mr->lkey));
-	return ib_call_adopt_mr(command->call, pd, mr, IB_MR_TYPE_USER, ib_call_reply(command->call));
+	return ib_call_adopt_mr(command->call, pd, mr, IB_MR_TYPE_USER,
+				ib_call_reply(command->call));
 }

@@ -52,6 +52,12 @@ static const struct {
 	{ OPT(RNR_TIMEOUT), IB_QP_MIN_RNR_TIMER },
 };
 
+static u32 rights(bool read, bool write, bool atomic)
+{
+	return (read ? IB_ACCESS_REMOTE_READ : 0) | (write ? IB_ACCESS_REMOTE_WRITE : 0) |
+	       (atomic ? IB_ACCESS_REMOTE_ATOMIC : 0);
+}
+
 static void read_path(struct softhca_qp *qp, void *ads, struct rdma_ah_attr *path)
 {
 	u32 rate = MLX5_GET(ads, ads, stat_rate), tclass = MLX5_GET(ads, ads, tclass);
@@ -101,6 +107,8 @@ static int read_command(struct softhca_qp *qp, void *in, const struct transition
 {
 	u32 chosen = MLX5_GET(rst2init_qp_in, in, opt_param_mask) & transition->optional;
 	void *qpc = MLX5_ADDR_OF(rst2init_qp_in, in, qpc);
+	u32 given = rights(MLX5_GET(qpc, qpc, rre), MLX5_GET(qpc, qpc, rwe),
+			   MLX5_GET(qpc, qpc, rae));
 	int mask = transition->attrs;
 
 	read_context(qp, qpc, attr);
@@ -110,7 +118,7 @@ static int read_command(struct softhca_qp *qp, void *in, const struct transition
 			continue;
 		mask |= options[i].attr;
 		attr->qp_access_flags &= ~options[i].right;
-		attr->qp_access_flags |= CX5_RIGHTS(qpc, qpc) & options[i].right;
+		attr->qp_access_flags |= given & options[i].right;
 	}
 	if (qp->type == IB_QPT_UD)
 		return mask & (IB_QP_PORT | IB_QP_PKEY_INDEX | IB_QP_QKEY | IB_QP_SQ_PSN);
@@ -192,7 +200,8 @@ int cx5_start_dct(struct cx5_command *command, struct softhca_qp *qp, void *dctc
 	struct ib_device *device = qp->ib.device;
 	struct ib_qp_attr attr = {
 		.qp_state = IB_QPS_INIT,
-		.qp_access_flags = CX5_RIGHTS(dctc, dctc),
+		.qp_access_flags = rights(MLX5_GET(dctc, dctc, rre), MLX5_GET(dctc, dctc, rwe),
+					  MLX5_GET(dctc, dctc, rae)),
 		/* Programs leave it 0 where the card may choose. */
 		.port_num = max(MLX5_GET(dctc, dctc, port), 1U),
 		.pkey_index = MLX5_GET(dctc, dctc, pkey_index),
@@ -303,9 +312,9 @@ int cx5_query_qp_context(struct cx5_command *command)
 	MLX5_SET(qpc, qpc, rnr_retry, attrs->rnr_retry);
 	MLX5_SET(qpc, qpc, next_rcv_psn, qp->rq.psn);
 	MLX5_SET(qpc, qpc, hw_rq_counter, to_cx5_qp(qp)->receives_taken);
-	/* The requester goes on, so these two are snapshots. */
+	/* The requester goes on, so this is a snapshot. */
 	MLX5_SET(qpc, qpc, next_send_psn, data_race(qp->sq.psn));
-	MLX5_SET(qpc, qpc, hw_sq_wqebb_counter, data_race(qp->sq.retire));
+	MLX5_SET(qpc, qpc, hw_sq_wqebb_counter, data_race(qp->sq.retire)); /* likewise */
 	return 0;
 }
 

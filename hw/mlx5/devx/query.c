@@ -83,13 +83,12 @@ static void describe_atomics(void *page)
 
 static void describe_paging_of(void *transport, u32 caps)
 {
-#define PAGES(field, bit) MLX5_SET(odp_per_transport_service_cap, transport, field, !!(caps & (bit)))
-	PAGES(send, IB_ODP_SUPPORT_SEND);
-	PAGES(receive, IB_ODP_SUPPORT_RECV);
-	PAGES(write, IB_ODP_SUPPORT_WRITE);
-	PAGES(read, IB_ODP_SUPPORT_READ);
-	PAGES(srq_receive, IB_ODP_SUPPORT_SRQ_RECV);
-#undef PAGES
+	MLX5_SET(odp_per_transport_service_cap, transport, send, !!(caps & IB_ODP_SUPPORT_SEND));
+	MLX5_SET(odp_per_transport_service_cap, transport, receive, !!(caps & IB_ODP_SUPPORT_RECV));
+	MLX5_SET(odp_per_transport_service_cap, transport, write, !!(caps & IB_ODP_SUPPORT_WRITE));
+	MLX5_SET(odp_per_transport_service_cap, transport, read, !!(caps & IB_ODP_SUPPORT_READ));
+	MLX5_SET(odp_per_transport_service_cap, transport, srq_receive,
+		 !!(caps & IB_ODP_SUPPORT_SRQ_RECV));
 }
 
 static void describe_paging(void *page, const struct softhca_profile *profile)
@@ -107,7 +106,8 @@ static void describe_paging(void *page, const struct softhca_profile *profile)
 
 static void describe_roce(void *page, const struct softhca_profile *profile)
 {
-	MLX5_SET(roce_cap, page, l3_type, BIT(MLX5_ROCE_L3_TYPE_IPV4) | BIT(MLX5_ROCE_L3_TYPE_IPV6));
+	MLX5_SET(roce_cap, page, l3_type,
+		 BIT(MLX5_ROCE_L3_TYPE_IPV4) | BIT(MLX5_ROCE_L3_TYPE_IPV6));
 	MLX5_SET(roce_cap, page, roce_version, BIT(MLX5_ROCE_VERSION_1) | BIT(MLX5_ROCE_VERSION_2));
 	MLX5_SET(roce_cap, page, r_roce_dest_udp_port, ROCE_V2_UDP_DPORT);
 	MLX5_SET(roce_cap, page, r_roce_min_src_udp_port, IB_ROCE_UDP_ENCAP_VALID_PORT_MIN);
@@ -153,7 +153,7 @@ int cx5_query_vport(struct cx5_command *command)
 
 	if (MLX5_GET(query_hca_vport_context_in, command->in, other_vport) ||
 	    mellanox_on_ethernet(device))
-		return cx5_fail(command, -EINVAL, "only an InfiniBand port's own context can be had");
+		return cx5_fail(command, -EINVAL, "only an InfiniBand port's own can be had");
 	err = cx5_check_port(command, port);
 	if (!err)
 		err = ib_query_port(device, port, &attr);

@@ -171,7 +171,7 @@ int cx5_modify_rmp(struct cx5_command *command)
 	void *in = command->in, *rmpc = MLX5_ADDR_OF(modify_rmp_in, in, ctx);
 
 	if (MLX5_GET(rmpc, rmpc, state) != MLX5_RMPC_STATE_RDY)
-		return cx5_fail(command, -EOPNOTSUPP, "only the limit can be changed, in state RDY");
+		return cx5_fail(command, -EOPNOTSUPP, "only the limit can change, in state RDY");
 	if (!MLX5_GET(modify_rmp_in, in, bitmask.lwm))
 		return 0;
 	return set_limit(command->subject, MLX5_ADDR_OF(rmpc, rmpc, wq));
@@ -323,7 +323,8 @@ int cx5_create_qp(struct cx5_command *command)
 	if (IS_ERR(qp))
 		return PTR_ERR(qp);
 	MLX5_SET(create_qp_out, command->out, qpn, qp->ib.qp_num);
-	MLX5_SET(create_qp_out, command->out, ece, CX5_ECE(MLX5_GET(create_qp_in, command->in, ece)));
+	MLX5_SET(create_qp_out, command->out, ece,
+		 CX5_ECE(MLX5_GET(create_qp_in, command->in, ece)));
 
 	/* It is in RESET, and nobody has its handle yet. */
 	if ((init.srq || given.command.qp.rq_wqe_count) && qp->type != IB_QPT_UD)
@@ -363,7 +364,7 @@ int cx5_create_dct(struct cx5_command *command)
 	MLX5_SET(create_dct_out, command->out, ece, CX5_ECE(MLX5_GET(dctc, dctc, ece)));
 
 	/* The shorter form would overwrite the sender's address. */
-	err = set_cqe_data(command, &qp->recv_cqe_data, init.recv_cq, MLX5_GET(dctc, dctc, cs_res), 0,
-			   RECV_DATA_64);
+	err = set_cqe_data(command, &qp->recv_cqe_data, init.recv_cq, MLX5_GET(dctc, dctc, cs_res),
+			   0, RECV_DATA_64);
 	return err ? err : cx5_start_dct(command, qp, dctc);
 }

@@ -61,7 +61,8 @@ int softhca_map_clock(struct ib_device *device, struct vm_area_struct *vma)
 {
 	if (vma_pages(vma) != 1 || vma->vm_flags & (VM_WRITE | VM_EXEC))
 		return ib_refuse(device, -EPERM, "mmap", "the clock is one read-only page");
-	vm_flags_mod(vma, VM_IO | VM_PFNMAP | VM_DONTEXPAND | VM_DONTDUMP, VM_MAYWRITE | VM_MAYEXEC);
+	vm_flags_mod(vma, VM_IO | VM_PFNMAP | VM_DONTEXPAND | VM_DONTDUMP,
+		     VM_MAYWRITE | VM_MAYEXEC);
 	vma->vm_ops = &clock_vm_ops;
 	vma->vm_private_data = (void *)(uintptr_t)device->attrs.hca_core_clock;
 	clock_open(vma);

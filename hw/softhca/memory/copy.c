@@ -92,7 +92,7 @@ static const struct softhca_key *descend(struct side *side, struct ib_sge *rest,
 		*length = min(*length, rest->length);
 		if (softhca_key_get(&local, &(struct ib_sge){ rest->addr, *length, rest->lkey },
 				    &side->inner[side->depth])) {
-			cursor->fault = "an entry of the indirect key names a key that does not grant it";
+			cursor->fault = "a key beneath the indirect one does not grant this access";
 			return NULL;
 		}
 		key = side->inner[side->depth++];
@@ -187,7 +187,9 @@ static __always_inline u8 *side_span(struct side *side, u32 left, u32 *length)
 	addr = cursor->sge->addr + cursor->offset;
 	if (likely(side->key->mem))
 		return mem_span(side->key->mem, key_offset(side->key, addr), length);
-	return side->key->kind == SOFTHCA_KEY_DMA ? ib_virt_dma_to_ptr(addr) : resolve(side, length);
+	if (side->key->kind == SOFTHCA_KEY_DMA)
+		return ib_virt_dma_to_ptr(addr);
+	return resolve(side, length);
 }
 
 /*

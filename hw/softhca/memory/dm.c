@@ -44,7 +44,8 @@ struct softhca_mem *softhca_dm_alloc(struct softhca_dev *dev, u64 length)
 		return ERR_PTR(err);
 	if (!length || length > limit)
 		return ERR_PTR(ib_refuse(&dev->ib, length ? -ENOMEM : -EINVAL, "alloc_dm",
-					 "length %llu is not 1 to max_dm_size, %llu", length, limit));
+					 "length %llu is not 1 to max_dm_size, %llu", length,
+					 limit));
 	err = ib_pool_charge(dev->dm_pool, rounded(dev, length), "alloc_dm");
 	if (err)
 		return ERR_PTR(err);

@@ -24,8 +24,8 @@ static struct softhca_mem *map_range(struct softhca_dev *dev, const char *call,
 
 	if (!length || offset > buffer->size || length > buffer->size - offset)
 		return ERR_PTR(ib_refuse(&dev->ib, -EINVAL, call,
-					 "%llu bytes at offset %llu, and the dma-buf has %zu", length,
-					 offset, buffer->size));
+					 "%llu bytes at offset %llu, and the dma-buf has %zu",
+					 length, offset, buffer->size));
 	err = buffer->ops->vmap ? dma_buf_vmap_unlocked(buffer, &map) : -EOPNOTSUPP;
 	if (!err && map.is_iomem) {
 		dma_buf_vunmap_unlocked(buffer, &map);

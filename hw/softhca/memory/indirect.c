@@ -23,7 +23,8 @@ struct softhca_layout *softhca_layout_alloc(u32 capacity)
 {
 	struct softhca_layout *layout;
 
-	layout = kvzalloc(struct_size(layout, entries, capacity), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	layout = kvzalloc(struct_size(layout, entries, capacity),
+			  GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!layout)
 		return NULL;
 	layout->capacity = capacity;

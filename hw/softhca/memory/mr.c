@@ -240,7 +240,7 @@ static struct ib_mr *mr_of_mem(struct ib_pd *pd, const char *call, struct softhc
 					 attr->length, offset, mem->length));
 	if (ib_access_writable(attr->access) && !mem->writable)
 		return ERR_PTR(ib_refuse(pd->device, -EINVAL, call,
-					 "the key would grant writes, and its memory lacks LOCAL_WRITE"));
+					 "a writable key needs memory with LOCAL_WRITE"));
 	mr = softhca_mr_create(pd, call, SOFTHCA_KEY_FIXED, 0);
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
@@ -272,8 +272,8 @@ struct ib_mr *softhca_mr_of_keys(struct ib_pd *pd, const char *call, u32 capacit
 		return ERR_PTR(err);
 	if (capacity > SOFTHCA_MAX_EXTENTS || count > capacity)
 		return ERR_PTR(ib_refuse(pd->device, -EINVAL, call,
-					 "%u entries in room for %u, and a key has at most %u", count,
-					 capacity, SOFTHCA_MAX_EXTENTS));
+					 "%u entries in room for %u, and a key has at most %u",
+					 count, capacity, SOFTHCA_MAX_EXTENTS));
 	layout = softhca_layout_alloc(capacity);
 	if (!layout)
 		return ERR_PTR(-ENOMEM);
@@ -281,8 +281,8 @@ struct ib_mr *softhca_mr_of_keys(struct ib_pd *pd, const char *call, u32 capacit
 		softhca_layout_add(layout, &extents[i]);
 	if (!attr->invalid && attr->length > softhca_layout_length(layout))
 		return ERR_PTR(ib_refuse(pd->device, -EINVAL, call,
-					 "the key has %llu bytes, and its entries %llu", attr->length,
-					 softhca_layout_length(layout)));
+					 "the key has %llu bytes, and its entries %llu",
+					 attr->length, softhca_layout_length(layout)));
 	mr = softhca_mr_create(pd, call, SOFTHCA_KEY_INDIRECT, 0);
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);

@@ -14,9 +14,11 @@
 /* Longer than any RNR timer. A copy that comes later is another, and the page may be there. */
 #define NOTE_LIFETIME	(2 * HZ)
 
-const char softhca_page_absent[] = "a page is absent, and is being brought in";
+const char softhca_page_absent[] =
+	"a page is absent, and is being brought in";
 EXPORT_SYMBOL_GPL(softhca_page_absent);
-const char softhca_page_awaited[] = "a page is being brought in";
+const char softhca_page_awaited[] =
+	"a page is being brought in";
 EXPORT_SYMBOL_GPL(softhca_page_awaited);
 
 static u32 paging_caps(const struct softhca_qp *qp)

@@ -8,8 +8,8 @@
  *   check_sequence   the PSN; not for datagrams
  *   execute          the operation, its keys and its receive
  *
- * Between the fragments of a message, a softhca_message holds which kind is open and how much has come. A
- * read or an atomic is only granted here; the link has it served later, fragment by fragment.
+ * Between fragments, a softhca_message holds which kind of message is open and how much has come.
+ * A read or an atomic is only granted here; the link has it served later, fragment by fragment.
  *
  * A reliable QP meets a bad request with a NAK and moves to ERR. The others drop it, and fail
  * only if their own receive WR is at fault. A DC target serves many, so it only sends the NAK.
@@ -359,7 +359,8 @@ static enum softhca_verdict take_send(struct arrival *in)
 	if (message->recv->malformed)
 		return fail_receive(in, SOFTHCA_NAK_OPERATION, IB_WC_LOC_QP_OP_ERR,
 				    "the receive has more SGEs than its queue allows");
-	if ((u64)message->received + fragment->length > min_t(u64, message->recv->length, U32_MAX)) {
+	if ((u64)message->received + fragment->length >
+	    min_t(u64, message->recv->length, U32_MAX)) {
 		softhca_count(in->port, SOFTHCA_RESP_LENGTH_ERRORS);
 		/* Anyone can send to QP1, and nobody must be able to stop it. */
 		if (qp->type == IB_QPT_GSI)
