@@ -40,9 +40,11 @@ static struct end *pair_with_decoys(void)
 	need(is_softhca(a->site), "softhca");
 	decoys = find_doorbells();
 	for (unsigned int i = 0; i < decoys.count; i++) {
+		void *decoy = reachable_page();
+
 		real.pages[i] = reachable_page();
 		move_page(decoys.pages[i], real.pages[i]);
-		move_page(reachable_page(), decoys.pages[i]);
+		move_page(decoy, decoys.pages[i]);
 	}
 	return a;
 }
