@@ -2,6 +2,8 @@
 /* Completion events and asynchronous ones. A destroy waits until each has been acknowledged. */
 #include "hooks.h"
 
+#include <unistd.h>
+
 /* For another thread, which may be just about to do it. */
 #define ACK_WAIT_MS	500
 #define ACK_LOOK_MS	5

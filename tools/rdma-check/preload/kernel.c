@@ -217,7 +217,7 @@ void kernel_listen(void)
 {
 	pthread_attr_t attributes;
 	pthread_t thread;
-	sigset_t all;
+	sigset_t all, before;
 
 	if (__atomic_exchange_n(&listening, true, __ATOMIC_RELAXED))
 		return;
@@ -226,12 +226,13 @@ void kernel_listen(void)
 		return;
 	/* The program's signals are not ours to take. */
 	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
 	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &all);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	if (!pthread_create(&thread, &attributes, watch, NULL))
 		pthread_setname_np(thread, "rdma-check");
 	pthread_attr_destroy(&attributes);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void kernel_after_fork(void)

@@ -14,8 +14,8 @@
 #define VALGRIND_MAKE_MEM_DEFINED(...)		0
 #define VALGRIND_CREATE_BLOCK(...)		0
 #define VALGRIND_DISCARD(...)			0
-#define VALGRIND_DISABLE_ERROR_REPORTING
-#define VALGRIND_ENABLE_ERROR_REPORTING
+#define VALGRIND_DISABLE_ERROR_REPORTING	((void)0)
+#define VALGRIND_ENABLE_ERROR_REPORTING	((void)0)
 #endif
 
 /* gcc ships no header for the allocator's interface. All are NULL without the sanitizer. */
