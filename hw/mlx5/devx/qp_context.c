@@ -150,8 +150,8 @@ static int move(struct cx5_command *command, struct softhca_qp *qp, unsigned lon
 	if (!err)
 		err = softhca_modify_qp_from(qp, from, attr, mask | IB_QP_STATE);
 	if (err == -EBADFD)
-		return cx5_fail(command, err, "QP %#x is in state %u, not in %lu", qp->ib.qp_num,
-				READ_ONCE(qp->state), __ffs(from));
+		return cx5_fail(command, err, "QP %#x is in state %u, not in %d", qp->ib.qp_num,
+				READ_ONCE(qp->state), ffs(from) - 1);
 	if (!err && mask & IB_QP_PORT)
 		qp->ib.port = attr->port_num;
 	return err;
