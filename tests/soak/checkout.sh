@@ -1,0 +1,36 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# In minimal Debian 12 and 13: the CI recipe and the README's commands, taken from those pages.
+# "make quick" and "make test" build the debug kernel in each root, and so take EXTENT=all.
+# kernel: debian
+# vm: none
+# shellcheck source=tests/hosts/lib.sh
+. "$(dirname "$0")/../hosts/lib.sh"
+
+write_project() {
+	cp "$top/examples/ctest/pin.c" "$root/project/my-rdma-test.c"
+	printf '%s\n' 'LDLIBS = -libverbs' 'my-rdma-test:' 'check: ; ./my-rdma-test mlx5_0 1 && echo checked' \
+		>"$root/project/Makefile"
+	printf '#!/bin/sh\n%s\n' "$pingpong" | install /dev/stdin "$root/project/softhca/my-rdma-test"
+}
+
+in_project() {
+	inside SOFTHCA_CACHE=/project/.softhca-cache bash -ec "cd /project; $1"
+}
+
+for suite in ${SUITES:-bookworm trixie}; do
+	new_root "$suite"
+	copy_checkout /project/softhca
+	write_project
+	check_output "$suite: the CI recipe works" '^checked$' in_project \
+		"$(sed -n '/^rdma:$/,/^```$/s/^    - //p' "$top/docs/first-steps.md")"
+
+	while read -r line; do
+		[[ $line != make\ @(quick|test) ]] || in_full || continue
+		[ "$line" != "make shell" ] || line="echo 'ibv_devices; exit' | script -qec '$line' /dev/null"
+		check_output "$suite: $line" 'mlx5_0|iters|passed, 0 failed' in_project "cd softhca; $line"
+	done < <(sed -En 's/^((make (run|shell|quick|test)|scripts\/vm -- \.\/my-rdma-test)) +#.*/\1/p' "$top/README.md")
+	check_equal "$suite: set-up then has nothing to do" "" "$(in_project 'softhca/scripts/setup run' 2>&1)"
+	rm -rf --one-file-system "$root"
+done
+finish
