@@ -24,7 +24,7 @@ Targets:
   shell       the same guest, with a shell in it
   modules     build the modules into build/RELEASE/
   tools       build rdma-check and rdma-limits into build/bin/
-  clients     rebuild the kernel's nvme-rdma, nvmet-rdma and rpcrdma for our core
+  clients     rebuild the kernel's IPoIB, storage and socket clients for our core
   bundle      pack the runner, a kernel and the modules for any Linux host, into build/
   deb         build a DKMS package into build/
   install     install the tools, and the modules built for the running kernel
@@ -67,6 +67,7 @@ modules:
 	@out=$$(scripts/build-modules) && echo "The modules are in $$out"
 
 clients:
+	@scripts/build-modules -s modules >/dev/null
 	@out=$$(scripts/build-clients) && echo "The kernel clients are in $$out"
 
 bundle:
@@ -158,8 +159,9 @@ build/pyverbs: $(wildcard /usr/share/doc/rdma-core/tests)
 # Installed, these would start servers and hook into this machine's kernel upgrades.
 build/unpacked:
 	rm -rf $@.new && mkdir -p $@.new
-	cd $@.new && apt-get -qq download dkms nfs-kernel-server
+	cd $@.new && apt-get -qq download dkms nfs-kernel-server open-iscsi
 	dpkg -x $@.new/nfs-kernel-server_*.deb $@.new
+	dpkg -x $@.new/open-iscsi_*.deb $@.new
 	mv $@.new $@
 
 # Debian's 32-bit rdma-core. With lists of its own, so that this machine gains no architecture.

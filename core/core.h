@@ -7,6 +7,7 @@
  *   device->unregistration_lock
  *   ib_clients_lock		write-held only while a client comes or goes
  *   device->client_data_rwsem	held across a client's add() and remove()
+ *   core->ipoib_lock
  *   RTNL			netdevs, and changes to an Ethernet port's GIDs
  *   core->resources_lock
  *   the driver's locks
@@ -27,6 +28,8 @@ struct ib_port {
 	/* Copies of the driver's answers, for callers that cannot sleep. */
 	struct mutex refresh_lock;
 	enum ib_port_state state;
+	u16 sm_lid;
+	u8 sm_sl;
 	u16 *pkeys;
 
 	spinlock_t gids_lock;		/* guards @gids and each entry's state */
@@ -75,6 +78,16 @@ struct ib_core {
 	unsigned long clients;		/* a bit for each one attached, by client_id */
 	struct ib_port *ports;
 	struct list_head sysfs_dirs;
+	struct list_head netns_node;	/* these two are device/netns.c's */
+	struct list_head aliases;
+
+	/*
+	 * The attached client that gives the ports netdevs. The CM asks it while other clients
+	 * come and go, and they wait for the CM, so client_data_rwsem cannot guard this.
+	 */
+	struct rw_semaphore ipoib_lock;
+	struct ib_client *ipoib;
+
 	struct rdma_hw_stats *stats;	/* of the whole device */
 
 	enum rdma_driver_id provider_id;
@@ -124,13 +137,29 @@ static inline struct ib_port *ib_next_port(struct ib_port *port)
 	return port->number < port->device->phys_port_cnt ? port + 1 : NULL;
 }
 
+static inline struct net *ib_device_net(const struct ib_device *device)
+{
+	return read_pnet(&device->coredev.rdma_net);
+}
+
 /* device/registry.c */
 extern const struct class ib_class;
+void ib_coredev_init(struct ib_core_device *coredev, struct ib_device *owner, struct net *net);
 struct ib_device *ib_device_get_next(unsigned long *index);
 struct ib_device *ib_device_get_by_index(u32 index);
 bool ib_device_name_is_valid(const char *name);
 bool ib_device_name_is_taken(const char *name);
 int ib_device_rename(struct ib_device *device, const char *name);
+int ib_device_move(struct ib_device *device, struct net *from, struct net *to);
+
+/* device/netns.c */
+int ib_netns_init(void);
+void ib_netns_exit(void);
+bool ib_netns_is_shared(void);
+int ib_netns_set_shared(bool wanted);
+int ib_netns_add_device(struct ib_device *device);
+void ib_netns_remove_device(struct ib_device *device);
+int ib_netns_rename_device(struct ib_device *device, const char *name);
 
 /* device/client.c */
 struct ib_client_nl_info {
@@ -185,8 +214,8 @@ void ib_netdevs_release(struct ib_device *device);
 
 /* device/sysfs.c */
 extern const struct attribute_group ib_device_group;
-int ib_sysfs_add(struct ib_device *device);
-void ib_sysfs_remove(struct ib_device *device);
+int ib_sysfs_add(struct ib_core_device *coredev, struct list_head *dirs);
+void ib_sysfs_remove(struct list_head *dirs);
 
 /* device/pool.c */
 int ib_pools_setup(struct ib_device *device);

@@ -57,6 +57,7 @@ static const struct {
 } parts[] = {
 	{ workqueues_init, workqueues_exit },
 	{ class_init, class_exit },
+	{ ib_netns_init, ib_netns_exit },
 	{ ib_events_init, ib_events_exit },
 	{ ib_netdevs_init, ib_netdevs_exit },
 	{ ib_neighbours_init, ib_neighbours_exit },

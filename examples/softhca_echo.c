@@ -3,7 +3,7 @@
  * An example of a kernel client. On being loaded it connects to rdma-core's rdma_server,
  * sends it 16 bytes and waits for its answer. It uses only the kernel's own interfaces.
  *
- *   rdma_server & softhca-load load softhca_echo server=127.0.0.1
+ *   rdma_server & softhca-load load softhca_echo server=10.0.0.1
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -15,9 +15,9 @@
 #define RESOLVE_MS	5000
 #define ANSWER_TIMEOUT	(60 * HZ)
 
-static char *server = "127.0.0.1";
+static char *server = "10.0.0.1";
 module_param(server, charp, 0444);
-MODULE_PARM_DESC(server, "IP address of the rdma_server (127.0.0.1)");
+MODULE_PARM_DESC(server, "IP address of the rdma_server (10.0.0.1)");
 
 static char *port = "7471";
 module_param(port, charp, 0444);

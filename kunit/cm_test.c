@@ -534,19 +534,116 @@ static struct rdma_cm_id *id_towards_stranger(struct kunit *test)
 	return id;
 }
 
-static void a_group_can_be_joined_again(struct kunit *test)
+static void only_an_id_on_ipoib_can_join(struct kunit *test)
 {
 	struct sockaddr_in group = { AF_INET, 0, { htonl(0xe0000109) } };
 	struct rdma_cm_id *id = id_towards_stranger(test);
-	atomic_t *counts = id->context;
 
-	for (int round = 1; round <= 2; round++) {
-		KUNIT_ASSERT_EQ(test, rdma_join_multicast(id, (struct sockaddr *)&group,
-							  BIT(FULLMEMBER_JOIN), NULL), 0);
-		AWAIT(test, atomic_read(&counts[RDMA_CM_EVENT_MULTICAST_JOIN]) == round);
-		rdma_leave_multicast(id, (struct sockaddr *)&group);
-		KUNIT_EXPECT_TRUE(test, list_empty(&to_cma_id(id)->groups));
+	KUNIT_EXPECT_EQ(test, rdma_join_multicast(id, (struct sockaddr *)&group,
+						  BIT(FULLMEMBER_JOIN), NULL), -EADDRNOTAVAIL);
+}
+
+#define NO_ANSWER 1
+
+struct answer {
+	int status;
+	unsigned int calls;
+	struct sa_path_rec path;
+};
+
+static int note_answer(struct answer *answer, int status)
+{
+	answer->calls++;
+	/* Pairs with the load in await_answer(). */
+	smp_store_release(&answer->status, status);
+	wake_up(&progress);
+	return status;
+}
+
+static int await_answer(struct answer *answer)
+{
+	/* Pairs with the store in note_answer(). */
+	wait_event_timeout(progress, smp_load_acquire(&answer->status) != NO_ANSWER, PATIENCE);
+	return xchg(&answer->status, NO_ANSWER);
+}
+
+static void path_found(int status, struct sa_path_rec *path, unsigned int count, void *context)
+{
+	struct answer *answer = context;
+
+	if (count)
+		answer->path = *path;
+	note_answer(answer, status);
+}
+
+/* IPoIB asks and cancels with interrupts off. */
+static void paths_are_asked_for_and_cancelled(struct kunit *test)
+{
+	struct answer answer = { NO_ANSWER };
+	struct ib_sa_client client;
+	struct ib_sa_query *query;
+	int id, status;
+
+	ib_sa_register_client(&client);
+	for (int cancel = 0; cancel < 2; cancel++) {
+		local_irq_disable();
+		id = ib_sa_path_rec_get(&client, device, 1, &loop_path,
+					IB_SA_PATH_REC_SGID | IB_SA_PATH_REC_DGID,
+					10 * MSEC_PER_SEC, GFP_ATOMIC, path_found, &answer, &query);
+		if (cancel)
+			ib_sa_cancel_query(id, query);
+		local_irq_enable();
+		KUNIT_EXPECT_GE(test, id, 0);
+		status = await_answer(&answer);
+		/* On another CPU, the answer may win. */
+		if (status || num_online_cpus() == 1)
+			KUNIT_EXPECT_EQ(test, status, cancel ? -EINTR : 0);
+		ib_sa_cancel_query(id, query);
 	}
+	ib_sa_unregister_client(&client);
+	KUNIT_EXPECT_EQ(test, answer.calls, 2);
+	KUNIT_EXPECT_EQ(test, answer.path.ib.dlid, loop_path.ib.dlid);
+}
+
+static int joined(int status, struct ib_sa_multicast *membership)
+{
+	return note_answer(membership->context, status);
+}
+
+static void a_port_stays_in_a_group_for_its_last_user(struct kunit *test)
+{
+	const ib_sa_comp_mask mask = IB_SA_MCMEMBER_REC_MGID | IB_SA_MCMEMBER_REC_PORT_GID |
+				     IB_SA_MCMEMBER_REC_JOIN_STATE;
+	struct ib_sa_mcmember_rec broadcast = {
+		.mgid.raw = { 0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, [12 ... 15] = 0xff },
+		.port_gid = loop_path.sgid,
+		.join_state = BIT(FULLMEMBER_JOIN),
+	}, found;
+	struct answer answer = { NO_ANSWER };
+	struct ib_sa_multicast *users[2];
+	struct ib_sa_client client;
+
+	ib_sa_register_client(&client);
+	for (int i = 0; i < 2; i++) {
+		users[i] = ib_sa_join_multicast(&client, device, 1, &broadcast, mask, GFP_KERNEL,
+						joined, &answer);
+		KUNIT_ASSERT_NOT_ERR_OR_NULL(test, users[i]);
+		KUNIT_ASSERT_EQ(test, await_answer(&answer), 0);
+		KUNIT_EXPECT_EQ(test, be32_to_cpu(users[i]->rec.qkey), 0x0b1b);
+	}
+	for (int i = 0; i < 2; i++) {
+		ib_sa_free_multicast(users[i]);
+		KUNIT_EXPECT_EQ(test, ib_sa_get_mcmember_rec(device, 1, &broadcast.mgid, &found),
+				i ? -EADDRNOTAVAIL : 0);
+	}
+
+	/* Any other group must be described by its first join. The callback's error frees it. */
+	broadcast.mgid.raw[15] = 1;
+	users[0] = ib_sa_join_multicast(&client, device, 1, &broadcast, mask, GFP_KERNEL, joined,
+					&answer);
+	KUNIT_EXPECT_NOT_ERR_OR_NULL(test, users[0]);
+	KUNIT_EXPECT_EQ(test, await_answer(&answer), -EINVAL);
+	ib_sa_unregister_client(&client);
 }
 
 static int take_device(struct ib_device *candidate)
@@ -557,6 +654,7 @@ static int take_device(struct ib_device *candidate)
 	    rdma_query_gid(candidate, 1, 0, &loop_path.sgid))
 		return -EOPNOTSUPP;
 	device = candidate;
+	loop_path.rec_type = SA_PATH_REC_TYPE_IB;
 	loop_path.dgid = loop_path.sgid;
 	loop_path.ib.slid = cpu_to_be16(port.lid);
 	loop_path.ib.dlid = loop_path.ib.slid;
@@ -583,7 +681,9 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(timers_suit_the_qp_type),
 	KUNIT_CASE(kernel_qps_are_connected),
 	KUNIT_CASE(rejections_are_explained),
-	KUNIT_CASE(a_group_can_be_joined_again),
+	KUNIT_CASE(only_an_id_on_ipoib_can_join),
+	KUNIT_CASE(paths_are_asked_for_and_cancelled),
+	KUNIT_CASE(a_port_stays_in_a_group_for_its_last_user),
 	{}
 };
 

@@ -13,6 +13,11 @@
 static_assert(__same_type(device_set_driver_override, device_set_driver_override));
 #endif
 
+#ifdef HAVE_SYSFS_NS_COMMON
+#include <linux/device.h>
+static_assert(__same_type(((struct class *)0)->namespace(NULL), const struct ns_common *));
+#endif
+
 #ifdef HAVE_DEBUGFS_CHANGE_NAME
 #include <linux/debugfs.h>
 static_assert(__same_type(debugfs_change_name, debugfs_change_name));

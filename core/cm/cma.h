@@ -91,7 +91,8 @@ struct cma_id {
 	bool (*conclude)(struct cma_id *id, struct rdma_cm_event *event);
 	int status;			/* -EINPROGRESS until the outcome is known */
 	unsigned long deadline;
-	struct sa_query path_query;
+	struct ib_sa_query *path_query;
+	int path_query_id;
 	struct sa_path_rec path;
 
 	/* The next hop that it waits for or uses; under the lock of the table of those. */
@@ -128,20 +129,22 @@ struct cma_id {
 
 /* An ID's membership of a multicast group. */
 struct cma_group {
-	struct sa_member member;
+	struct ib_sa_multicast *membership;	/* on InfiniBand */
+	struct ib_sa_mcmember_rec record;
 	struct cma_id *id;		/* counted */
 	struct kref ref;		/* the ID's list, and a report to come */
 	struct list_head link;
 	struct llist_node answered_link;
+	atomic_t due;			/* its events to come; on the ID's @answered unless 0 */
 	union cma_addr addr;
 	void *context;
 	int igmp_ifindex;		/* of the netdev that has joined it, or 0 */
-	int status;
+	int status;			/* of the join */
 };
 
 /* What differs between InfiniBand, RoCE and iWARP. All but release() run under the ID's lock. */
 struct cma_transport {
-	/* Optional: the counted GID for the address @ip of @netdev, if that is the port's. */
+	/* The counted GID for the address @ip of @netdev, if that is the port's. */
 	const struct ib_gid_attr *(*gid_for_ip)(struct cma_device *device, u32 port,
 						struct net_device *netdev, const union ib_gid *ip);
 	/* Leads to cma_resolved(). */
@@ -154,7 +157,7 @@ struct cma_transport {
 	int (*reject)(struct cma_id *id, const void *data, u8 length, u8 reason);
 	int (*disconnect)(struct cma_id *id);
 	int (*notify)(struct cma_id *id, enum ib_event_type event);
-	/* Leads to group->member.joined(). Optional. */
+	/* Optional: leads to the group's event. */
 	int (*join)(struct cma_id *id, struct cma_group *group);
 	void (*release)(struct cma_attachment *attachment);
 };
@@ -215,7 +218,7 @@ struct cma_request_key {
 	u64 net_cookie;
 	u64 service_id;
 	const struct ib_gid_attr *gid;
-	int ifindex;			/* of the GID's netdev, or 0 */
+	int ifindex;			/* of the netdev that it is for, or 0 */
 	union cma_addr addr;
 };
 
@@ -251,11 +254,9 @@ struct cma_id *cma_find_listener(const struct cma_request_key *key);
 /* cma_device.c */
 int cma_attach(struct cma_id *id, struct ib_device *device, u32 port,
 	       const struct ib_gid_attr *sgid, const struct net_device *netdev);
-int cma_attach_by_ip(struct cma_id *id, struct net_device *netdev, const union cma_addr *addr,
-		     bool or_infiniband);
+int cma_attach_by_ip(struct cma_id *id, struct net_device *netdev, const union cma_addr *addr);
 int cma_attach_by_gid(struct cma_id *id, const struct sockaddr_ib *addr, bool exactly);
 int cma_attach_loopback(struct cma_id *id);
-int cma_infiniband_gid_of(struct net_device *netdev, const union cma_addr *addr, union ib_gid *gid);
 struct cma_attachment *cma_detach(struct cma_id *id);
 void cma_release(struct cma_attachment *attachment);
 int cma_listen_everywhere(struct cma_id *id);
@@ -268,6 +269,7 @@ int cma_with_device(const char *name, int (*visit)(struct cma_device *device, vo
 		    void *arg);
 
 /* cma_work.c */
+extern struct ib_sa_client cma_sa_client;
 void cma_run_resolver(struct cma_id *id, unsigned long delay);
 void cma_resolved(struct cma_id *id, int status);
 void cma_watch_neighbour(struct cma_id *id, const struct neighbour *neighbour, bool has_dmac);
@@ -296,7 +298,8 @@ void cma_set_roce_link(struct cma_id *id);
 int cma_qp_to_rtr(struct cma_id *id, const struct rdma_conn_param *param);
 int cma_qp_to_rts(struct cma_id *id, const struct rdma_conn_param *param);
 int cma_qp_to_error(struct cma_id *id);
-u32 cma_default_qkey(const struct cma_id *id);
+int cma_broadcast_group(struct cma_id *id, struct ib_sa_mcmember_rec *record, const char *call);
+int cma_set_default_qkey(struct cma_id *id, const char *call);
 
 /* cma_multicast.c */
 int cma_join_infiniband(struct cma_id *id, struct cma_group *group);

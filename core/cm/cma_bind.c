@@ -6,7 +6,6 @@ static int attach_to_ip(struct cma_id *id, const union cma_addr *addr, const cha
 {
 	struct net *net = cma_link(id)->net;
 	struct net_device *netdev = cma_netdev_with(net, addr);
-	bool assigned = netdev;
 	int err;
 
 	/* A RoCE port has the link-local GID of its MAC address even if the netdev does not. */
@@ -16,7 +15,7 @@ static int attach_to_ip(struct cma_id *id, const union cma_addr *addr, const cha
 		return cma_refuse(id, cma_is_link_local(addr) ? -ENODEV : -EADDRNOTAVAIL, call,
 				  "no netdev of this namespace has the address %pISsc", addr);
 
-	err = cma_attach_by_ip(id, netdev, addr, assigned);
+	err = cma_attach_by_ip(id, netdev, addr);
 	if (err == -ENODEV)
 		cma_refuse(id, err, call, "no card serves %pISc on %s", addr, netdev->name);
 	else if (err == -EINVAL)

@@ -58,7 +58,7 @@ static struct cma_device *find_device(struct ib_device *ib)
 	return NULL;
 }
 
-/* Fills the link-layer addresses as Linux does: a MAC address if there is a netdev, else a GID. */
+/* Fills the link-layer addresses as Linux does: the netdev's if there is one, else a GID. */
 static void set_link(struct cma_id *id, const struct ib_gid_attr *sgid,
 		     const struct net_device *netdev)
 {
@@ -70,7 +70,7 @@ static void set_link(struct cma_id *id, const struct ib_gid_attr *sgid,
 
 	link->transport = rdma_protocol_iwarp(ib, port) ? RDMA_TRANSPORT_IWARP : RDMA_TRANSPORT_IB;
 	link->dev_type = rdma_protocol_ib(ib, port) ? ARPHRD_INFINIBAND : ARPHRD_ETHER;
-	if (netdev && !rdma_protocol_ib(ib, port)) {
+	if (netdev) {
 		link->bound_dev_if = netdev->ifindex;
 		memcpy(link->src_dev_addr, netdev->dev_addr, MAX_ADDR_LEN);
 		memcpy(link->broadcast, netdev->broadcast, MAX_ADDR_LEN);
@@ -170,47 +170,7 @@ static const struct ib_gid_attr *has_ip(struct cma_device *device, u32 port, con
 {
 	const struct local_ip *ip = wanted;
 
-	if (!device->transport->gid_for_ip)
-		return NULL;
 	return device->transport->gid_for_ip(device, port, ip->netdev, &ip->gid);
-}
-
-static const struct ib_gid_attr *is_infiniband(struct cma_device *device, u32 port,
-					       const void *unused)
-{
-	if (!rdma_protocol_ib(device->ib, port) || !is_active(device, port))
-		return NULL;
-	return rdma_get_gid_attr(device->ib, port, 0);
-}
-
-/* An Ethernet card has its netdev's addresses. InfiniBand may take the rest, as if by IPoIB. */
-static const struct ib_gid_attr *gid_serving(struct net_device *netdev, const union cma_addr *addr,
-					     bool or_infiniband)
-{
-	struct local_ip ip = { .netdev = netdev };
-	const struct ib_gid_attr *gid;
-
-	rdma_ip2gid((struct sockaddr *)&addr->sa, &ip.gid);
-	gid = first_port(dev_net(netdev), has_ip, &ip);
-	if (!gid && or_infiniband)
-		gid = first_port(dev_net(netdev), is_infiniband, NULL);
-	return gid;
-}
-
-/* The GID of the InfiniBand port that serves a local address, or -ENODEV if none does. */
-int cma_infiniband_gid_of(struct net_device *netdev, const union cma_addr *addr, union ib_gid *gid)
-{
-	const struct ib_gid_attr *found;
-	bool infiniband;
-
-	guard(mutex)(&cma_devices_lock);
-	found = gid_serving(netdev, addr, true);
-	if (!found)
-		return -ENODEV;
-	*gid = found->gid;
-	infiniband = rdma_protocol_ib(found->device, found->port_num);
-	rdma_put_gid_attr(found);
-	return infiniband ? 0 : -ENODEV;
 }
 
 static int attach_and_put(struct cma_id *id, const struct ib_gid_attr *gid,
@@ -220,20 +180,21 @@ static int attach_and_put(struct cma_id *id, const struct ib_gid_attr *gid,
 
 	if (!gid)
 		return -ENODEV;
-	if (netdev && id->pub.ps == RDMA_PS_IPOIB && !rdma_protocol_ib(gid->device, gid->port_num))
-		err = -EINVAL;
-	else
-		err = attach(id, gid->device, gid->port_num, gid, netdev);
+	err = attach(id, gid->device, gid->port_num, gid, netdev);
 	rdma_put_gid_attr(gid);
 	return err;
 }
 
 /* -ENODEV if no port serves @addr, and -EINVAL if it is on Ethernet and the ID is for IPoIB. */
-int cma_attach_by_ip(struct cma_id *id, struct net_device *netdev, const union cma_addr *addr,
-		     bool or_infiniband)
+int cma_attach_by_ip(struct cma_id *id, struct net_device *netdev, const union cma_addr *addr)
 {
+	struct local_ip ip = { .netdev = netdev };
+
+	if (id->pub.ps == RDMA_PS_IPOIB && netdev->type != ARPHRD_INFINIBAND)
+		return -EINVAL;
+	rdma_ip2gid((struct sockaddr *)&addr->sa, &ip.gid);
 	guard(mutex)(&cma_devices_lock);
-	return attach_and_put(id, gid_serving(netdev, addr, or_infiniband), netdev);
+	return attach_and_put(id, first_port(dev_net(netdev), has_ip, &ip), netdev);
 }
 
 static const struct ib_gid_attr *has_gid(struct cma_device *device, u32 port, const void *wanted)
@@ -259,7 +220,9 @@ static const struct ib_gid_attr *reaches_gid(struct cma_device *device, u32 port
 	gid = has_gid(device, port, addr);
 	if (!IS_ERR_OR_NULL(gid))
 		return gid;
-	gid = is_infiniband(device, port, NULL);
+	if (!rdma_protocol_ib(device->ib, port) || !is_active(device, port))
+		return NULL;
+	gid = rdma_get_gid_attr(device->ib, port, 0);
 	if (IS_ERR_OR_NULL(gid) ||
 	    gid->gid.global.subnet_prefix == addr->sib_addr.sib_subnet_prefix)
 		return gid;

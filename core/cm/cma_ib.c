@@ -3,6 +3,7 @@
  * The CMA on the InfiniBand CM, for InfiniBand and RoCE, which differ only in
  * where a path comes from. Connected QPs use REQ and REP, and datagram QPs SIDR.
  */
+#include <linux/if_infiniband.h>
 #include <net/route.h>
 #include <rdma/ib_cache.h>
 
@@ -20,6 +21,18 @@ struct ip_header {
 	struct in6_addr src, dst;	/* an IPv4 address is in the last word */
 };
 
+/* An IPoIB netdev's link-layer address has its port's GID, after a QPN. */
+static const struct ib_gid_attr *ipoib_gid_for_ip(struct cma_device *device, u32 port,
+						  struct net_device *netdev, const union ib_gid *ip)
+{
+	union ib_gid gid;
+
+	if (netdev->type != ARPHRD_INFINIBAND)
+		return NULL;
+	memcpy(&gid, netdev->dev_addr + INFINIBAND_ALEN - sizeof(gid), sizeof(gid));
+	return rdma_find_gid_by_port(device->ib, &gid, IB_GID_TYPE_IB, port, NULL);
+}
+
 static const struct ib_gid_attr *roce_gid_for_ip(struct cma_device *device, u32 port,
 						 struct net_device *netdev, const union ib_gid *ip)
 {
@@ -28,12 +41,12 @@ static const struct ib_gid_attr *roce_gid_for_ip(struct cma_device *device, u32 
 }
 
 /* Nobody else looks at the path while the ID is in CMA_ROUTE_QUERY. */
-static void path_answered(struct sa_query *query, int err, void *record)
+static void path_answered(int err, struct sa_path_rec *path, unsigned int count, void *context)
 {
-	struct cma_id *id __free(cma_put) = container_of(query, struct cma_id, path_query);
+	struct cma_id *id __free(cma_put) = context;
 
 	if (!err)
-		ib_sa_unpack_path(record, &id->path);
+		id->path = *path;
 	cma_resolved(id, err);
 }
 
@@ -50,7 +63,6 @@ static int ask_for_path(struct cma_id *id, unsigned long timeout_ms)
 	ib_sa_comp_mask mask = IB_SA_PATH_REC_SERVICE_ID | IB_SA_PATH_REC_SGID |
 			       IB_SA_PATH_REC_DGID | IB_SA_PATH_REC_PKEY |
 			       IB_SA_PATH_REC_REVERSIBLE | IB_SA_PATH_REC_NUMB_PATH;
-	int err;
 
 	lockdep_assert_held(&id->lock);
 	id->path = (struct sa_path_rec) {
@@ -70,13 +82,14 @@ static int ask_for_path(struct cma_id *id, unsigned long timeout_ms)
 		mask |= IB_SA_PATH_REC_TRAFFIC_CLASS;
 	}
 
-	id->path_query.done = path_answered;
 	kref_get(&id->ref);
-	err = sa_get_path(id->pub.device, id->pub.port_num, &id->path, mask, timeout_ms,
-			  &id->path_query);
-	if (err)
-		cma_put(id);
-	return err;
+	id->path_query_id = ib_sa_path_rec_get(&cma_sa_client, id->pub.device, id->pub.port_num,
+					       &id->path, mask, timeout_ms, GFP_KERNEL_ACCOUNT,
+					       path_answered, id, &id->path_query);
+	if (id->path_query_id >= 0)
+		return 0;
+	cma_put(id);
+	return id->path_query_id;
 }
 
 /* The priority goes through the traffic classes of the netdev below, or else the VLAN's map. */
@@ -162,10 +175,10 @@ static int init_attributes(struct cma_id *id, struct ib_qp_attr *attr, int *mask
 	attr->port_num = id->pub.port_num;
 	attr->qp_access_flags = 0;
 	if (id->pub.qp_type == IB_QPT_UD) {
-		id->qkey = cma_default_qkey(id);
+		err = cma_set_default_qkey(id, "init_qp_attr");
 		attr->qkey = id->qkey;
 	}
-	return 0;
+	return err;
 }
 
 static int ib_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
@@ -328,7 +341,7 @@ struct incoming {
 	enum ib_qp_type qp_type;
 	struct cma_request_key key;
 	union cma_addr remote;
-	struct net_device *netdev;	/* counted; on RoCE */
+	struct net_device *netdev;	/* counted; if it has an IP header */
 	const u8 *data;
 	u8 length;
 };
@@ -357,29 +370,59 @@ static void get_ip(union cma_addr *addr, const struct in6_addr *ip, bool v4, u16
 		addr->in6.sin6_addr = *ip;
 }
 
-/* The addresses in the IP header must suit the GID and the netdev that it came in at. */
-static int check_roce_request(struct incoming *request)
+static int find_ipoib_netdev(struct incoming *request)
+{
+	const struct cm_address *peer = &request->conn->peer;
+	const struct ib_gid_attr *gid = request->key.gid;
+	u16 pkey = be16_to_cpu(peer->path.pkey);
+
+	request->netdev = ib_get_net_dev_by_params(gid->device, gid->port_num, pkey, &gid->gid,
+						   &request->key.addr.sa);
+	if (!request->netdev)
+		return refuse_request(request,
+				      "it is for %pISc, and port %u has no IPoIB netdev with P_Key %#x",
+				      &request->key.addr, gid->port_num, pkey);
+	return 0;
+}
+
+static int find_roce_netdev(struct incoming *request)
 {
 	struct cma_request_key *key = &request->key;
-	union cma_addr *remote = &request->remote;
 	struct net_device *netdev;
 	union ib_gid named;
-
-	guard(rcu)();
-	netdev = rdma_read_gid_attr_ndev_rcu(key->gid);
-	if (IS_ERR(netdev) || !(netdev->flags & IFF_UP))
-		return refuse_request(request, "its netdev is down or gone");
-	dev_hold(netdev);
-	request->netdev = netdev;
-	key->net_cookie = dev_net(netdev)->net_cookie;
-	key->ifindex = netdev->ifindex;
 
 	rdma_ip2gid(&key->addr.sa, &named);
 	if (memcmp(&key->gid->gid, &named, sizeof(named)))
 		return refuse_request(request, "it is for %pISc, and came in at %pI6c", &key->addr,
 				      &key->gid->gid);
-	if (cma_is_any(remote) || cma_is_multicast(remote) ||
-	    !cma_is_reached_through(netdev, &key->addr, remote))
+	guard(rcu)();
+	netdev = rdma_read_gid_attr_ndev_rcu(key->gid);
+	if (IS_ERR(netdev))
+		return refuse_request(request, "its netdev is gone");
+	dev_hold(netdev);
+	request->netdev = netdev;
+	return 0;
+}
+
+/* The addresses in the IP header must suit the netdev that it came in at. */
+static int check_netdev(struct incoming *request)
+{
+	struct cma_request_key *key = &request->key;
+	struct net_device *netdev = request->netdev;
+	union cma_addr *remote = &request->remote;
+
+	/* A netdev that is up stays in its namespace for a grace period. */
+	guard(rcu)();
+	if (!(netdev->flags & IFF_UP))
+		return refuse_request(request, "%s is down", netdev->name);
+	key->net_cookie = dev_net(netdev)->net_cookie;
+	key->ifindex = netdev->ifindex;
+
+	if (cma_is_any(&key->addr) || cma_is_any(remote))
+		return refuse_request(request,
+				      "it is from %pISc to %pISc, and RDMA has no loopback address; use that of %s",
+				      remote, &key->addr, netdev->name);
+	if (cma_is_multicast(remote) || !cma_is_reached_through(netdev, &key->addr, remote))
 		return refuse_request(request, "%s has no route back to %pISc", netdev->name,
 				      remote);
 	return 0;
@@ -390,6 +433,7 @@ static int read_request(struct incoming *request)
 	const struct ip_header *header = (const struct ip_header *)request->data;
 	const struct ib_gid_attr *gid = request->key.gid;
 	u8 ip_version = header->ip_version >> 4;
+	int err;
 
 	if (header->version)
 		return refuse_request(request,
@@ -400,7 +444,13 @@ static int read_request(struct incoming *request)
 
 	get_ip(&request->key.addr, &header->dst, ip_version == 4, request->key.service_id);
 	get_ip(&request->remote, &header->src, ip_version == 4, ntohs(header->src_port));
-	return rdma_protocol_roce(gid->device, gid->port_num) ? check_roce_request(request) : 0;
+	if (rdma_protocol_ib(gid->device, gid->port_num))
+		err = find_ipoib_netdev(request);
+	else
+		err = find_roce_netdev(request);
+	if (err)
+		return err;
+	return check_netdev(request);
 }
 
 static void get_gid(union cma_addr *addr, const union ib_gid *gid, const struct sa_path_rec *path)
@@ -486,7 +536,7 @@ static int check_listener(struct cma_id *listener, const struct incoming *reques
 	if (type && type != request->qp_type)
 		return refuse_request(request, "it needs QP type %d, and the listener has %d",
 				      request->qp_type, type);
-	if (request->netdev && listener->pub.ps == RDMA_PS_IPOIB)
+	if (listener->pub.ps == RDMA_PS_IPOIB && sa_path_is_roce(&request->conn->peer.path))
 		return refuse_request(request, "RDMA_PS_IPOIB needs InfiniBand");
 	return cm_charge_to(request->conn, listener->memcg);
 }
@@ -536,7 +586,7 @@ static int request_event(struct ib_cm_id *cm_id, const struct ib_cm_event *in)
 	struct incoming request = {
 		.conn = conn,
 		.qp_type = datagram ? IB_QPT_UD : in->param.req_rcvd.qp_type,
-		.key.net_cookie = conn->net_cookie,
+		.key.net_cookie = ib_device_net(cm_id->device)->net_cookie,
 		.key.service_id = be64_to_cpu(cm_id->service_id),
 		.key.gid = conn->peer.sgid,
 		.data = in->private_data,
@@ -660,7 +710,6 @@ static int ib_connect(struct cma_id *id, const struct rdma_conn_param *param)
 	cm_id = ib_create_cm_id(id->pub.device, connection_event, id);
 	if (IS_ERR(cm_id))
 		return PTR_ERR(cm_id);
-	to_cm_conn(cm_id)->net_cookie = cma_link(id)->net->net_cookie;
 
 	err = cm_charge_to(to_cm_conn(cm_id), id->memcg);
 	if (!err && id->pub.qp_type == IB_QPT_UD)
@@ -714,13 +763,19 @@ static int send_rep(struct cma_id *id, const struct rdma_conn_param *param)
 static int accept_lookup(struct cma_id *id, const struct rdma_conn_param *param)
 {
 	static const struct rdma_conn_param none;
+	int err = 0;
 
 	if (!param)
 		param = &none;
 	if (param->qkey && id->qkey && param->qkey != id->qkey)
 		return cma_refuse(id, -EINVAL, "accept", "Q_Key %#x is not the QP's, %#x",
 				  param->qkey, id->qkey);
-	id->qkey = param->qkey ?: cma_default_qkey(id);
+	if (param->qkey)
+		id->qkey = param->qkey;
+	else
+		err = cma_set_default_qkey(id, "accept");
+	if (err)
+		return err;
 	return send_sidr_rep(id, IB_SIDR_SUCCESS, param->private_data, param->private_data_len);
 }
 
@@ -777,6 +832,7 @@ static void ib_release(struct cma_attachment *attachment)
 	.release = ib_release
 
 const struct cma_transport cma_infiniband = {
+	.gid_for_ip = ipoib_gid_for_ip,
 	.resolve_route = ask_for_path,
 	.join = cma_join_infiniband,
 	ON_THE_INFINIBAND_CM,

@@ -159,7 +159,8 @@ void cma_group_put(struct cma_group *group)
 void cma_leave(struct cma_group *group)
 {
 	lockdep_assert_held(&group->id->lock);
-	sa_leave(&group->member);
+	if (group->membership)
+		ib_sa_free_multicast(group->membership);
 	if (group->igmp_ifindex)
 		cma_set_igmp(cma_link(group->id)->net, group->igmp_ifindex, &group->addr, false);
 	list_del_init(&group->link);

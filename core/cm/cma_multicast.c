@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Multicast groups. On InfiniBand the subnet administrator keeps them; on RoCE they are IP's. */
-#include <linux/bitfield.h>
 #include <net/if_inet6.h>
 
 #include "cma.h"
@@ -9,29 +8,46 @@
 #define MGID_SIGNATURE_BYTE	3
 #define MGID_SIGNATURE_CMA	0x01
 
-/* Returns whether the owner is still to be told. */
-static bool conclude(struct cma_group *group, struct rdma_cm_event *event)
+/* A group's events, in the order in which they can come. */
+enum { GROUP_ANSWERED = BIT(0), GROUP_RESET = BIT(1) };
+
+static const char *explain(int status)
 {
-	struct sa_member_record *record = &group->member.record;
+	if (status == -ENETRESET)
+		return "the port went down or changed its LID, and so has left";
+	return status == -EINVAL ? "the subnet administrator refused the group" :
+				   "the subnet administrator did not answer about";
+}
+
+/* Returns whether the owner is still to be told. */
+static bool conclude(struct cma_group *group, int status, struct rdma_cm_event *event)
+{
 	struct cma_id *id = group->id;
 
 	guard(mutex)(&id->lock);
 	if (list_empty(&group->link) || id->state >= CMA_DEVICE_REMOVAL)
 		return false;
 
-	if (group->status)
-		cma_fail(id, group->status, "join_multicast", "the subnet administrator %s %pI6c",
-			 group->status == -EINVAL ? "refused the group" : "did not answer about",
-			 &record->mgid);
-	event->event = group->status ? RDMA_CM_EVENT_MULTICAST_ERROR : RDMA_CM_EVENT_MULTICAST_JOIN;
-	event->status = group->status;
+	event->event = status ? RDMA_CM_EVENT_MULTICAST_ERROR : RDMA_CM_EVENT_MULTICAST_JOIN;
+	event->status = status;
 	event->param.ud.private_data = group->context;
-	if (!group->status) {
+	if (status) {
+		cma_fail(id, status, "join_multicast", "%s %pI6c", explain(status),
+			 &group->record.mgid);
+	} else {
 		event->param.ud.qp_num = IB_MULTICAST_QPN;
-		event->param.ud.qkey = be32_to_cpu(record->qkey);
-		sa_member_to_ah(record, cma_link(id)->sgid_attr, &event->param.ud.ah_attr);
+		event->param.ud.qkey = be32_to_cpu(group->record.qkey);
+		sa_member_to_ah(&group->record, cma_link(id)->sgid_attr, &event->param.ud.ah_attr);
 	}
 	return true;
+}
+
+static void tell_owner(struct cma_group *group, int status)
+{
+	struct rdma_cm_event event = {};
+
+	rdma_lock_handler(&group->id->pub);
+	cma_deliver_and_unlock(group->id, conclude(group, status, &event) ? &event : NULL);
 }
 
 /* One work item serves all of an ID's groups, since each that waits for its lock takes a thread. */
@@ -42,25 +58,43 @@ static void report(struct work_struct *work)
 	struct cma_group *group, *next;
 
 	llist_for_each_entry_safe(group, next, answered, answered_link) {
-		struct rdma_cm_event event = {};
+		int due = atomic_xchg(&group->due, 0);
 
-		rdma_lock_handler(&id->pub);
-		cma_deliver_and_unlock(id, conclude(group, &event) ? &event : NULL);
+		if (due & GROUP_ANSWERED)
+			tell_owner(group, group->status);
+		if (due & GROUP_RESET)
+			tell_owner(group, -ENETRESET);
 		cma_group_put(group);
 		cond_resched();
 	}
 }
 
-static void joined(struct sa_member *member, int err)
+/* Takes no lock, as whoever leaves the group waits for this with the ID's locks held. */
+static void announce(struct cma_group *group, int event)
 {
-	struct cma_group *group = container_of(member, struct cma_group, member);
 	struct cma_id *id = group->id;
 
-	group->status = err;
+	if (atomic_fetch_or(event, &group->due))
+		return;
+	kref_get(&group->ref);
 	kref_get(&id->ref);
 	llist_add(&group->answered_link, &id->answered);
 	if (!queue_work(cm_wq, &id->reporter))
 		cma_put(id);
+}
+
+static int membership_changed(int status, struct ib_sa_multicast *membership)
+{
+	struct cma_group *group = membership->context;
+
+	if (status == -ENETRESET) {
+		announce(group, GROUP_RESET);
+	} else {
+		group->status = status;
+		group->record = membership->rec;
+		announce(group, GROUP_ANSWERED);
+	}
+	return 0;
 }
 
 /* One that the subnet administrator has chosen, written as an IPv6 address. */
@@ -72,11 +106,13 @@ static bool is_assigned_mgid(const struct in6_addr *addr)
 /* Maps an IP group as IPoIB does (RFC 4391). With no address, the administrator picks one. */
 static void find_mgid(struct cma_id *id, const union cma_addr *addr, u8 *mgid)
 {
-	u8 broadcast[MAX_ADDR_LEN] = { [5] = IPV6_ADDR_SCOPE_LINKLOCAL };
+	const u8 *broadcast = cma_link(id)->broadcast;
 	char mapped[MAX_ADDR_LEN];
 
-	if (cma_is_any(addr))
+	if (cma_is_any(addr)) {
+		memset(mgid, 0, sizeof(union ib_gid));
 		return;
+	}
 	if (addr->sa.sa_family == AF_IB) {
 		memcpy(mgid, &addr->ib.sib_addr, sizeof(union ib_gid));
 		return;
@@ -86,7 +122,6 @@ static void find_mgid(struct cma_id *id, const union cma_addr *addr, u8 *mgid)
 		return;
 	}
 
-	put_unaligned_be16(ib_addr_get_pkey(cma_link(id)), broadcast + 8);
 	if (addr->sa.sa_family == AF_INET)
 		ip_ib_mc_map(addr->in.sin_addr.s_addr, broadcast, mapped);
 	else
@@ -99,16 +134,34 @@ static void find_mgid(struct cma_id *id, const union cma_addr *addr, u8 *mgid)
 
 int cma_join_infiniband(struct cma_id *id, struct cma_group *group)
 {
-	struct sa_member_record *record = &group->member.record;
+	/* The first three name the member. The others create the group, should it be new. */
+	ib_sa_comp_mask mask = IB_SA_MCMEMBER_REC_MGID | IB_SA_MCMEMBER_REC_PORT_GID |
+			       IB_SA_MCMEMBER_REC_JOIN_STATE | IB_SA_MCMEMBER_REC_QKEY |
+			       IB_SA_MCMEMBER_REC_PKEY | IB_SA_MCMEMBER_REC_SL |
+			       IB_SA_MCMEMBER_REC_FLOW_LABEL | IB_SA_MCMEMBER_REC_TRAFFIC_CLASS;
+	struct ib_sa_multicast *membership;
+	struct ib_sa_mcmember_rec record;
+	int err;
 
 	lockdep_assert_held(&id->lock);
-	find_mgid(id, &group->addr, record->mgid.raw);
-	record->port_gid = cma_link(id)->sgid_attr->gid;
-	record->pkey = cpu_to_be16(ib_addr_get_pkey(cma_link(id)));
-	/* These are what it takes to create the group, should it be new. */
-	return sa_join(id->pub.device, id->pub.port_num, &group->member,
-		       IB_SA_MCMEMBER_REC_QKEY | IB_SA_MCMEMBER_REC_PKEY | IB_SA_MCMEMBER_REC_SL |
-		       IB_SA_MCMEMBER_REC_FLOW_LABEL | IB_SA_MCMEMBER_REC_TRAFFIC_CLASS);
+	err = cma_broadcast_group(id, &record, "join_multicast");
+	if (err)
+		return err;
+	find_mgid(id, &group->addr, record.mgid.raw);
+	record.qkey = group->record.qkey;
+	record.join_state = group->record.join_state;
+	/* IPoIB may join such a group too, and demands that these are the broadcast group's. */
+	if (id->pub.ps == RDMA_PS_IPOIB)
+		mask |= IB_SA_MCMEMBER_REC_MTU_SELECTOR | IB_SA_MCMEMBER_REC_MTU |
+			IB_SA_MCMEMBER_REC_RATE_SELECTOR | IB_SA_MCMEMBER_REC_RATE |
+			IB_SA_MCMEMBER_REC_HOP_LIMIT;
+
+	membership = ib_sa_join_multicast(&cma_sa_client, id->pub.device, id->pub.port_num, &record,
+					  mask, GFP_KERNEL_ACCOUNT, membership_changed, group);
+	if (IS_ERR(membership))
+		return PTR_ERR(membership);
+	group->membership = membership;
+	return 0;
 }
 
 /* RoCEv1 is not IP, so it needs an IPv4 group to look like a multicast GID. */
@@ -118,7 +171,7 @@ int cma_join_roce(struct cma_id *id, struct cma_group *group)
 {
 	struct rdma_dev_addr *link = cma_link(id);
 	bool v2 = link->sgid_attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP;
-	struct sa_member_record *record = &group->member.record;
+	struct ib_sa_mcmember_rec *record = &group->record;
 	bool ipv4 = group->addr.sa.sa_family == AF_INET;
 	struct net_device *netdev;
 	union ib_gid mgid = {};
@@ -134,7 +187,7 @@ int cma_join_roce(struct cma_id *id, struct cma_group *group)
 		return cma_refuse(id, -ENOTSUPP, "join_multicast",
 				  "as on Linux, the CM joins only IPv4 groups on RoCEv2");
 
-	if (v2 && group->member.join_state != BIT(SENDONLY_FULLMEMBER_JOIN)) {
+	if (v2 && record->join_state != BIT(SENDONLY_FULLMEMBER_JOIN)) {
 		if (cma_set_igmp(link->net, link->bound_dev_if, &group->addr, true))
 			return cma_refuse(id, -ENODEV, "join_multicast",
 					  "the ID's netdev has no IPv4");
@@ -147,8 +200,8 @@ int cma_join_roce(struct cma_id *id, struct cma_group *group)
 			put_unaligned_be16(ROCE_V1_MGID_PREFIX, mgid.raw);
 	}
 	record->mgid = mgid;
-	record->route = be32_encode_bits(v2 ? IPV6_DEFAULT_HOPLIMIT : 1, SA_ROUTE_HOP_LIMIT);
-	joined(&group->member, 0);
+	record->hop_limit = v2 ? IPV6_DEFAULT_HOPLIMIT : 1;
+	announce(group, GROUP_ANSWERED);
 	return 0;
 }
 
@@ -178,10 +231,10 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
 
 	guard(mutex)(&id->lock);
 	err = check_join(id, addr);
+	if (!err && !id->qkey)
+		err = cma_set_default_qkey(id, "join_multicast");
 	if (err)
 		return err;
-	if (!id->qkey)
-		id->qkey = cma_default_qkey(id);
 	if (!id->has_joined)
 		INIT_WORK(&id->reporter, report);
 	id->has_joined = true;
@@ -193,19 +246,16 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
 	group->id = id;
 	group->context = context;
 	memcpy(&group->addr, addr, rdma_addr_size(addr));
-	group->member.joined = joined;
-	group->member.join_state = join_state;
-	group->member.record.scope_and_state = FIELD_PREP(SA_JOIN_STATE, join_state);
-	group->member.record.qkey = cpu_to_be32(id->qkey);
+	group->record.join_state = join_state;
+	group->record.qkey = cpu_to_be32(id->qkey);
 	kref_init(&group->ref);
 
-	/* The report has the first reference, and waits for the ID's lock. */
+	/* The report waits for the ID's lock, and so finds the group listed. */
 	err = cma_transport(id)->join(id, group);
 	if (err) {
 		cma_group_put(group);
 		return err;
 	}
-	kref_get(&group->ref);
 	list_add_tail(&group->link, &id->groups);
 	return 0;
 }

@@ -225,6 +225,8 @@ static bool takes(struct cma_id *listener, const struct cma_request_key *key)
 	lockdep_assert_held(&ports_lock);
 	if (device && device != key->gid->device)
 		return false;
+	if (!rdma_dev_access_netns(key->gid->device, cma_link(listener)->net))
+		return false;
 	if (own->sa.sa_family == AF_IB)
 		return rdma_protocol_ib(key->gid->device, key->gid->port_num) &&
 		       (!device || READ_ONCE(listener->pub.port_num) == key->gid->port_num);
@@ -232,9 +234,8 @@ static bool takes(struct cma_id *listener, const struct cma_request_key *key)
 		return false;
 	if (cma_is_any(own))
 		return !listener->afonly || own->sa.sa_family == addr.sa.sa_family;
-	/* An InfiniBand port has no netdev, and stands in for any. */
 	if (cma_is_link_local(own))
-		addr.in6.sin6_scope_id = key->ifindex ?: own->in6.sin6_scope_id;
+		addr.in6.sin6_scope_id = key->ifindex;
 	return cma_same_host(own, &addr);
 }
 

@@ -2,14 +2,33 @@
 /* An ID's QP: the attributes for each state, and the moves made for a kernel owner. */
 #include "cma.h"
 
-/* That of the IPoIB broadcast group, as subnet managers set it up. */
-#define IPOIB_QKEY 0x0b1b
-
-u32 cma_default_qkey(const struct cma_id *id)
+/* That of the ID's IPoIB netdev. Other groups take after it. */
+int cma_broadcast_group(struct cma_id *id, struct ib_sa_mcmember_rec *record, const char *call)
 {
-	if (id->pub.ps == RDMA_PS_IPOIB)
-		return IPOIB_QKEY;
-	return id->pub.ps == RDMA_PS_TCP ? 0 : RDMA_UDP_QKEY;
+	union ib_gid mgid;
+	int err;
+
+	ib_addr_get_mgid(cma_link(id), &mgid);
+	err = ib_sa_get_mcmember_rec(id->pub.device, id->pub.port_num, &mgid, record);
+	if (err)
+		cma_refuse(id, err, call, "the ID needs the address of an IPoIB netdev that is up");
+	return err;
+}
+
+int cma_set_default_qkey(struct cma_id *id, const char *call)
+{
+	struct ib_sa_mcmember_rec broadcast;
+	int err;
+
+	lockdep_assert_held(&id->lock);
+	if (id->pub.ps != RDMA_PS_IPOIB) {
+		id->qkey = id->pub.ps == RDMA_PS_TCP ? 0 : RDMA_UDP_QKEY;
+		return 0;
+	}
+	err = cma_broadcast_group(id, &broadcast, call);
+	if (!err)
+		id->qkey = be32_to_cpu(broadcast.qkey);
+	return err;
 }
 
 static int attributes_for(struct cma_id *id, struct ib_qp_attr *attr, int *mask)

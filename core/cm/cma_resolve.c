@@ -29,39 +29,14 @@ static void address_own_port(struct cma_id *id)
 	rdma_addr_set_dgid(cma_link(id), &gid);
 }
 
-/* InfiniBand stands in for IPoIB, and reaches only groups and this host's addresses. */
-static int find_infiniband_peer(struct cma_id *id)
-{
-	union cma_addr *dst = cma_dst(id);
-	struct net_device *netdev;
-	int err = -ENODEV;
-	union ib_gid gid;
-
-	if (cma_is_multicast(dst)) {
-		address_own_port(id);
-		return 0;
-	}
-	netdev = cma_netdev_with(cma_link(id)->net, dst);
-	if (netdev)
-		err = cma_infiniband_gid_of(netdev, dst, &gid);
-	dev_put(netdev);
-	if (err)
-		return resolution_failed(id, -EHOSTUNREACH,
-					 "%pISc is on InfiniBand, which does not reach %pISc",
-					 cma_src(id), dst);
-	rdma_addr_set_dgid(cma_link(id), &gid);
-	return 0;
-}
-
 /* Gives an ID that was bound to a wildcard the port that has @src on @netdev. */
-static int take_port_for(struct cma_id *id, struct net_device *netdev, const union cma_addr *src,
-			 bool or_infiniband)
+static int take_port_for(struct cma_id *id, struct net_device *netdev, const union cma_addr *src)
 {
 	int err;
 
 	if (id->attachment)
 		return 0;
-	err = cma_attach_by_ip(id, netdev, src, or_infiniband);
+	err = cma_attach_by_ip(id, netdev, src);
 	if (err == -ENODEV)
 		return resolution_failed(id, err,
 					 "the route to %pISc is from %pISc on %s, which no card serves",
@@ -85,12 +60,10 @@ static int resolve_local(struct cma_id *id, const union cma_addr *src)
 		return resolution_failed(id, -ENODEV,
 					 "%pISc is routed to this host, which lacks it",
 					 cma_dst(id));
-	err = take_port_for(id, netdev, src, true);
+	err = take_port_for(id, netdev, src);
 	dev_put(netdev);
 	if (err)
 		return err;
-	if (cma_is_infiniband(id))
-		return find_infiniband_peer(id);
 	memcpy(link->dst_dev_addr, link->src_dev_addr, MAX_ADDR_LEN);
 	return 0;
 }
@@ -98,7 +71,6 @@ static int resolve_local(struct cma_id *id, const union cma_addr *src)
 static int resolve_through(struct cma_id *id, struct neighbour *neighbour,
 			   const union cma_addr *src)
 {
-	const union cma_addr *dst = cma_dst(id);
 	int err;
 
 	/* Watched before its state is read, so that its answer cannot be missed. */
@@ -109,17 +81,22 @@ static int resolve_through(struct cma_id *id, struct neighbour *neighbour,
 	}
 
 	cma_forget_neighbour(id);
-	err = take_port_for(id, neighbour->dev, src, cma_is_multicast(dst));
+	err = take_port_for(id, neighbour->dev, src);
 	if (err)
 		return err;
-	if (cma_is_infiniband(id))
-		return find_infiniband_peer(id);
 
 	neigh_ha_snapshot((char *)cma_link(id)->dst_dev_addr, neighbour, neighbour->dev);
 	if (rdma_protocol_roce(id->pub.device, id->pub.port_num) &&
 	    cma_link(id)->network == RDMA_NETWORK_IB)
 		cma_watch_neighbour(id, neighbour, true);
 	return 0;
+}
+
+static bool has_gateway(const struct dst_entry *route)
+{
+	if (route->ops->family == AF_INET)
+		return dst_rtable(route)->rt_uses_gateway;
+	return dst_rt6_info(route)->rt6i_flags & RTF_GATEWAY;
 }
 
 /* Returns the event's status, or -EINPROGRESS while the next hop has not answered. */
@@ -136,17 +113,13 @@ static int follow_route(struct cma_id *id, struct dst_entry *route, const union 
 	if (dst->sa.sa_family == AF_INET) {
 		key = &dst->in.sin_addr;
 		link->hoplimit = ip4_dst_hoplimit(route);
-		link->network = dst_rtable(route)->rt_uses_gateway ? RDMA_NETWORK_IPV4 :
-								     RDMA_NETWORK_IB;
+		link->network = has_gateway(route) ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IB;
 	} else {
 		key = &dst->in6.sin6_addr;
 		link->hoplimit = ip6_dst_hoplimit(route);
-		link->network = dst_rt6_info(route)->rt6i_flags & RTF_GATEWAY ? RDMA_NETWORK_IPV6 :
-										 RDMA_NETWORK_IB;
+		link->network = has_gateway(route) ? RDMA_NETWORK_IPV6 : RDMA_NETWORK_IB;
 	}
 
-	if (cma_is_infiniband(id))
-		return find_infiniband_peer(id);
 	if (route->dev->flags & IFF_LOOPBACK)
 		return resolve_local(id, src);
 
@@ -162,20 +135,20 @@ static int resolve_ip(struct cma_id *id)
 {
 	struct dst_entry *route;
 	union cma_addr src;
-
-	/* No routing table knows the InfiniBand port that a group is joined on. */
-	if (cma_is_infiniband(id) && cma_is_multicast(cma_dst(id))) {
-		id->status = find_infiniband_peer(id);
-		return 0;
-	}
+	int err = 0;
 
 	route = find_route(id, &src);
 	if (IS_ERR(route))
 		return cma_refuse(id, PTR_ERR(route), "resolve_addr",
 				  "there is no route from %pISc to %pISc", &src, cma_dst(id));
-	id->status = follow_route(id, route, &src);
+	/* Only ibacm could name the GID behind an IP router. */
+	if (route->dev->type == ARPHRD_INFINIBAND && has_gateway(route))
+		err = cma_refuse(id, -EADDRNOTAVAIL, "resolve_addr",
+				 "the route to %pISc has a gateway on IPoIB", cma_dst(id));
+	else
+		id->status = follow_route(id, route, &src);
 	dst_release(route);
-	return 0;
+	return err;
 }
 
 static int resolve_loopback(struct cma_id *id)

@@ -11,6 +11,8 @@
 
 #include "cma.h"
 
+struct ib_sa_client cma_sa_client;
+
 static DEFINE_HASHTABLE(next_hops, 8);
 static DEFINE_SPINLOCK(next_hops_lock);
 
@@ -79,6 +81,7 @@ void cma_forget_neighbour(struct cma_id *id)
 void cma_stop_resolving(struct cma_id *id)
 {
 	cma_forget_neighbour(id);
+	ib_sa_cancel_query(id->path_query_id, id->path_query);
 	if (cancel_delayed_work(&id->resolver))
 		cma_put(id);
 }
@@ -138,6 +141,7 @@ int cma_work_init(void)
 {
 	int err;
 
+	ib_sa_register_client(&cma_sa_client);
 	err = register_netevent_notifier(&netevent_notifier);
 	if (err)
 		return err;
@@ -151,4 +155,5 @@ void cma_work_exit(void)
 {
 	unregister_netdevice_notifier(&netdev_notifier);
 	unregister_netevent_notifier(&netevent_notifier);
+	ib_sa_unregister_client(&cma_sa_client);
 }

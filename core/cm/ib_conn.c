@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Creating and destroying connections, and listening. */
 #include <linux/hashtable.h>
-#include <net/net_namespace.h>
 
 #include "core.h"
 #include "ib_conn.h"
@@ -27,7 +26,6 @@ struct cm_conn *cm_create(struct ib_device *device, gfp_t gfp)
 	conn->id.device = device;
 	conn->id.remote_cm_qpn = 1;
 	conn->device = cm_device;
-	conn->net_cookie = init_net.net_cookie;
 	kref_init(&conn->ref);
 	mutex_init(&conn->lock);
 	spin_lock_init(&conn->events_lock);

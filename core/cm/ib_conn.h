@@ -94,7 +94,6 @@ struct cm_conn {
 	struct cm_device *device;
 	struct kref ref;
 	struct rcu_head rcu;
-	u64 net_cookie;			/* the network namespace of the active side's owner */
 
 	struct mutex lock;		/* guards id.state, and all down to events_lock */
 	struct mem_cgroup *memcg;	/* counted; that of the process that owns it, if any */

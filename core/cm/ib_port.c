@@ -28,8 +28,8 @@ static void advertise(struct ib_device *device, u32 port, bool present)
 		.clr_port_cap_mask = present ? 0 : IB_PORT_CM_SUP,
 	};
 
-	if (device->ops.modify_port && rdma_protocol_ib(device, port))
-		device->ops.modify_port(device, port, 0, &change);
+	if (rdma_protocol_ib(device, port))
+		ib_modify_port(device, port, 0, &change);
 }
 
 static struct ib_mad_agent *open_port(struct ib_device *device, u32 port)

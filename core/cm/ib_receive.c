@@ -156,15 +156,6 @@ static enum ib_cm_rej_reason take_req(struct cm_conn *conn, const struct cm_req_
 	return take_path(&conn->peer, (struct cm_req_msg *)req);
 }
 
-/* InfiniBand does not leave this host, so the active side is here to be asked. */
-static void inherit_namespace(struct cm_conn *conn)
-{
-	struct cm_conn *active __free(cm_put) = cm_find(conn->id.remote_id);
-
-	if (active && !sa_path_is_roce(&conn->peer.path))
-		conn->net_cookie = active->net_cookie;
-}
-
 /* Returns whether @conn, which is new, has taken the request and is now its listener's. */
 static bool start_passive(struct cm_conn *conn, struct cm_conn *listener, const struct arrival *in,
 			  __be64 guid)
@@ -192,7 +183,6 @@ static bool start_passive(struct cm_conn *conn, struct cm_conn *listener, const 
 	if (cm_list_request(conn, guid))
 		return false;
 
-	inherit_namespace(conn);
 	conn->listener = listener;
 	return !cm_step(conn, CM_RECV(in->message), in->mad);
 }

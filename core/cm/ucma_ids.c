@@ -2,7 +2,7 @@
 /*
  * A process's IDs and groups, and the events that wait for it to read them.
  *
- * Those are bounded, and charged to the process. A connection has only a few, a group one, and a
+ * Those are bounded, and charged to the process. A connection has only a few, a group two, and a
  * listener's stop at its backlog. A resolution can be repeated for ever, so its call allocates
  * the event, where a full cgroup stops the process, and is refused past MAX_UNREAD.
  */
@@ -21,7 +21,7 @@ struct ucma_group {
 	struct list_head link;
 	u64 uid;
 	u32 handle;
-	u32 reported;			/* under ucma_lock */
+	u32 unread, reported;		/* under ucma_lock */
 };
 
 struct ucma_event {
@@ -238,6 +238,8 @@ static bool enqueue(struct ucma_event *event)
 	list_add_tail(&event->id_link, &id->events);
 	list_add_tail(&event->file_link, &id->file->events);
 	id->unread++;
+	if (event->group)
+		event->group->unread++;
 	wake_up_interruptible(&id->file->readable);
 	return true;
 }
@@ -248,6 +250,8 @@ static void dequeue(struct ucma_event *event)
 	list_del(&event->id_link);
 	list_del(&event->file_link);
 	event->id->unread--;
+	if (event->group)
+		event->group->unread--;
 }
 
 static bool has_room(struct ucma_id *listener)
@@ -396,10 +400,12 @@ static struct ucma_event *withdraw_event(struct ucma_id *id, struct ucma_group *
 /* For a group that the CMA has left. Returns how many of its events were read. */
 static u32 forget_group(struct ucma_group *group)
 {
+	struct ucma_event *event;
 	u32 reported;
 
 	xa_erase(&groups, group->handle);
-	kfree(withdraw_event(group->id, group));
+	while (group->unread && (event = withdraw_event(group->id, group)))
+		kfree(event);
 	reported = group->reported;
 	list_del(&group->link);
 	kfree(group);

@@ -13,6 +13,26 @@ static bool is_attached(struct ib_device *device, const struct ib_client *client
 	return test_bit(client->client_id, &ib_core_of(device)->clients);
 }
 
+static void set_ipoib(struct ib_device *device, struct ib_client *client)
+{
+	guard(rwsem_write)(&ib_core_of(device)->ipoib_lock);
+	ib_core_of(device)->ipoib = client;
+}
+
+/* The counted IPoIB netdev that a connection request is for, or NULL. */
+struct net_device *ib_get_net_dev_by_params(struct ib_device *device, u32 port, u16 pkey,
+					    const union ib_gid *gid, const struct sockaddr *addr)
+{
+	struct ib_client *ipoib;
+
+	guard(rwsem_read)(&ib_core_of(device)->ipoib_lock);
+	ipoib = ib_core_of(device)->ipoib;
+	if (!ipoib)
+		return NULL;
+	return ipoib->get_net_dev_by_params(device, port, pkey, gid, addr,
+					    ib_get_client_data(device, ipoib));
+}
+
 /* A client whose add() fails goes without the device, and harms neither it nor other clients. */
 static int attach(struct ib_device *device, struct ib_client *client)
 {
@@ -27,6 +47,8 @@ static int attach(struct ib_device *device, struct ib_client *client)
 	err = client->add ? client->add(device) : 0;
 	if (!err) {
 		set_bit(client->client_id, &ib_core_of(device)->clients);
+		if (client->get_net_dev_by_params)
+			set_ipoib(device, client);
 		return 0;
 	}
 	xa_erase(&device->client_data, client->client_id);
@@ -42,6 +64,8 @@ static void detach(struct ib_device *device, struct ib_client *client)
 	guard(rwsem_write)(&device->client_data_rwsem);
 	if (!test_and_clear_bit(client->client_id, &ib_core_of(device)->clients))
 		return;
+	if (client->get_net_dev_by_params)
+		set_ipoib(device, NULL);
 	if (client->remove)
 		client->remove(device, ib_get_client_data(device, client));
 	xa_erase(&device->client_data, client->client_id);

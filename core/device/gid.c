@@ -266,6 +266,25 @@ const struct ib_gid_attr *rdma_find_gid(struct ib_device *device, const union ib
 }
 EXPORT_SYMBOL_GPL(rdma_find_gid);
 
+/* Looks only at InfiniBand ports. @index may be NULL. */
+int ib_find_gid(struct ib_device *device, union ib_gid *gid, u32 *number, u16 *index)
+{
+	const struct ib_gid_attr *attr = rdma_find_gid(device, gid, IB_GID_TYPE_IB, NULL);
+	int err = -ENOENT;
+
+	if (IS_ERR(attr))
+		return err;
+	if (rdma_protocol_ib(device, attr->port_num)) {
+		*number = attr->port_num;
+		if (index)
+			*index = attr->index;
+		err = 0;
+	}
+	rdma_put_gid_attr(attr);
+	return err;
+}
+EXPORT_SYMBOL_GPL(ib_find_gid);
+
 struct net_device *rdma_read_gid_attr_ndev_rcu(const struct ib_gid_attr *attr)
 {
 	struct net_device *netdev = rcu_dereference(attr->ndev);

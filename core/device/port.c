@@ -119,6 +119,8 @@ int ib_port_refresh(struct ib_port *port)
 	if (err)
 		return err;
 	WRITE_ONCE(port->state, attr.state);
+	WRITE_ONCE(port->sm_lid, attr.sm_lid);
+	WRITE_ONCE(port->sm_sl, attr.sm_sl);
 
 	for (int i = 0; i < ib_port_fixed(port)->pkey_tbl_len; i++) {
 		u16 pkey;
@@ -142,6 +144,16 @@ int ib_query_port(struct ib_device *device, u32 number, struct ib_port_attr *att
 	return device->ops.query_port(device, number, attr);
 }
 EXPORT_SYMBOL_GPL(ib_query_port);
+
+int ib_modify_port(struct ib_device *device, u32 number, int mask, struct ib_port_modify *change)
+{
+	if (!rdma_is_port_valid(device, number))
+		return -EINVAL;
+	if (!device->ops.modify_port)
+		return -EOPNOTSUPP;
+	return device->ops.modify_port(device, number, mask, change);
+}
+EXPORT_SYMBOL_GPL(ib_modify_port);
 
 enum rdma_link_layer rdma_port_get_link_layer(struct ib_device *device, u32 number)
 {
@@ -196,6 +208,13 @@ int ib_find_cached_pkey(struct ib_device *device, u32 number, u16 pkey, u16 *ind
 	return err;
 }
 EXPORT_SYMBOL_GPL(ib_find_cached_pkey);
+
+/* Clients hear of a change only once the cache has it, so the driver need not be asked. */
+int ib_find_pkey(struct ib_device *device, u32 number, u16 pkey, u16 *index)
+{
+	return ib_find_cached_pkey(device, number, pkey, index);
+}
+EXPORT_SYMBOL_GPL(ib_find_pkey);
 
 struct rdma_hw_stats *rdma_alloc_hw_stats_struct(const struct rdma_stat_desc *descs, int count,
 						 unsigned long lifespan_ms)

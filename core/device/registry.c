@@ -31,11 +31,28 @@ static int device_uevent(const struct device *dev, struct kobj_uevent_env *env)
 	return add_uevent_var(env, "NAME=%s", dev_name(dev));
 }
 
+static const sysfs_ns_tag *device_net_tag(const struct device *dev)
+{
+	return sysfs_tag_of(read_pnet(&container_of(dev, struct ib_core_device, dev)->rdma_net));
+}
+
 const struct class ib_class = {
 	.name = "infiniband",
 	.dev_release = device_release,
 	.dev_uevent = device_uevent,
+	.ns_type = &net_ns_type_operations,
+	.namespace = device_net_tag,
 };
+
+/* What sysfs shows of @owner in @net. */
+void ib_coredev_init(struct ib_core_device *coredev, struct ib_device *owner, struct net *net)
+{
+	coredev->owner = owner;
+	write_pnet(&coredev->rdma_net, net);
+	coredev->dev.class = &ib_class;
+	coredev->dev.groups = owner->groups;
+	device_initialize(&coredev->dev);
+}
 
 struct ib_device *_ib_alloc_device(size_t size AND_IB_DEVICE_NET(struct net *net))
 {
@@ -45,7 +62,10 @@ struct ib_device *_ib_alloc_device(size_t size AND_IB_DEVICE_NET(struct net *net
 	if (!core)
 		return NULL;
 	INIT_LIST_HEAD(&core->sysfs_dirs);
+	INIT_LIST_HEAD(&core->netns_node);
+	INIT_LIST_HEAD(&core->aliases);
 	INIT_LIST_HEAD(&core->pools);
+	init_rwsem(&core->ipoib_lock);
 	init_rwsem(&core->resources_lock);
 	for (unsigned int i = 0; i < RDMA_RESTRACK_MAX; i++)
 		xa_init_flags(&core->resources[i].entries, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
@@ -65,10 +85,7 @@ struct ib_device *_ib_alloc_device(size_t size AND_IB_DEVICE_NET(struct net *net
 
 	/* A driver whose provider has no doorbell of its own adds the data path's commands. */
 	device->uverbs_cmd_mask = ~DATA_PATH_COMMANDS;
-	device->coredev.owner = device;
-	device->dev.class = &ib_class;
-	device->dev.groups = device->groups;
-	device_initialize(&device->dev);
+	ib_coredev_init(&device->coredev, device, &init_net);
 	return device;
 }
 EXPORT_SYMBOL_GPL(_ib_alloc_device);
@@ -146,13 +163,6 @@ void ib_device_put(struct ib_device *device)
 }
 EXPORT_SYMBOL_GPL(ib_device_put);
 
-/* Every device is shared by all network namespaces. */
-bool rdma_dev_access_netns(const struct ib_device *device, const struct net *net)
-{
-	return true;
-}
-EXPORT_SYMBOL_GPL(rdma_dev_access_netns);
-
 /* A name ends up in paths, uevents, log lines and the rdma cgroup's files. */
 bool ib_device_name_is_valid(const char *name)
 {
@@ -189,7 +199,7 @@ int ib_device_rename(struct ib_device *device, const char *name)
 
 		if (!strcmp(device->name, name))
 			return 0;
-		err = name_is_taken(name) ? -EEXIST : device_rename(&device->dev, name);
+		err = name_is_taken(name) ? -EEXIST : ib_netns_rename_device(device, name);
 		if (err)
 			return err;
 		strscpy(device->name, name);
@@ -282,6 +292,24 @@ static int describe(struct ib_device *device)
 	return ib_ports_setup(device);
 }
 
+static int attach_clients(struct ib_device *device)
+{
+	int err;
+
+	guard(rwsem_read)(&ib_clients_lock);
+	err = ib_clients_attach(device);
+	if (!err)
+		xa_set_mark(&devices, device->index, VISIBLE);
+	return err;
+}
+
+static void detach_clients(struct ib_device *device)
+{
+	guard(rwsem_read)(&ib_clients_lock);
+	xa_clear_mark(&devices, device->index, VISIBLE);
+	ib_clients_detach(device);
+}
+
 static int publish(struct ib_device *device)
 {
 	int err;
@@ -296,30 +324,26 @@ static int publish(struct ib_device *device)
 		if (err)
 			return err;
 	}
-	err = ib_sysfs_add(device);
+	err = ib_sysfs_add(&device->coredev, &ib_core_of(device)->sysfs_dirs);
 	if (err)
 		return err;
-
-	guard(rwsem_read)(&ib_clients_lock);
-	err = ib_clients_attach(device);
-	if (!err)
-		xa_set_mark(&devices, device->index, VISIBLE);
-	return err;
+	err = ib_netns_add_device(device);
+	if (err)
+		return err;
+	return attach_clients(device);
 }
 
 /* Undoes publish(), however far that came. */
 static void withdraw(struct ib_device *device)
 {
 	lockdep_assert_held(&device->unregistration_lock);
-	scoped_guard(rwsem_read, &ib_clients_lock) {
-		xa_clear_mark(&devices, device->index, VISIBLE);
-		ib_clients_detach(device);
-	}
+	detach_clients(device);
 	/* Nothing can find it now, so only netlink requests and events in flight are left. */
 	ib_device_put(device);
 	wait_for_completion(&device->unreg_completion);
 
-	ib_sysfs_remove(device);
+	ib_netns_remove_device(device);
+	ib_sysfs_remove(&ib_core_of(device)->sysfs_dirs);
 	ib_netdevs_release(device);
 	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port))
 		ib_port_drop_gids(port);
@@ -361,6 +385,32 @@ release_name:
 	return err;
 }
 EXPORT_SYMBOL_GPL(ib_register_device);
+
+/*
+ * To its clients and to programs, a device that moves to another network namespace is unplugged
+ * and plugged in again. The caller holds the struct device, and no ib_device_try_get().
+ */
+int ib_device_move(struct ib_device *device, struct net *from, struct net *to)
+{
+	int err;
+
+	guard(mutex)(&device->unregistration_lock);
+	if (!ib_core_of(device)->registered || !net_eq(ib_device_net(device), from))
+		return -ENODEV;
+	kobject_uevent(&device->dev.kobj, KOBJ_REMOVE);
+	detach_clients(device);
+
+	write_pnet(&device->coredev.rdma_net, to);
+	/* A rename is what tells sysfs. No two namespaces share a name, so it is free. */
+	scoped_guard(mutex, &names_lock)
+		err = device_rename(&device->dev, device->name);
+	if (err)
+		ibdev_err(device, "sysfs shows it in its old namespace: %pe\n", ERR_PTR(err));
+
+	err = attach_clients(device);
+	kobject_uevent(&device->dev.kobj, KOBJ_ADD);
+	return err;
+}
 
 /*
  * May be called again, or by two at once, by whoever holds the struct device. It returns

@@ -172,8 +172,15 @@ static int dir_add_entry(struct dir *dir, const struct dir_spec *spec, u32 index
 	return sysfs_create_file(&dir->kobj, attr);
 }
 
+/* The directories below a device, or below one of its aliases. */
+struct tree {
+	struct ib_device *device;
+	struct list_head *dirs;
+	bool is_alias;
+};
+
 /* Passes on an error pointer in @parent. What it makes is ib_sysfs_remove()'s to undo. */
-static struct kobject *dir_add(struct ib_device *device, struct kobject *parent,
+static struct kobject *dir_add(const struct tree *tree, struct kobject *parent,
 			       const struct dir_spec *spec)
 {
 	struct dir *dir;
@@ -181,22 +188,22 @@ static struct kobject *dir_add(struct ib_device *device, struct kobject *parent,
 
 	if (IS_ERR(parent))
 		return parent;
-	dir = kvzalloc(struct_size(dir, entries, spec->count), GFP_KERNEL);
+	dir = kvzalloc(struct_size(dir, entries, spec->count), GFP_KERNEL_ACCOUNT);
 	if (!dir)
 		return ERR_PTR(-ENOMEM);
-	dir->device = device;
+	dir->device = tree->device;
 	dir->port = spec->port;
 	dir->pool = spec->pool;
 	dir->show = spec->show;
-	list_add(&dir->node, &ib_core_of(device)->sysfs_dirs);
+	list_add(&dir->node, tree->dirs);
 	err = kobject_init_and_add(&dir->kobj, &dir_type, parent, "%s", spec->name);
 	for (u32 i = 0; i < spec->count && !err; i++)
 		err = dir_add_entry(dir, spec, i);
 	return err ? ERR_PTR(err) : &dir->kobj;
 }
 
-#define add_dir(device, parent, ...) \
-	dir_add(device, parent, &(const struct dir_spec){ __VA_ARGS__ })
+#define add_dir(tree, parent, ...) \
+	dir_add(tree, parent, &(const struct dir_spec){ __VA_ARGS__ })
 
 static ssize_t emit_rate(char *buf, const struct ib_port_attr *attr)
 {
@@ -351,23 +358,23 @@ static ssize_t lifespan_store(struct ib_device *device, u32 number, struct ib_po
 static IB_PORT_ATTR_RW(lifespan);
 
 /* The device's own, without @port. */
-static int add_counters(struct ib_device *device, struct ib_port *port, struct kobject *parent)
+static int add_counters(const struct tree *tree, struct ib_port *port, struct kobject *parent)
 {
-	const struct rdma_hw_stats *stats = ib_stats_of(device, port ? port->number : 0);
+	const struct rdma_hw_stats *stats = ib_stats_of(tree->device, port ? port->number : 0);
 	struct kobject *dir;
 
 	if (!stats)
 		return 0;
-	dir = add_dir(device, parent, .name = "hw_counters", .port = port, .show = show_counter,
+	dir = add_dir(tree, parent, .name = "hw_counters", .port = port, .show = show_counter,
 		      .count = stats->num_counters, .counters = stats->descs);
 	if (IS_ERR(dir))
 		return PTR_ERR(dir);
 	return sysfs_create_file(dir, &ib_port_attr_lifespan.attr);
 }
 
-static int add_tables(struct ib_port *port, struct kobject *dir)
+static int add_tables(const struct tree *tree, struct ib_port *port, struct kobject *dir)
 {
-	struct kobject *gid_attrs = add_dir(port->device, dir, .name = "gid_attrs");
+	struct kobject *gid_attrs = add_dir(tree, dir, .name = "gid_attrs");
 	u32 gids = ib_port_fixed(port)->gid_tbl_len;
 	const struct {
 		struct kobject *parent;
@@ -388,7 +395,7 @@ static int add_tables(struct ib_port *port, struct kobject *dir)
 
 		if (!tables[i].count)
 			continue;
-		table = add_dir(port->device, tables[i].parent, .name = tables[i].name,
+		table = add_dir(tree, tables[i].parent, .name = tables[i].name,
 				.port = port, .show = tables[i].show, .count = tables[i].count);
 		if (IS_ERR(table))
 			return PTR_ERR(table);
@@ -396,26 +403,26 @@ static int add_tables(struct ib_port *port, struct kobject *dir)
 	return 0;
 }
 
-static int add_port(struct ib_port *port, struct kobject *ports)
+static int add_port(const struct tree *tree, struct ib_port *port, struct kobject *ports)
 {
-	struct ib_device *device = port->device;
 	struct kobject *dir;
 	char name[12];
 	int err;
 
 	snprintf(name, sizeof(name), "%u", port->number);
-	dir = add_dir(device, ports, .name = name, .port = port, .show = show_port,
+	dir = add_dir(tree, ports, .name = name, .port = port, .show = show_port,
 		      .count = PORT_FILES, .names = port_files);
 	if (IS_ERR(dir))
 		return PTR_ERR(dir);
-	port->sysfs_dir = dir;
-	err = add_tables(port, dir);
+	if (!tree->is_alias)
+		port->sysfs_dir = dir;
+	err = add_tables(tree, port, dir);
 	if (err)
 		return err;
-	err = add_counters(device, port, dir);
+	err = add_counters(tree, port, dir);
 	if (err)
 		return err;
-	return sysfs_create_groups(dir, device->ops.port_groups);
+	return sysfs_create_groups(dir, tree->device->ops.port_groups);
 }
 
 static const char *const pool_files[] = { "limit", "used", "peak", "refused", "parameter" };
@@ -431,36 +438,38 @@ static ssize_t show_pool(const struct dir *dir, u32 index, char *buf)
 	return sysfs_emit(buf, "%llu\n", *counts[index]);
 }
 
-/* After a failure, ib_sysfs_remove() follows. */
-int ib_sysfs_add(struct ib_device *device)
+/* Lists what it makes on @dirs. After a failure, ib_sysfs_remove() follows. */
+int ib_sysfs_add(struct ib_core_device *coredev, struct list_head *dirs)
 {
-	struct kobject *resources = add_dir(device, &device->dev.kobj, .name = "resources");
-	struct kobject *ports = add_dir(device, &device->dev.kobj, .name = "ports");
+	struct ib_device *device = coredev->owner;
+	const struct tree *tree = &(struct tree){ device, dirs, coredev != &device->coredev };
+	struct kobject *resources = add_dir(tree, &coredev->dev.kobj, .name = "resources");
+	struct kobject *ports = add_dir(tree, &coredev->dev.kobj, .name = "ports");
 	struct ib_pool *pool;
 
 	for (struct ib_port *port = ib_first_port(device); port; port = ib_next_port(port)) {
-		int err = add_port(port, ports);
+		int err = add_port(tree, port, ports);
 
 		if (err)
 			return err;
 	}
 	list_for_each_entry(pool, &ib_core_of(device)->pools, node) {
-		struct kobject *dir = add_dir(device, resources, .name = pool->name, .pool = pool,
+		struct kobject *dir = add_dir(tree, resources, .name = pool->name, .pool = pool,
 					      .show = show_pool, .count = ARRAY_SIZE(pool_files),
 					      .names = pool_files);
 
 		if (IS_ERR(dir))
 			return PTR_ERR(dir);
 	}
-	return add_counters(device, NULL, &device->dev.kobj);
+	return add_counters(tree, NULL, &coredev->dev.kobj);
 }
 
 /* The list has children ahead of their parents. */
-void ib_sysfs_remove(struct ib_device *device)
+void ib_sysfs_remove(struct list_head *dirs)
 {
 	struct dir *dir, *next;
 
-	list_for_each_entry_safe(dir, next, &ib_core_of(device)->sysfs_dirs, node) {
+	list_for_each_entry_safe(dir, next, dirs, node) {
 		list_del(&dir->node);
 		kobject_del(&dir->kobj);
 		kobject_put(&dir->kobj);

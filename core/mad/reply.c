@@ -75,3 +75,19 @@ int ib_init_ah_attr_from_wc(struct ib_device *device, u32 port_num, const struct
 	return 0;
 }
 EXPORT_SYMBOL(ib_init_ah_attr_from_wc);
+
+struct ib_ah *ib_create_ah_from_wc(struct ib_pd *pd, const struct ib_wc *wc,
+				   const struct ib_grh *grh, u32 port_num)
+{
+	struct rdma_ah_attr attr;
+	struct ib_ah *ah;
+	int err;
+
+	err = ib_init_ah_attr_from_wc(pd->device, port_num, wc, grh, &attr);
+	if (err)
+		return ERR_PTR(err);
+	ah = rdma_create_ah(pd, &attr, RDMA_CREATE_AH_SLEEPABLE);
+	rdma_destroy_ah_attr(&attr);
+	return ah;
+}
+EXPORT_SYMBOL(ib_create_ah_from_wc);

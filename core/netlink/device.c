@@ -63,14 +63,35 @@ static int rename_device(struct ib_nl_request *request)
 	return err;
 }
 
-static int refuse_namespace(struct ib_nl_request *request, int fd)
+static int move_to(struct ib_nl_request *request, struct net *net)
 {
-	struct net *net = get_net_ns_by_fd(fd);
+	struct ib_device *device = request->device;
+	int err;
+
+	if (!netlink_ns_capable(request->skb, net->user_ns, CAP_NET_ADMIN))
+		return ib_nl_refuse(request, -EPERM, "This needs CAP_NET_ADMIN in that namespace");
+	if (ib_netns_is_shared())
+		return ib_nl_refuse(request, -EOPNOTSUPP,
+				    "This needs \"rdma system set netns exclusive\"");
+	/* Whoever unregisters it meanwhile waits for this request's hold, and the move for them. */
+	get_device(&device->dev);
+	ib_device_put(device);
+	request->device = NULL;
+	err = ib_device_move(device, request->net, net);
+	put_device(&device->dev);
+	return err;
+}
+
+static int move_device(struct ib_nl_request *request)
+{
+	struct net *net = get_net_ns_by_fd(nla_get_u32(request->attrs[RDMA_NLDEV_NET_NS_FD]));
+	int err;
 
 	if (IS_ERR(net))
 		return ib_nl_refuse(request, PTR_ERR(net), "That is no network namespace");
+	err = move_to(request, net);
 	put_net(net);
-	return ib_nl_refuse(request, -EOPNOTSUPP, "Every network namespace shares all devices");
+	return err;
 }
 
 static int read_switch(struct ib_nl_request *request, int type, bool *on)
@@ -91,7 +112,7 @@ int ib_nl_set_device(struct ib_nl_request *request)
 	if (request->attrs[RDMA_NLDEV_ATTR_DEV_NAME])
 		return rename_device(request);
 	if (request->attrs[RDMA_NLDEV_NET_NS_FD])
-		return refuse_namespace(request, nla_get_u32(request->attrs[RDMA_NLDEV_NET_NS_FD]));
+		return move_device(request);
 	if (!request->attrs[RDMA_NLDEV_ATTR_DEV_DIM])
 		return 0;
 	/* As on Linux, this has no effect on a device without CQ moderation. */
@@ -214,8 +235,8 @@ int ib_nl_get_system(struct ib_nl_request *request)
 {
 	struct sk_buff *msg = request->reply;
 
-	/* Devices are shared by all namespaces, and fork() copies pinned pages at once. */
-	if (nla_put_u8(msg, RDMA_NLDEV_SYS_ATTR_NETNS_MODE, 1) ||
+	/* fork() copies pinned pages at once. */
+	if (nla_put_u8(msg, RDMA_NLDEV_SYS_ATTR_NETNS_MODE, ib_netns_is_shared()) ||
 	    nla_put_u8(msg, RDMA_NLDEV_SYS_ATTR_COPY_ON_FORK, 1) ||
 	    nla_put_u8(msg, RDMA_NLDEV_SYS_ATTR_PRIVILEGED_QKEY_MODE,
 		       READ_ONCE(ib_privileged_qkey)) ||
@@ -231,9 +252,10 @@ int ib_nl_set_system(struct ib_nl_request *request)
 
 	if (request->attrs[RDMA_NLDEV_SYS_ATTR_NETNS_MODE]) {
 		err = read_switch(request, RDMA_NLDEV_SYS_ATTR_NETNS_MODE, &on);
-		if (err || on)
-			return err;
-		return ib_nl_refuse(request, -EOPNOTSUPP, "The only mode is \"netns shared\"");
+		if (!err && ib_netns_set_shared(on))
+			return ib_nl_refuse(request, -EBUSY,
+					    "The mode cannot change while other network namespaces exist");
+		return err;
 	}
 	if (!request->attrs[RDMA_NLDEV_SYS_ATTR_PRIVILEGED_QKEY_MODE])
 		return ib_nl_refuse(request, -EINVAL, "The request names no setting");

@@ -10,6 +10,7 @@
 
 struct ib_nl_request {
 	struct nlattr *attrs[RDMA_NLDEV_ATTR_MAX];
+	struct sk_buff *skb;		/* NULL in a dump */
 	struct netlink_ext_ack *extack;
 	struct net *net;
 	struct ib_device *device;	/* held; a handler that drops it clears this */

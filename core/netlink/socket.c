@@ -90,7 +90,7 @@ static int find_device(struct ib_nl_request *request, unsigned int flags)
 	if (!index)
 		return ib_nl_refuse(request, -EINVAL, "The request names no device");
 	request->device = ib_device_get_by_index(nla_get_u32(index));
-	if (!request->device)
+	if (!request->device || !rdma_dev_access_netns(request->device, request->net))
 		return ib_nl_refuse(request, -EINVAL, "No device has index %u", nla_get_u32(index));
 	if (!port || (flags & ANY_PORT))
 		return 0;
@@ -187,7 +187,7 @@ static int dump_devices(struct ib_nl_request *request, struct netlink_callback *
 {
 	for (;; cb->args[NEXT_DEVICE]++, cb->args[CURSOR] = 0) {
 		unsigned long index = cb->args[NEXT_DEVICE];
-		int err;
+		int err = 0;
 
 		request->device = ib_device_get_next(&index);
 		if (!request->device)
@@ -195,7 +195,8 @@ static int dump_devices(struct ib_nl_request *request, struct netlink_callback *
 		if (index != cb->args[NEXT_DEVICE])
 			cb->args[CURSOR] = 0;
 		cb->args[NEXT_DEVICE] = index;
-		err = dump_device(request, cb);
+		if (rdma_dev_access_netns(request->device, request->net))
+			err = dump_device(request, cb);
 		if (err)
 			return err;
 		ib_device_put(request->device);
@@ -251,7 +252,7 @@ static int run(struct ib_nl_request *request, struct sk_buff *skb, const struct 
 static int receive_message(struct sk_buff *skb, struct nlmsghdr *header,
 			   struct netlink_ext_ack *extack)
 {
-	struct ib_nl_request request = { .extack = extack, .net = sock_net(skb->sk) };
+	struct ib_nl_request request = { .skb = skb, .extack = extack, .net = sock_net(skb->sk) };
 	struct netlink_dump_control control = { .dump = dump };
 	const struct command *command = command_of(header);
 	int err;

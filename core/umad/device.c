@@ -175,6 +175,9 @@ static int umad_open(struct inode *inode, struct file *filp)
 	guard(mutex)(&port->lock);
 	if (!port->device)
 		return -ENXIO;
+	if (!rdma_dev_access_netns(port->device, current->nsproxy->net_ns))
+		return ib_refuse(port->device, -EPERM, "umad_open",
+				 "the device belongs to another network namespace");
 	file = kzalloc(sizeof(*file), GFP_KERNEL_ACCOUNT);
 	if (!file)
 		return -ENOMEM;

@@ -107,11 +107,28 @@ static int file_mmap(struct file *filp, struct vm_area_struct *vma)
 	return call_end(&call, map(&call, vma));
 }
 
+static int check_namespace(struct ib_uverbs_node *node)
+{
+	struct ib_device *device;
+
+	guard(srcu)(&node->srcu);
+	device = srcu_dereference(node->device, &node->srcu);
+	if (!device || rdma_dev_access_netns(device, current->nsproxy->net_ns))
+		return 0;
+	return ib_refuse(device, -EPERM, "open_device",
+			 "the device belongs to another network namespace");
+}
+
 static int file_open(struct inode *inode, struct file *filp)
 {
 	struct ib_uverbs_node *node = container_of(inode->i_cdev, struct ib_uverbs_node, cdev);
-	struct ib_uverbs_file *file = kzalloc(sizeof(*file), GFP_KERNEL_ACCOUNT);
+	struct ib_uverbs_file *file;
+	int err;
 
+	err = check_namespace(node);
+	if (err)
+		return err;
+	file = kzalloc(sizeof(*file), GFP_KERNEL_ACCOUNT);
 	if (!file)
 		return -ENOMEM;
 	file->node = node;

@@ -32,6 +32,26 @@ struct ib_mr *ib_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pages)
 }
 EXPORT_SYMBOL_GPL(ib_alloc_mr);
 
+/* Registers the calling process's memory for a kernel consumer, as RDS does. */
+struct ib_mr *ib_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access)
+{
+	struct ib_device *device = pd->device;
+	struct ib_mr *mr;
+
+	if (access & IB_ACCESS_ON_DEMAND &&
+	    !(device->attrs.kernel_cap_flags & IBK_ON_DEMAND_PAGING))
+		return ERR_PTR(ib_refuse(device, -EINVAL, "reg_mr",
+					 "the device has no on-demand paging"));
+	mr = device->ops.reg_user_mr(pd, start, length, iova, access AND_IB_DMAH(NULL), NULL);
+	if (IS_ERR(mr))
+		return mr;
+	mr->iova = iova;
+	mr->length = length;
+	ib_mr_adopt(mr, pd, IB_MR_TYPE_USER);
+	return mr;
+}
+EXPORT_SYMBOL_GPL(ib_reg_user_mr);
+
 int ib_dereg_mr_user(struct ib_mr *mr, struct ib_udata *udata)
 {
 	struct ib_pd *pd = mr->pd;
@@ -118,21 +138,6 @@ int ib_dma_virt_map_sg(struct ib_device *device, struct scatterlist *list, int n
 	return nents;
 }
 EXPORT_SYMBOL_GPL(ib_dma_virt_map_sg);
-
-/* Storage consumers link against these two, and call them only if a device has T10-PI. */
-int ib_map_mr_sg_pi(struct ib_mr *mr, struct scatterlist *data, int data_nents,
-		    unsigned int *data_offset, struct scatterlist *meta, int meta_nents,
-		    unsigned int *meta_offset, unsigned int page_size)
-{
-	return -EOPNOTSUPP;
-}
-EXPORT_SYMBOL_GPL(ib_map_mr_sg_pi);
-
-int ib_check_mr_status(struct ib_mr *mr, u32 mask, struct ib_mr_status *status)
-{
-	return -EOPNOTSUPP;
-}
-EXPORT_SYMBOL_GPL(ib_check_mr_status);
 
 struct ib_mr *ib_mr_pool_get(struct ib_qp *qp, struct list_head *pool)
 {

@@ -33,6 +33,15 @@ struct ib_stock_uverbs_file;
 	driver_set_override(dev, &to_pci_dev(dev)->driver_override, name, strlen(name))
 #endif
 
+/* How sysfs names a network namespace */
+#ifdef HAVE_SYSFS_NS_COMMON
+#define sysfs_ns_tag		struct ns_common
+#define sysfs_tag_of(net)	(&(net)->ns)
+#else
+#define sysfs_ns_tag		void
+#define sysfs_tag_of(net)	(net)
+#endif
+
 #ifndef HAVE_DEBUGFS_CHANGE_NAME
 #define debugfs_change_name(dentry, fmt, name)	\
 	debugfs_rename((dentry)->d_parent, dentry, (dentry)->d_parent, name)
