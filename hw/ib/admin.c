@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The subnet administrator: node, path and multicast records. It keeps nothing of a query,
+ * The subnet administrator: node, port, path and multicast records. It keeps nothing of a query,
  * so a table goes out in one burst of RMPP segments, without waiting for a window.
  */
 #include "subnet.h"
@@ -20,6 +20,25 @@ struct node_record {
 	u8 description[IB_DEVICE_NODE_DESC_MAX];
 	u8 padding[4];
 } __packed;
+
+#define PORT_LID	IB_SA_COMP_MASK(0)
+#define PORT_NUMBER	IB_SA_COMP_MASK(1)
+#define PORT_CAP_MASK	IB_SA_COMP_MASK(7)
+/* In the attribute modifier: a port may have more capabilities than those asked for. */
+#define PORT_HAS_CAPS	cpu_to_be32(BIT(31))
+
+struct port_record {
+	__be16 lid;
+	u8 number;
+	u8 options;
+	struct ib_port_info info;
+	u8 padding[4];
+} __packed;
+
+/* Of the administrator's ClassPortInfo. */
+#define CAN_MULTICAST		BIT(9)
+#define CAN_MATCH_CAP_MASK	BIT(13)
+#define CAN2_JOIN_TO_SEND	BIT(12)
 
 struct sa_table {
 	const struct subnet_request *request;
@@ -82,6 +101,30 @@ static void list_nodes(struct sa_table *table, const void *data, ib_sa_comp_mask
 		    (!(mask & NODE_GUID) || wanted->info.node_guid == node.info.node_guid) &&
 		    (!(mask & NODE_PORT_GUID) || wanted->info.port_guid == node.info.port_guid))
 			sa_table_add(table, &node);
+	}
+}
+
+/* Those that have a LID: each card's, and the switch's port 0. */
+static void list_ports(struct sa_table *table, const void *data, ib_sa_comp_mask mask)
+{
+	const struct port_record *wanted = data;
+	__be32 compared = cpu_to_be32(U32_MAX);
+	struct softhca_port *port;
+
+	if (table->request->mad.mad_hdr.attr_mod & PORT_HAS_CAPS)
+		compared = wanted->info.cap_mask;
+	for (u16 lid = 0; subnet_next(&lid, &port);) {
+		struct port_record record = { cpu_to_be16(lid), port ? port->number : 0 };
+		struct ib_port_info info = {};
+
+		subnet_port_info(port, &info);
+		memcpy(&record.info, &info, sizeof(info));
+		if ((!port || READ_ONCE(port->active)) &&
+		    (!(mask & PORT_LID) || wanted->lid == record.lid) &&
+		    (!(mask & PORT_NUMBER) || wanted->number == record.number) &&
+		    (!(mask & PORT_CAP_MASK) ||
+		     wanted->info.cap_mask == (info.cap_mask & compared)))
+			sa_table_add(table, &record);
 	}
 }
 
@@ -180,6 +223,9 @@ static bool get_records(struct subnet_request *request, struct ib_sa_mad *mad)
 	case IB_SA_ATTR_NODE_REC:
 		query(request, list_nodes, sizeof(struct node_record));
 		return true;
+	case IB_SA_ATTR_PORT_INFO_REC:
+		query(request, list_ports, sizeof(struct port_record));
+		return true;
 	case IB_SA_ATTR_PATH_REC:
 		query(request, list_paths, sizeof(struct sa_path_record));
 		return true;
@@ -190,7 +236,9 @@ static bool get_records(struct subnet_request *request, struct ib_sa_mad *mad)
 		*(struct ib_class_port_info *)mad->data = (struct ib_class_port_info){
 			.base_version = IB_MGMT_BASE_VERSION,
 			.class_version = IB_SA_CLASS_VERSION,
-			.cap_mask2_resp_time = cpu_to_be32(SUBNET_DELAY),
+			.capability_mask = cpu_to_be16(CAN_MULTICAST | CAN_MATCH_CAP_MASK),
+			.cap_mask2_resp_time = cpu_to_be32(SUBNET_DELAY | CAN2_JOIN_TO_SEND <<
+							   IB_CLASS_PORT_INFO_RESP_TIME_FIELD_SIZE),
 		};
 		subnet_respond(request, mad, 0);
 		return true;

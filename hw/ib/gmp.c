@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Datagrams for QP1 that the fabric answers by itself, as a switch or a card's firmware does. */
+#include <softhca/capture.h>
+
 #include "subnet.h"
 
 /* Sends @mad back as the response to @request. */
@@ -28,6 +30,7 @@ void subnet_respond(const struct subnet_request *request, void *mad, __be16 stat
 	header->method =
 		IB_MGMT_METHOD_RESP | (method == IB_MGMT_METHOD_SET ? IB_MGMT_METHOD_GET : method);
 	header->status = status;
+	softhca_capture_datagram(request->from, &fragment);
 	softhca_path_deliver(request->from, &fragment);
 }
 

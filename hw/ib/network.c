@@ -155,6 +155,7 @@ const struct softhca_network softhca_infiniband = {
 	.init_port = init_port,
 	.exit_port = exit_port,
 	.query_port = query_port,
+	.port_down = sa_port_gone,
 	.set_lid = set_lid,
 	.send = switch_send,
 	.serve = switch_serve,

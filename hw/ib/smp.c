@@ -4,6 +4,7 @@
  * follows its route and answers for the node at the end. The fabric can be read, not changed.
  */
 #include <linux/unaligned.h>
+#include <softhca/capture.h>
 
 #include "subnet.h"
 
@@ -143,6 +144,12 @@ static __be16 get_port_info(const struct position *at, u32 number, union port_in
 	return 0;
 }
 
+/* Into a zeroed one, whose padding gets the extended speeds. */
+void subnet_port_info(struct softhca_port *port, struct ib_port_info *info)
+{
+	get_port_info(&(struct position){ port }, 0, container_of(info, union port_info, base));
+}
+
 static __be16 get_switch_attribute(__be16 attribute, u32 block, void *data)
 {
 	struct softhca_port *port;
@@ -223,20 +230,41 @@ static bool follow_path(struct position *at, const struct ib_smp *smp)
 	return true;
 }
 
+static void capture_smp(const struct softhca_port *port, u16 slid, u16 dlid, struct ib_smp *smp)
+{
+	struct softhca_cursor payload = softhca_cursor_flat(smp, sizeof(*smp));
+
+	softhca_capture_datagram(port, &(struct softhca_fragment){
+		.request = &(struct softhca_request){ .opcode = IB_WR_SEND },
+		.payload = &payload,
+		.length = sizeof(*smp),
+		.first = true,
+		.last = true,
+		.type = IB_QPT_SMI,
+		.mtu = sizeof(*smp),
+		.pkey = IB_DEFAULT_PKEY_FULL,
+		.av = &(struct softhca_av){ .dlid = dlid },
+		.slid = slid,
+	});
+}
+
 bool subnet_smp(struct ib_device *device, u32 number, u16 dlid, const struct ib_smp *in,
 		struct ib_smp *smp)
 {
 	struct softhca_port *from = &to_softhca_dev(device)->ports[number - 1];
 	bool directed = in->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE;
 	struct position at = { from, switch_port_to(from) };
+	bool by_lid = !directed || in->dr_slid != IB_LID_PERMISSIVE;
+	u16 slid = by_lid ? READ_ONCE(from->lid) : be16_to_cpu(IB_LID_PERMISSIVE);
 
 	*smp = *in;
 	if (smp->method & IB_MGMT_METHOD_RESP)
 		return false;
 
 	guard(rcu)();
+	capture_smp(from, slid, dlid, smp);
 	/* A directed route may start with a part that goes by LID. */
-	if ((!directed || smp->dr_slid != IB_LID_PERMISSIVE) && !subnet_find(dlid, &at.port))
+	if (by_lid && !subnet_find(dlid, &at.port))
 		return false;
 	if (directed && !follow_path(&at, smp))
 		return false;
@@ -248,5 +276,6 @@ bool subnet_smp(struct ib_device *device, u32 number, u16 dlid, const struct ib_
 	if (directed)
 		smp->status |= IB_SMP_DIRECTION;
 	smp->method = IB_MGMT_METHOD_GET_RESP;
+	capture_smp(from, dlid, slid, smp);
 	return true;
 }

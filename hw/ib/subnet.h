@@ -74,6 +74,7 @@ ib_smp_handler subnet_smp;
 union ib_gid subnet_gid(struct softhca_port *port);
 void subnet_node_info(struct softhca_port *port, u8 arrival, struct ib_node_info *info);
 void subnet_node_description(struct softhca_port *port, u8 *text);
+void subnet_port_info(struct softhca_port *port, struct ib_port_info *info);
 
 /* performance.c */
 void subnet_performance(struct subnet_request *request);
@@ -84,7 +85,8 @@ void subnet_admin(struct subnet_request *request);
 void sa_table_add(struct sa_table *table, const void *record);
 
 /* groups.c */
-void sa_port_gone(const struct softhca_port *port);
+void sa_port_gone(struct softhca_port *port);
+bool sa_port_receives(const struct softhca_port *port, u16 mlid);
 __be16 sa_join(struct softhca_port *port, struct sa_member_record *record, ib_sa_comp_mask mask);
 __be16 sa_leave(struct softhca_port *port, struct sa_member_record *record);
 void sa_list_groups(struct sa_table *table, const void *wanted, ib_sa_comp_mask mask);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The in-host switch, which forwards by LID. */
+#include <softhca/capture.h>
+
 #include "subnet.h"
 
 static bool leave(struct softhca_port *from, struct softhca_fragment *fragment)
@@ -27,17 +29,39 @@ static bool is_multicast(u16 lid)
 	return lid >= be16_to_cpu(IB_MULTICAST_LID_BASE) && lid != be16_to_cpu(IB_LID_PERMISSIVE);
 }
 
-/* Every port gets the packet, joined or not, and keeps it if a QP is attached. */
-static enum softhca_verdict flood(struct softhca_qp *qp, struct softhca_fragment *fragment)
+/* A card knows its groups by their GIDs alone, so it may be another port that they are for. */
+static void report_stranger(struct softhca_qp *qp, struct softhca_port *port,
+			    const struct softhca_fragment *fragment)
 {
+	struct softhca_dev *dev = port->dev;
+
+	for (unsigned int i = 0; i < dev->ib.phys_port_cnt; i++)
+		if (dev->ports[i].dev && sa_port_receives(&dev->ports[i], fragment->dlid))
+			return;
+	if (port->number == 1)
+		softhca_qp_report(qp, "dropped",
+				  "a datagram for group %pI6c misses the QPs that are attached on %s: that card has not joined LID %#x at the subnet administrator",
+				  &fragment->av->dgid, dev->ib.name, fragment->dlid);
+}
+
+/* A card loops a packet back to its own QPs, whether its port has joined or not. */
+static enum softhca_verdict replicate(struct softhca_qp *qp, struct softhca_fragment *fragment)
+{
+	struct softhca_port *from = softhca_qp_port(qp);
+	const union ib_gid *mgid = &fragment->av->dgid;
+
 	if (fragment->dest_qpn != SOFTHCA_MULTICAST_QPN || !fragment->av->global)
 		return SOFTHCA_DROP;
-	softhca_count(softhca_qp_port(qp), SOFTHCA_TX_MULTICAST);
+	softhca_count(from, SOFTHCA_TX_MULTICAST);
 	for (u32 number = 1; number <= SWITCH_PORTS; number++) {
 		struct softhca_port *to = switch_peer(number);
 
-		if (to && softhca_path_arrive(to, fragment))
+		if (!to || !softhca_path_arrive(to, fragment))
+			continue;
+		if (to == from || sa_port_receives(to, fragment->dlid))
 			softhca_multicast_deliver(to, fragment, qp);
+		else if (to->dev != from->dev && softhca_multicast_attached(to->dev, mgid))
+			report_stranger(qp, to, fragment);
 	}
 	return SOFTHCA_ACK;
 }
@@ -46,15 +70,19 @@ enum softhca_verdict switch_send(struct softhca_qp *qp, struct softhca_fragment 
 {
 	struct softhca_port *from = softhca_qp_port(qp);
 
+	if (softhca_capture_is_full())
+		return SOFTHCA_BUSY;
 	if (!leave(from, fragment))
 		return SOFTHCA_DROP;
 	softhca_count_fragment(from, true, fragment);
-	if (softhca_is_datagram(fragment->type)) {
-		if (is_multicast(fragment->dlid))
-			return flood(qp, fragment);
-		if (subnet_takes(from, fragment))
-			return SOFTHCA_ACK;
-	}
+	if (!softhca_is_datagram(fragment->type))
+		return softhca_capture_deliver(from, route(fragment), fragment);
+
+	softhca_capture_datagram(from, fragment);
+	if (is_multicast(fragment->dlid))
+		return replicate(qp, fragment);
+	if (subnet_takes(from, fragment))
+		return SOFTHCA_ACK;
 	return softhca_path_deliver(route(fragment), fragment);
 }
 
@@ -63,7 +91,9 @@ enum softhca_verdict switch_serve(struct softhca_qp *qp, struct softhca_fragment
 {
 	struct softhca_port *from = softhca_qp_port(qp);
 
+	if (softhca_capture_is_full())
+		return SOFTHCA_BUSY;
 	if (!leave(from, fragment))
 		return SOFTHCA_DROP;
-	return softhca_path_serve(from, route(fragment), fragment, offset);
+	return softhca_capture_serve(from, route(fragment), fragment, offset);
 }

@@ -2,6 +2,7 @@
 /* What the iWARP connection manager asks of a card. */
 #include <net/addrconf.h>
 #include <net/route.h>
+#include <softhca/capture.h>
 
 #include "iwarp.h"
 
@@ -67,11 +68,20 @@ static bool is_own_address(struct net *net, const struct sockaddr_storage *addre
 	return ipv6_chk_addr(net, &ipv6->sin6_addr, NULL, false);
 }
 
+/* A capture needs real packets, which TCP can make between two ends on one port. */
+static bool is_captured(const struct iwarp_stream *stream)
+{
+	struct softhca_port *port = stream->port;
+
+	return softhca_capturing() && iwarp_port_has_tcp(port) &&
+	       iwarp_port_by_address(port->dev, &stream->remote) == port;
+}
+
 /* Gives the stream its LLP. -ECONNREFUSED is the peer's answer, not the caller's error. */
 static int connect_llp(struct iwarp_stream *stream, const struct iwarp_conn_params *params)
 {
 	struct softhca_port *port = stream->port;
-	int err = iwarp_local_connect(stream, params);
+	int err = is_captured(stream) ? -ENOENT : iwarp_local_connect(stream, params);
 
 	if (err != -ENOENT)
 		return err;

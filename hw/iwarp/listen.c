@@ -6,6 +6,7 @@
 #include <linux/hashtable.h>
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
+#include <softhca/capture.h>
 
 #include "iwarp.h"
 
@@ -67,10 +68,11 @@ struct softhca_port *iwarp_port_by_address(struct softhca_dev *dev,
 	return NULL;
 }
 
-/* No other machine is behind "lo", so a port on it leaves the host's TCP ports alone. */
+/* No other machine is behind "lo", so only a capture has a port on it take a TCP port. */
 bool iwarp_port_has_tcp(const struct softhca_port *port)
 {
-	return iwarp_tcp && port->netdev && !(port->netdev->flags & IFF_LOOPBACK);
+	return iwarp_tcp && port->netdev &&
+	       (!(port->netdev->flags & IFF_LOOPBACK) || softhca_capturing());
 }
 
 static bool listens_on(const struct iw_cm_id *id, const struct sockaddr_storage *address)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* RoCE: InfiniBand's transports on Ethernet. A port follows its netdev, and has its addresses. */
-#include <net/ip.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_hdrs.h>
 #include <rdma/ib_mad.h>
@@ -34,7 +33,6 @@ static u32 write_header(const struct softhca_fragment *fragment, union rdma_netw
 	const union ib_gid *sgid = &fragment->sgid.gid;
 	const struct softhca_av *av = fragment->av;
 	u32 length = softhca_datagram_size(fragment);
-	struct iphdr *ip = &to->roce4grh;
 
 	if (fragment->sgid.type == RDMA_NETWORK_ROCE_V1) {
 		to->ibgrh = softhca_grh(av, sgid, IB_GRH_NEXT_HDR, length);
@@ -46,18 +44,7 @@ static u32 write_header(const struct softhca_fragment *fragment, union rdma_netw
 		return 0;
 	}
 
-	*ip = (struct iphdr){
-		.version = IPVERSION,
-		.ihl = sizeof(*ip) / 4,
-		.tos = av->traffic_class,
-		.tot_len = htons(sizeof(*ip) + length),
-		.frag_off = htons(IP_DF),
-		.ttl = av->hop_limit,
-		.protocol = IPPROTO_UDP,
-	};
-	memcpy(&ip->saddr, &sgid->raw[12], sizeof(ip->saddr));
-	memcpy(&ip->daddr, &av->dgid.raw[12], sizeof(ip->daddr));
-	ip_send_check(ip);
+	to->roce4grh = softhca_ipv4_header(av, sgid, length);
 	return offsetof(union rdma_network_hdr, roce4grh);
 }
 

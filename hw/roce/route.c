@@ -5,6 +5,7 @@
  */
 #include <linux/module.h>
 #include <rdma/ib_addr.h>
+#include <softhca/capture.h>
 
 #include "roce.h"
 
@@ -130,7 +131,7 @@ static enum softhca_verdict send_datagram(struct softhca_qp *qp, struct softhca_
 		return send_multicast(qp, fragment);
 	to = roce_port_by_gid(from, dgid);
 	if (to)
-		return softhca_path_deliver(to, fragment);
+		return softhca_capture_deliver(from, to, fragment);
 
 	verdict = send_remote(qp, fragment);
 	if (verdict == SOFTHCA_DROP) {
@@ -157,12 +158,14 @@ enum softhca_verdict roce_send(struct softhca_qp *qp, struct softhca_fragment *f
 	struct softhca_port *from = softhca_qp_port(qp);
 	enum softhca_verdict verdict;
 
+	if (softhca_capture_is_full())
+		return SOFTHCA_BUSY;
 	if (!softhca_path_leave(from, fragment))
 		return SOFTHCA_DROP;
 	if (softhca_is_datagram(fragment->type))
 		verdict = send_datagram(qp, fragment);
 	else
-		verdict = softhca_path_deliver(route(from, fragment), fragment);
+		verdict = softhca_capture_deliver(from, route(from, fragment), fragment);
 	if (verdict != SOFTHCA_BUSY)
 		softhca_count_fragment(from, true, fragment);
 	return verdict;
@@ -173,9 +176,11 @@ enum softhca_verdict roce_serve(struct softhca_qp *qp, struct softhca_fragment *
 {
 	struct softhca_port *from = softhca_qp_port(qp);
 
+	if (softhca_capture_is_full())
+		return SOFTHCA_BUSY;
 	if (!softhca_path_leave(from, fragment))
 		return SOFTHCA_DROP;
-	return softhca_path_serve(from, route(from, fragment), fragment, offset);
+	return softhca_capture_serve(from, route(from, fragment), fragment, offset);
 }
 
 int roce_tap_multicast(struct sk_buff *skb, struct net_device *netdev, struct packet_type *type,

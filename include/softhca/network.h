@@ -38,6 +38,7 @@ struct softhca_network {
 	int (*init_port)(struct softhca_port *port);
 	void (*exit_port)(struct softhca_port *port);
 	void (*query_port)(const struct softhca_port *port, struct ib_port_attr *attr);
+	void (*port_down)(struct softhca_port *port);	/* under RTNL, ahead of the event */
 	int (*set_lid)(struct softhca_port *port, u16 lid);
 	enum ib_mtu (*netdev_mtu)(int mtu);	/* for softhca_port_attach_netdev() */
 
@@ -179,6 +180,8 @@ static inline void softhca_count_fragment(struct softhca_port *port, bool sent,
 			      fragment->length);
 }
 
+/* Whether any QP of the card is attached to the group. */
+bool softhca_multicast_attached(struct softhca_dev *dev, const union ib_gid *gid);
 /* @sender is NULL if the datagram came from another host. False if the port has no such group. */
 bool softhca_multicast_deliver(struct softhca_port *port, const struct softhca_fragment *fragment,
 			       const struct softhca_qp *sender);
@@ -186,5 +189,7 @@ bool softhca_multicast_deliver(struct softhca_port *port, const struct softhca_f
 u32 softhca_datagram_size(const struct softhca_fragment *fragment);
 struct ib_grh softhca_grh(const struct softhca_av *av, const union ib_gid *sgid, u8 next_header,
 			  u32 length);
+/* What RoCEv2 has in the GRH's place, with IPv4 addresses. */
+struct iphdr softhca_ipv4_header(const struct softhca_av *av, const union ib_gid *sgid, u32 length);
 
 #endif /* SOFTHCA_NETWORK_H */

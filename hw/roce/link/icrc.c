@@ -74,3 +74,4 @@ u32 roce_icrc(const u8 *ip_header, u32 size)
 	return ~(size < SHORT_PAYLOAD ? crc32_le(crc, ip_header + headers, size) :
 					crc_payload(crc, ip_header + headers, size));
 }
+EXPORT_SYMBOL_GPL(roce_icrc);

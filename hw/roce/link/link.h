@@ -24,7 +24,6 @@
 /* icrc.c */
 int roce_icrc_init(void);
 void roce_icrc_exit(void);
-u32 roce_icrc(const u8 *ip_header, u32 size);
 
 /* endpoint.c. All under RCU. */
 

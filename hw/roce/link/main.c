@@ -3,6 +3,9 @@
 
 #include "link.h"
 
+/* For softhca_capture.ko. Not in packet.c, which the tests compile into a module of their own. */
+EXPORT_SYMBOL_GPL(roce_write_headers);
+
 static const struct roce_remote remote = {
 	.owner = THIS_MODULE,
 	.attach = roce_attach,

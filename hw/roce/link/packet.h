@@ -65,6 +65,8 @@ struct roce_packet {
 bool roce_parse(struct roce_packet *packet, u8 *bytes, u32 size);
 /* Writes the headers, which take at most ROCE_HEADERS_MAX, and returns their size. */
 u32 roce_write_headers(const struct roce_packet *packet, u8 *bytes);
+/* icrc.c */
+u32 roce_icrc(const u8 *ip_header, u32 size);
 
 static inline bool roce_is_ack(u8 syndrome)
 {

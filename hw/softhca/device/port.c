@@ -114,6 +114,8 @@ static void port_update_state(struct softhca_port *port)
 	WRITE_ONCE(port->active, active);
 	if (!active)
 		softhca_count(port, SOFTHCA_LINK_DOWNED);
+	if (!active && port->dev->network->port_down)
+		port->dev->network->port_down(port);
 	if (ib_device_try_get(event.device)) {
 		ib_dispatch_event(&event);
 		ib_device_put(event.device);

@@ -36,7 +36,12 @@ static const struct latch_tree_ops group_order = { .less = goes_before, .comp = 
 
 void softhca_groups_init(struct softhca_dev *dev)
 {
+	/* Two lock classes: RoCE takes RTNL under this lock, and IPoIB takes it under RTNL. */
+	static struct lock_class_key outside_rtnl;
+
 	mutex_init(&dev->groups_lock);
+	if (dev->network->set_membership)
+		lockdep_set_class(&dev->groups_lock, &outside_rtnl);
 	seqcount_latch_init(&dev->groups.seq);
 }
 
@@ -163,6 +168,12 @@ static void deliver_copy(struct softhca_port *port, u32 qpn,
 	if (qp != sender || !(qp->create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK))
 		softhca_respond(qp, port, &copy);
 	softhca_put(qp);
+}
+
+bool softhca_multicast_attached(struct softhca_dev *dev, const union ib_gid *gid)
+{
+	lockdep_assert_in_rcu_reader();
+	return group_find(dev, gid);
 }
 
 bool softhca_multicast_deliver(struct softhca_port *port, const struct softhca_fragment *fragment,

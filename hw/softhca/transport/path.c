@@ -3,10 +3,15 @@
  * The checks along a path from one port to another, for every network that routes by address
  * and for every link.
  */
+#include <net/ip.h>
 #include <rdma/ib_hdrs.h>
 #include <rdma/ib_pack.h>
+#include <softhca/capture.h>
 
 #include "../internal.h"
+
+const struct softhca_capture __rcu *softhca_capture __read_mostly;
+EXPORT_SYMBOL_GPL(softhca_capture);
 
 static u32 largest_packet(const struct softhca_fragment *fragment)
 {
@@ -99,6 +104,7 @@ enum softhca_verdict softhca_path_deliver(struct softhca_port *to,
 	softhca_put(peer);
 	return route_back(fragment, verdict);
 }
+EXPORT_SYMBOL_GPL(softhca_path_deliver);
 
 enum softhca_verdict softhca_path_serve(struct softhca_port *from, struct softhca_port *to,
 					struct softhca_fragment *fragment, u32 offset)
@@ -129,6 +135,7 @@ enum softhca_verdict softhca_path_serve(struct softhca_port *from, struct softhc
 					     fragment->mtu, mtu);
 	return SOFTHCA_BAD_RESPONSE;
 }
+EXPORT_SYMBOL_GPL(softhca_path_serve);
 
 u32 softhca_datagram_size(const struct softhca_fragment *fragment)
 {
@@ -154,3 +161,22 @@ struct ib_grh softhca_grh(const struct softhca_av *av, const union ib_gid *sgid,
 	};
 }
 EXPORT_SYMBOL_GPL(softhca_grh);
+
+struct iphdr softhca_ipv4_header(const struct softhca_av *av, const union ib_gid *sgid, u32 length)
+{
+	struct iphdr ip = {
+		.version = IPVERSION,
+		.ihl = sizeof(ip) / 4,
+		.tos = av->traffic_class,
+		.tot_len = htons(sizeof(ip) + length),
+		.frag_off = htons(IP_DF),
+		.ttl = av->hop_limit,
+		.protocol = IPPROTO_UDP,
+	};
+
+	memcpy(&ip.saddr, &sgid->raw[12], sizeof(ip.saddr));
+	memcpy(&ip.daddr, &av->dgid.raw[12], sizeof(ip.daddr));
+	ip_send_check(&ip);
+	return ip;
+}
+EXPORT_SYMBOL_GPL(softhca_ipv4_header);
