@@ -69,7 +69,11 @@ copy_modules() {
 	local built=()
 
 	[ "$core" = none ] || built=("$modules"/*.ko)
-	[[ $core = none || -z $clients ]] || built+=("$modules"/clients/*.ko)
+	if [[ $core != none && -n $clients ]]; then
+		built+=("$modules"/clients/*.ko)
+	elif [[ $core != none && -e $modules/clients/ib_ipoib.ko ]]; then
+		built+=("$modules/clients/ib_ipoib.ko")
+	fi
 	mkdir "$job/modules"
 	[ ${#built[@]} = 0 ] || cp "${built[@]}" "$job/modules"
 }
@@ -91,20 +95,25 @@ end_guests() {
 	rm -rf "$job"
 }
 
+# follow FILE PID: copy a file as it grows, until that process has ended.
+follow() {
+	trap '' TERM
+	exec tail -s 0.05 -c +1 -f --pid="$2" "$1"
+}
+
 keep_guests() {
-	local guest word lifetime=()
+	local guest pid word lifetime=()
 
 	trap end_guests EXIT
 	cd /
 	exec >/dev/null 2>>"$job/primary/shared/errors"
-	close_descriptors "$lock" "${log_fds[@]}"
+	close_descriptors "$lock" "${log_fds[@]}" "${pcap_fd:-}"
 	copy_modules
 	for guest in "${guests[@]}"; do
 		run_guest "$guest" </dev/null &
-		[ -z "$log" ] || (
-			trap '' TERM
-			exec tail -s 0.05 -c +1 -f --pid=$! "$job/$guest/log" >&"${log_fds[$guest]}"
-		) &
+		pid=$!
+		[ -z "$log" ] || follow "$job/$guest/log" $pid >&"${log_fds[$guest]}" &
+		[[ -z $pcap || $guest = peer ]] || follow "$job/$guest/shared/pcap" $pid >&"$pcap_fd" &
 	done
 	if read -r word && [ "$word" = keep ]; then
 		((seconds == 0)) || lifetime=(-t "$seconds")
@@ -130,10 +139,12 @@ start_keeper() {
 
 	trap 'rm -rf "$job"' EXIT
 	[ -z "$log" ] || open_logs
+	[ -z "$pcap" ] || { exec {pcap_fd}>"$pcap"; } 2>/dev/null || die "--pcap: cannot write '$pcap'"
 	guests=(primary ${peer:+peer})
 	for guest in "${guests[@]}"; do
 		mkdir -p "$job/$guest/shared"
 		: >"$job/$guest/log"
+		: >"$job/$guest/shared/pcap"
 	done
 	start_companion keep_guests
 	trap stop_companion EXIT

@@ -28,15 +28,22 @@ usage() {
 	  --core NAME       softhca (default), or stock for the kernel's own RDMA core
 	  --stock           none of our modules: Debian's RDMA core, rxe and siw
 	  --load WORDS      modules and parameters, as in 'mlx5_ib cards=2', or none
-	                    (default: all)
+	                    (default: all, which brings ib0 with 10.0.0.1)
 	  --modules DIR     take the modules from DIR, and build nothing
 	  --cpus N          virtual CPUs (default 2)
 	  --memory SIZE     as in 512M or 4G (default 2G)
 	  --append WORDS    add to the kernel's command line
 	  --share DIR       share another folder read-write
 	  --log FILE        keep the kernel's log in FILE
-	  --clients         also build nvme_rdma, nvmet_rdma and rpcrdma, for --load
+	  --clients         also build the kernel's clients, such as nvme_rdma, for --load
+	  --pcap FILE       record the cards' packets in FILE, for Wireshark
+	  --nodes N         divide the guest into node1 to nodeN, each with its own card
+	  --fabric NAME     what joins the nodes: ib (default), roce or iwarp
+	  --cards WORDS     each node's cards, as in 'mlx5 mlx4' (default: mlx5, or cxgb3)
 	  --peer KIND       start a second guest: same as the first, or stock as with --stock
+
+	With --nodes, COMMAND runs on node1, and "on NODE COMMAND" runs one on another.
+	Node N has the address 10.0.0.N, and "mpirun --host" reaches it.
 
 	With --peer, a cable joins the guests' eth0. The first is "primary", 198.51.100.1,
 	and runs COMMAND; the second is "peer", 198.51.100.2, and runs what "on-peer" is given.
@@ -49,11 +56,11 @@ usage() {
 action=run name='' environment=() user='' stdin='' limit=0
 kernel=debian core=softhca cpus=2 memory=2G log='' modules='' appended='' clients='' peer=''
 if is_bundle; then choose_arch "$(<"$top/bundled")"; else choose_arch ''; fi
-load=() workdir=$(pwd -P) shares=("$workdir")
+load=() workdir=$(pwd -P) shares=("$workdir") pcap='' nodes='' fabric='' cards=()
 
 # The variables that guest/main receives. An option that only the guest acts on needs a default
 # above, a line in set_option, and its name here.
-guest_settings=(shares action)
+guest_settings=(shares action pcap nodes fabric cards)
 
 set_option() {
 	local words value
@@ -74,6 +81,10 @@ set_option() {
 	--timeout) limit=$2 ;;
 	--log) log=$2 ;;
 	--peer) peer=$2 ;;
+	--pcap) pcap=${2:-/} ;;
+	--nodes) nodes=${2:-0} ;;
+	--fabric) fabric=$2 ;;
+	--cards) read -ra words <<<"${2//,/ }" && cards+=("${words[@]}") ;;
 	--load) read -ra words <<<"$2" && load+=("${words[@]}") ;;
 	--modules)
 		[ -d "$2" ] || die "--modules: '$2' is not a folder"
@@ -113,6 +124,8 @@ check_guest_options() {
 		[[ ! $folder =~ ^/(proc|sys|dev)?$ ]] ||
 			die "the guest cannot share /, /proc, /sys or /dev; run it from another folder"
 	done
+	[[ -z $pcap || $core != none ]] || die "--pcap records our cards, which --stock leaves out"
+	plan_nodes
 }
 
 # check_options OPTION...: those that were given.

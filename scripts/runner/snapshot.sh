@@ -4,7 +4,7 @@
 # These functions run in the guest's folder.
 
 most_snapshots=12
-initramfs_scripts=("$top"/scripts/guest/{init,main,session,kmod} "$top/scripts/softhca-load")
+initramfs_scripts=("$top"/scripts/guest/{init,main,session,kmod,ipoib-up,capture} "$top/scripts/softhca-load")
 
 # Set "snapshot" to a name for all that the state depends on.
 name_snapshot() {
@@ -12,7 +12,7 @@ name_snapshot() {
 
 	[[ $core = none || ${load[*]} = none ]] || inputs+=("$job"/modules/*.ko)
 	snapshot=$cache/snapshots/$({
-		printf '%s\n' "${machine[@]}" "$core" "${load[@]}" "$kernel" "${agent##*/}"
+		printf '%s\n' "${machine[@]}" "$core" "${load[@]}" "$kernel" "${agent##*/}" "$nodes"
 		stat -Lc '%s %Y' "${qemu[0]}" "$kernel_dir"/{vmlinuz,lib/modules/*/modules.dep}
 		sed -En '/^$/q; /^(model name|flags|Features|CPU part)/p' /proc/cpuinfo
 		md5sum "${inputs[@]}" /etc/modprobe.d/*.conf 2>/dev/null | cut -c 1-32 || true
@@ -33,7 +33,7 @@ make_initramfs() {
 		awk '!seen[$0]++' | while read -r module; do
 		cp "$module" "root/.vm/drivers/$((count++))-${module##*/}"
 	done
-	declare -p job kernel_dir core load >root/.vm/boot
+	declare -p job kernel_dir core load nodes >root/.vm/boot
 	chmod -R a+rX root
 	(cd root && find . | "$client/busybox" cpio -o -H newc -R 0:0) >initramfs
 	rm -r root
