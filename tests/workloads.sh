@@ -68,13 +68,8 @@ fabric_pingpong() {
 	ready=tcp_listening pair_at $address fi_pingpong -p verbs -e "$1" -I 50 -S 1024 -c "${@:2}"
 }
 
-# The kernel's own clients do for its own core.
 load_clients() {
-	if our_core; then
-		"$top/scripts/softhca-load" load "$@"
-	else
-		modprobe -a "$@"
-	fi
+	"$top/scripts/softhca-load" load "$@"
 }
 
 # serve_on CARD: leave only this card, serving $address on d0.
@@ -125,4 +120,60 @@ nvme_stop() {
 	rm $nvmet/ports/1/subsystems/nqn.test &&
 		rmdir $nvmet/{ports/1,subsystems/nqn.test{/namespaces/1,}} &&
 		rmmod nvme_rdma nvmet_rdma
+}
+
+# verified_fio DISK SIZE
+verified_fio() {
+	limited fio --name verify --filename "$1" --direct 1 --ioengine libaio --iodepth 16 \
+		--rw randwrite --bsrange 512-256k --size "$2" --verify crc32c --verify_state_save 0 \
+		--randseed "${SEED:-1}"
+}
+
+# The words that run a command where the NFS client is, which then has $nfs_client_address.
+nfs_client=()
+
+make_tree() {
+	mkdir /tmp/tree
+	cp -r "$top/hw" /tmp/tree
+	head -c 9999999 /dev/urandom >/tmp/tree/large
+}
+
+nfs_serve() (
+	set -e
+	modprobe -a nfsd nfsv4
+	load_clients rpcrdma
+	mount -t tmpfs tmpfs /var/lib
+	mkdir -p /var/lib/nfs/v4recovery /tmp/export /tmp/mount
+	touch /var/lib/nfs/etab
+	mount -t tmpfs tmpfs /tmp/export
+	mount -t nfsd nfsd /proc/fs/nfsd
+	exportfs -i -o rw,fsid=0,insecure,no_root_squash "${nfs_client_address:-$address}:/tmp/export"
+	rpc.nfsd -N 3 -G 10 -L 10 --rdma=20049 2
+)
+
+nfs_mount() {
+	limited "${nfs_client[@]}" mount -i -t nfs4 "$address:/" /tmp/mount \
+		-o "vers=4.2,proto=rdma,port=20049,addr=$address,clientaddr=${nfs_client_address:-$address}"
+}
+
+# A second mount reads it, so that nothing comes from the client's cache.
+nfs_copy_tree() {
+	limited "${nfs_client[@]}" cp -r /tmp/tree /tmp/mount && "${nfs_client[@]}" umount /tmp/mount &&
+		diff -r /tmp/tree /tmp/export/tree && nfs_mount &&
+		limited "${nfs_client[@]}" diff -r /tmp/tree /tmp/mount/tree
+}
+
+nfs_stop() {
+	"${nfs_client[@]}" umount /tmp/mount
+	rpc.nfsd 0 && exportfs -ua && kill "$mountd" && wait "$mountd"
+	umount /proc/fs/nfsd /tmp/export /var/lib && wait_for rmmod rpcrdma
+}
+
+check_nfs() {
+	check "$1: an NFS server listens" nfs_serve
+	rpc.mountd -F -N 3 >/dev/null 2>&1 &
+	mountd=$!
+	check "$1: the client mounts it over RDMA" nfs_mount &&
+		check "$1: a tree of files compares equal at both ends" nfs_copy_tree
+	check "$1: client and server go away" nfs_stop
 }

@@ -126,12 +126,12 @@ measure_cards() {
 	local card
 
 	for card in $(cards); do
-		use_link "$card" || exit
+		use_card "$card" || exit
 		if [ "$card" = cxgb3 ]; then measure "$card" "$device" -R; else measure "$card" "$device"; fi
 		[ "$card" = mlx5 ] || continue
 		measure_scale
 		((run != 1)) || measure_in_crowd
-		use_link roce_mlx5 || exit
+		use_card roce_mlx5 || exit
 		measure_connections 1000 10000
 	done
 	unload || exit

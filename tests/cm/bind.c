@@ -118,24 +118,22 @@ CASE(listen, wildcard_takes_both_families)
 
 CASE(listen, namespaces_have_their_own_ports)
 {
-	struct connection outer = prepare(RDMA_PS_TCP), inner;
-	struct sockaddr_storage addr = address("127.0.0.1", port_of(outer.listener));
-	struct rdma_cm_id *early;
+	struct connection outer = prepare(RDMA_PS_TCP);
+	struct rdma_cm_id *inner, *late;
 
-	need(link_kind == INFINIBAND, "InfiniBand");
+	need(link_kind != IWARP, "IB-CM");
+	late = resolve(new_id(RDMA_PS_TCP), with_port(&host, port_of(outer.listener)));
+	add_qp(late);
 	OK(unshare(CLONE_NEWNET));
-	early = resolve(new_id(RDMA_PS_TCP), addr);
-	add_qp(early);
-	OK(rdma_connect(early, NULL));
-	EQUAL(expect(early, REJECTED).status, REJ_BY_PROGRAM);
-
-	inner.listener = listen_at(new_id(RDMA_PS_TCP), addr, 0);
-	inner.client = resolve(new_id(RDMA_PS_TCP), addr);
-	add_qp(inner.client);
-	establish(&inner);
+	inner = listen_at(new_id(RDMA_PS_TCP), address("::", port_of(outer.listener)), 0);
 	establish(&outer);
-	pass_message(inner.client, inner.server);
 	pass_message(outer.client, outer.server);
+
+	/* A request is for the namespace of the netdev that it comes in at. */
+	OK(rdma_destroy_id(outer.listener));
+	OK(rdma_connect(late, NULL));
+	EQUAL(expect(late, REJECTED).status, REJ_BY_PROGRAM);
+	CHECK(!has_event(inner, 0));
 }
 
 CASE(resolve, no_route)

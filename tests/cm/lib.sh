@@ -4,7 +4,7 @@
 # shellcheck source=tests/lib.sh
 . "${BASH_SOURCE[0]%/*}/../lib.sh"
 
-ip=192.0.2.1
+ip=192.0.2.1 netdev=d0
 
 # Every link that is built and wanted: CARD for InfiniBand or iWARP, and roce_CARD.
 links() {
@@ -16,10 +16,10 @@ links() {
 	done
 }
 
-# use_link LINK: load that card alone, so that it is the one that serves $ip. Sets $device,
-# $kind, and $read_sges to how many SGEs a read is to have.
+# use_card LINK: load that card alone; an Ethernet one is on d0. Sets $device, $kind, and
+# $read_sges to how many SGEs a read is to have.
 # shellcheck disable=SC2034
-use_link() {
+use_card() {
 	local card=${1#roce_}
 
 	device=$(device_of "$card") kind=InfiniBand read_sges=2
@@ -28,6 +28,18 @@ use_link() {
 	cxgb3) kind=iWARP read_sges=1 && reload iw_cxgb3 netdev=d0 ;;
 	*) reload "${card_module[$card]}" ;;
 	esac
+}
+
+# use_link LINK: the same, and sets $ip to an address that the card serves, on $netdev.
+use_link() {
+	ip=192.0.2.1 netdev=d0
+	use_card "$1" || return
+	[ "$kind" != InfiniBand ] || use_ipoib
+}
+
+use_ipoib() {
+	ip=10.0.0.1 netdev=ib0
+	ipoib-up
 }
 
 # What each kind of link does without. A case that needs anything else must run.
@@ -47,7 +59,7 @@ cm_cases() {
 dapl() {
 	local -x DAT_OVERRIDE=$scratch/dat.conf
 
-	echo 'softhca u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "d0 0" ""' >"$DAT_OVERRIDE"
+	printf 'softhca u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "%s 0" ""\n' $netdev >"$DAT_OVERRIDE"
 	pair dapltest -T S -D softhca -- dapl_client "$@" >"$scratch/dapl" 2>&1
 	cat "$scratch/dapl"
 	! grep -Eqi 'error|fail|warn' "$scratch/dapl" && grep -Eq 'MB/[sS]ec' "$scratch/dapl"

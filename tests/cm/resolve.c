@@ -56,8 +56,9 @@ static void takes_the_first_card(const struct loopback *row)
 		OK(rdma_resolve_route(c.client, TIMEOUT_MS));
 		expect(c.client, ROUTE_RESOLVED);
 		add_qp(c.client);
-		establish(&c);
-		pass_message(c.client, c.server);
+		OK(rdma_connect(c.client, NULL));
+		EQUAL(expect(c.client, REJECTED).status, REJ_BY_PROGRAM);
+		expect_logged(log, "is rejected", "no loopback address");
 	}
 }
 
@@ -208,4 +209,47 @@ CASE(alone, bond_fails_over)
 
 	OK(system("ip link set bond0 type bond active_slave d2"));
 	expect(id, ADDR_CHANGE);
+}
+
+/* For these the suite has the card's ib0 at 10.0.0.1/24, and 192.0.2.1 on a netdev with no card. */
+
+CASE(alone, ipoib_alone_gives_infiniband_an_address)
+{
+	struct sockaddr_storage other = address("192.0.2.1", 7);
+
+	FAILS(rdma_bind_addr(new_id(RDMA_PS_TCP), ADDR(&other)), ENODEV);
+	EQUAL(expect(resolving(other, TIMEOUT_MS), ADDR_ERROR).status, -ENODEV);
+	EQUAL(expect(resolving(address("10.0.0.77", 7), 100), ADDR_ERROR).status, -ETIMEDOUT);
+}
+
+CASE(alone, ipoib_has_no_gateways)
+{
+	struct sockaddr_storage far = address("198.51.100.77", 7);
+
+	OK(system("ip route add 198.51.100.77 via 10.0.0.2"));
+	FAILS(rdma_resolve_addr(new_id(RDMA_PS_TCP), NULL, ADDR(&far), TIMEOUT_MS), EADDRNOTAVAIL);
+	OK(system("ip route delete 198.51.100.77"));
+}
+
+CASE(alone, ipoib_port_space_has_the_broadcast_qkey)
+{
+	struct rdma_cm_id *id = new_id(RDMA_PS_IPOIB);
+
+	OK(rdma_bind_addr(id, ADDR(&host)));
+	add_qp(id);
+	EQUAL(qp_attr(id).qkey, 0x0b1b);
+}
+
+CASE(alone, ipoib_members_hear_that_the_port_went_down)
+{
+	struct sockaddr_storage group = address("239.1.2.3", 0);
+	struct rdma_cm_id *id = new_id(RDMA_PS_UDP);
+
+	OK(rdma_bind_addr(id, ADDR(&host)));
+	OK(rdma_join_multicast(id, ADDR(&group), NULL));
+	expect(id, MULTICAST_JOIN);
+	OK(system("echo down >/sys/kernel/debug/softhca/mlx5_0/port1/link"));
+	EQUAL(expect(id, MULTICAST_ERROR).status, -ENETRESET);
+	OK(system("echo up >/sys/kernel/debug/softhca/mlx5_0/port1/link"));
+	OK(rdma_leave_multicast(id, ADDR(&group)));
 }

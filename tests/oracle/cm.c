@@ -2,9 +2,6 @@
 /*
  * The RDMA CM, through its device file, so that the line holds all that the kernel writes back.
  * Each request has a channel of its own, and waits for every event that a call leads to.
- *
- * Without IPoIB the kernel's core gives an IP address to no InfiniBand port, and ours does. So
- * only addresses that the RoCE card has, or that no netdev has, are asked about.
  */
 #include "oracle.h"
 

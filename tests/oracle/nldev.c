@@ -248,14 +248,14 @@ REQUEST(nl_chardev, 2)
 	ask(&message);
 }
 
-/* Exclusive namespaces are left out: the kernel's core would go on without the cards. */
+/* The program has a network namespace of its own, so neither core may turn exclusive. */
 REQUEST(nl_system, 2)
 {
 	/* The headers of rdma-core 44 end before this attribute. */
 	const int privileged_qkey = ATTR(STAT_HWCOUNTER_DYNAMIC) + 1;
 	int type = ANY(RDMA_NLDEV_SYS_ATTR_NETNS_MODE, privileged_qkey, privileged_qkey,
 		       RDMA_NLDEV_SYS_ATTR_COPY_ON_FORK);
-	uint8_t value = type == privileged_qkey ? random_below(3) : 1 + random_below(2);
+	uint8_t value = random_below(3);
 	struct message message;
 
 	start(&message, CMD(SYS_SET), false);

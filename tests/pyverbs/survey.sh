@@ -15,8 +15,11 @@ if ! is_built softhca; then
 	"$run" outcomes rxe0 --gid "$(ipv4_gid rxe0)" >"$1.rxe"
 fi
 for card in $(mellanox_cards); do
+	reload "${card_module[$card]}"
+	ipoib-up
 	"$run" outcomes "$(device_of "$card")" >"$1.$card"
 done
+! is_built softhca || reload
 for card in $(cards mlx5 mlx4); do
 	add_roce "$card"
 	"$run" outcomes "roce_$card" --gid "$(ipv4_gid "roce_$card")" >"$1.$card-roce"

@@ -54,7 +54,8 @@ for card in $(mellanox_cards); do
 	reload "${card_module[$card]}"
 	check_rdma_core "$device"
 	[ "$card" = mthca ] || clean "$device: xsrq pingpong" pair_at 127.0.0.1 ibv_xsrq_pingpong -n 100
-	check_cm_users "$device" 127.0.0.1
+	ipoib-up
+	check_cm_users "$device" 10.0.0.1
 	[ "$card" != mlx5 ] || clean "$device: rc -N pingpong" pair_at 127.0.0.1 ibv_rc_pingpong -N -n 100
 	[ "$card" != mlx5 ] || check_middleware "$device" mlx5
 	check_middleware "$device" verbs

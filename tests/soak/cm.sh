@@ -6,7 +6,7 @@
 # shellcheck source=tests/cm/lib.sh
 . "$(dirname "$0")/../cm/lib.sh"
 
-our_core || skip_all "the kernel's CM needs IPoIB on InfiniBand"
+our_core || skip_all "these cases hold our core to its reasons and its charges"
 time_limit=900
 dummy_netdev
 

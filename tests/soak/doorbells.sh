@@ -69,7 +69,6 @@ check_debugger() {
 		"^one step: True" "already hit 19 times" "exited normally"
 }
 
-our_core || skip_all "the kernel's CM needs IPoIB on InfiniBand"
 dummy_netdev
 for link in $(links); do
 	check "$link: loads" use_link "$link" || continue

@@ -9,11 +9,11 @@
 bugs=$programs/bugs
 
 check_card() {
-	local card=$1 device address=127.0.0.1
+	local card=$1 device address=10.0.0.1
 
 	device=$(device_of "$card")
 	check "$card loads" reload "${card_module[$card]}"
-	[ "$card" != cxgb3 ] || { address=$on_lo && add_addresses_on_lo; }
+	if [ "$card" = cxgb3 ]; then address=$on_lo && add_addresses_on_lo; else ipoib-up; fi
 	all_bugs "$card" -a $address "$device"
 	if [[ $card = mlx5 || $card = cxgb3 ]] && once wr_api; then
 		all_bugs "$card, ibv_wr_*" --wr -a $address "$device"

@@ -24,7 +24,6 @@ kernel_client() {
 }
 
 for link in $(links); do
-	[[ $link = roce_* ]] || our_core || continue
 	check "$link: loads" use_link "$link" || continue
 	note_idle
 

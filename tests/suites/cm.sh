@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # The RDMA CM, case by case, on each kind of link.
 #
-#   d0 (dummy)  192.0.2.1, 2001:db8::1   the card's address
+#   ib0         10.0.0.1, 2001:db8:1::1  the InfiniBand card's address
+#   d0 (dummy)  192.0.2.1, 2001:db8::1   the Ethernet card's
 #   v0 (veth)   203.0.113.1              a link on which no neighbour answers
 #   m0 (VLAN)   198.51.100.1             above d0
 #   e0 (dummy)  198.18.0.1               with no card
@@ -10,7 +11,7 @@
 # shellcheck source=tests/cm/lib.sh
 . "$(dirname "$0")/../cm/lib.sh"
 
-our_core || skip_all "the kernel's CM needs IPoIB on InfiniBand"
+our_core || skip_all "these cases hold our core to its reasons and its charges"
 dummy_netdev
 ip address add 2001:db8::1/64 dev d0 nodad
 
@@ -35,16 +36,20 @@ wildcard_follows_cards() {
 	local status=0
 
 	rping -s -C 1 -a 0.0.0.0 &
-	wait_for listening && add_roce mlx5 && limited rping -c -C 1 -V -a "$ip" || status=$?
+	wait_for listening && add_roce mlx5 && limited rping -c -C 1 -V -a 192.0.2.1 || status=$?
 	((status == 0)) || kill $!
 	wait $! && rdma link delete roce_mlx5 && return "$status"
 }
 
 if [ -n "$(cards mlx5)" ]; then
 	reload mlx5_ib cards=2
+	use_ipoib
+	ip address add 2001:db8:1::1/64 dev ib0 nodad
 	cases InfiniBand $ip
 	fail_allocations InfiniBand
-	cases "InfiniBand, IPv6" 2001:db8::1 'connect/private*' 'datagram/lookup' 'multicast/mem*'
+	cases InfiniBand $ip 'alone/ipoib*'
+	use_ipoib
+	cases "InfiniBand, IPv6" 2001:db8:1::1 'connect/private*' 'datagram/lookup' 'multicast/mem*'
 	check_output "rdma resource shows a listener" \
 		"link mlx5_0/1 .*state LISTEN ps TCP pid [0-9]+ comm rping src-addr $ip:7000" \
 		listener_is_shown

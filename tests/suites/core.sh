@@ -79,7 +79,6 @@ check_rdma_tool() {
 	check_fails "an unknown link type" 'offer: mlx5' rdma link add a type rxe netdev lo
 	check_fails "an unknown netdev" 'no such netdev' rdma link add a type mlx5 netdev d9
 	check_fails "deleting an InfiniBand card" 'only with its driver' rdma link delete old
-	check_fails "exclusive namespaces" 'netns shared' rdma system set netns exclusive
 	check_fails "binding counters" 'belong to ports' rdma statistic qp set link old/1 auto type on
 	check_fails "an ordinary user" CAP_NET_ADMIN \
 		setpriv --reuid 1000 rdma dev set old name mine

@@ -72,7 +72,11 @@ check_tracepoints() {
 	echo 1 >$tracing/events/softhca/enable
 	check "cases run while traced" "$programs/faults" -d "$device" -D "$peer" 'send/the-third*' \
 		'send/a-retry*' verb/create-qp
-	! our_core || check "rping runs while traced" pair rping -s -C 1 -- rping -c -C 1 -a 192.0.2.1
+	if our_core; then
+		ipoib-up
+		check "rping runs while traced" pair rping -s -C 1 -- rping -c -C 1 -a 10.0.0.1
+		rmmod ib_ipoib
+	fi
 	echo 0 >$tracing/events/softhca/enable
 	cat $tracing/trace >"$scratch/trace"
 

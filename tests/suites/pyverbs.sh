@@ -8,9 +8,9 @@
 . "$(dirname "$0")/../lib.sh"
 time_limit=600
 
-reload
 echo 16 >/proc/sys/vm/nr_hugepages
 for card in $(mellanox_cards); do
+	reload "${card_module[$card]}" && ipoib-up
 	relay "$card" "$top/tests/pyverbs/run.py" listed "$card" "$(device_of "$card")"
 done
 finish

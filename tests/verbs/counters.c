@@ -170,12 +170,12 @@ static void multicast(struct end *a, struct end *b)
 	need(!is_ethernet(a), "InfiniBand");
 	a->attr.ah_attr.is_global = 1;
 	a->attr.ah_attr.grh.dgid = group;
-	a->attr.ah_attr.dlid = 0xc009;
+	a->attr.ah_attr.dlid = join_group(b, &group);
 	a->attr.dest_qp_num = 0xffffff;
 	connect_pair(a);
-	OK(ibv_attach_mcast(b->qp, &group, 0xc009));
+	OK(ibv_attach_mcast(b->qp, &group, a->attr.ah_attr.dlid));
 	transfer(a, SEND, 0, LENGTH);
-	OK(ibv_detach_mcast(b->qp, &group, 0xc009));
+	OK(ibv_detach_mcast(b->qp, &group, a->attr.ah_attr.dlid));
 }
 
 #define LINK(side, name, amount)	{ side, "counters/" #name, NULL, true, amount }

@@ -11,7 +11,6 @@
 #define FLOW_LABEL	0x54321
 #define NEXT_HEADER_IBA	0x1b
 #define OWN_QKEY	0x80000000
-#define GROUP_LID	0xc123
 #define GROUP_QPN	0xffffff
 
 static struct ibv_wc take_datagram(struct end *to, const struct end *from)
@@ -166,18 +165,27 @@ CASE(ud, high_bit_selects_own_qkey)
 	AT(take_datagram(b, a));
 }
 
-/* Aims @a's datagrams at a group, whose GID it returns. */
-static union ibv_gid aim_at_group(struct end *a, uint8_t number)
+static uint16_t group_lid = 0xc123;
+
+/* Aims @a's datagrams at a group, whose GID it returns. On InfiniBand, @member's port joins. */
+static union ibv_gid aim_for(struct end *a, uint8_t number, const struct end *member)
 {
 	const union ibv_gid ipv4 = { .raw = { [10] = 0xff, 0xff, 239, 1, 2, number } };
 	const union ibv_gid other = { .raw = { 0xff, 0x12, 0x40, 0x1b, [15] = number } };
 
 	need(a->device.max_mcast_grp && a->peer->device.max_mcast_grp, "multicast");
 	a->attr.ah_attr.grh.dgid = is_ipv4(&a->gid) ? ipv4 : other;
-	a->attr.ah_attr.dlid = GROUP_LID;
+	if (!is_ethernet(a))
+		group_lid = join_group(member, &other);
+	a->attr.ah_attr.dlid = group_lid;
 	a->attr.dest_qp_num = GROUP_QPN;
 	a->ah = OWN(AH, ibv_create_ah(a->pd, &a->attr.ah_attr));
 	return a->attr.ah_attr.grh.dgid;
+}
+
+static union ibv_gid aim_at_group(struct end *a, uint8_t number)
+{
+	return aim_for(a, number, a->peer);
 }
 
 /* A QP on @b's port, with its own buffer and CQ. */
@@ -201,24 +209,24 @@ CASE(multicast, reaches_each_member_once)
 	for (size_t i = 0; i < ARRAY_SIZE(everyone); i++) {
 		struct end *end = everyone[i];
 
-		OK(ibv_attach_mcast(end->qp, end == outsider ? &elsewhere : &group, GROUP_LID));
+		OK(ibv_attach_mcast(end->qp, end == outsider ? &elsewhere : &group, group_lid));
 		receive(end, 0, GRH_SIZE + LENGTH);
 		receive(end, 0, GRH_SIZE + LENGTH);
 	}
-	OK(ibv_attach_mcast(b->qp, &group, GROUP_LID));
+	OK(ibv_attach_mcast(b->qp, &group, group_lid));
 	AT(send_datagram(a));
 	AT(take_datagram(a, a));
 	AT(take_datagram(b, a));
 	AT(take_datagram(second, a));
 	check_route_header(b, &group);
 
-	OK(ibv_detach_mcast(a->qp, &group, GROUP_LID));
-	OK(ibv_detach_mcast(b->qp, &group, GROUP_LID));
+	OK(ibv_detach_mcast(a->qp, &group, group_lid));
+	OK(ibv_detach_mcast(b->qp, &group, group_lid));
 	AT(send_datagram(a));
 	AT(take_datagram(second, a));
-	OK(ibv_detach_mcast(second->qp, &group, GROUP_LID));
+	OK(ibv_detach_mcast(second->qp, &group, group_lid));
 	AT(send_datagram(a));
-	OK(ibv_detach_mcast(outsider->qp, &elsewhere, GROUP_LID));
+	OK(ibv_detach_mcast(outsider->qp, &elsewhere, group_lid));
 }
 
 CASE(multicast, an_unready_member_hinders_nobody)
@@ -232,10 +240,10 @@ CASE(multicast, an_unready_member_hinders_nobody)
 	bring_up(members[2], IBV_QPS_RTR);
 	receive(members[2], 0, GRH_SIZE + LENGTH);
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
-		OK(ibv_attach_mcast(members[i]->qp, &group, GROUP_LID));
+		OK(ibv_attach_mcast(members[i]->qp, &group, group_lid));
 	AT(exchange(a, b));
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
-		OK(ibv_detach_mcast(members[i]->qp, &group, GROUP_LID));
+		OK(ibv_detach_mcast(members[i]->qp, &group, group_lid));
 }
 
 CASE(multicast, needs_the_groups_lid)
@@ -245,16 +253,35 @@ CASE(multicast, needs_the_groups_lid)
 
 	need(!is_ethernet(a), "InfiniBand");
 	group = aim_at_group(a, 1);
-	OK(ibv_attach_mcast(b->qp, &group, GROUP_LID + 1));
+	OK(ibv_attach_mcast(b->qp, &group, group_lid + 1));
 	receive(b, 0, GRH_SIZE + LENGTH);
 	AT(send_datagram(a));
 	expect_nothing(b);
 
-	OK(ibv_attach_mcast(b->qp, &group, GROUP_LID));
+	OK(ibv_attach_mcast(b->qp, &group, group_lid));
 	AT(send_datagram(a));
 	AT(take_datagram(b, a));
-	OK(ibv_detach_mcast(b->qp, &group, GROUP_LID));
-	OK(ibv_detach_mcast(b->qp, &group, GROUP_LID + 1));
+	OK(ibv_detach_mcast(b->qp, &group, group_lid));
+	OK(ibv_detach_mcast(b->qp, &group, group_lid + 1));
+}
+
+/* Within one port, the card loops it back. */
+CASE(multicast, needs_a_join_at_the_administrator)
+{
+	struct end *a = routed_pair(), *b = a->peer;
+	union ibv_gid group;
+
+	need(!is_ethernet(a), "InfiniBand");
+	/* A port stays in a group, so each has one of its own here. */
+	group = aim_for(a, 0x80 | a->port.lid, a);
+	OK(ibv_attach_mcast(b->qp, &group, group_lid));
+	receive(b, 0, GRH_SIZE + LENGTH);
+	AT(send_datagram(a));
+	if (a->port.lid == b->port.lid)
+		AT(take_datagram(b, a));
+	else
+		expect_nothing(b);
+	OK(ibv_detach_mcast(b->qp, &group, group_lid));
 }
 
 CASE(multicast, refusals)
@@ -264,23 +291,23 @@ CASE(multicast, refusals)
 
 	connected->shape.type = RC;
 	add_qp(connected);
-	EQUAL(ibv_attach_mcast(connected->qp, &group, GROUP_LID), EINVAL);
-	EQUAL(ibv_attach_mcast(b->qp, &b->gid, GROUP_LID), EINVAL);
+	EQUAL(ibv_attach_mcast(connected->qp, &group, group_lid), EINVAL);
+	EQUAL(ibv_attach_mcast(b->qp, &b->gid, group_lid), EINVAL);
 	if (!is_ethernet(b))
 		EQUAL(ibv_attach_mcast(b->qp, &group, b->port.lid), EINVAL);
-	EQUAL(ibv_detach_mcast(b->qp, &group, GROUP_LID), EINVAL);
+	EQUAL(ibv_detach_mcast(b->qp, &group, group_lid), EINVAL);
 
-	OK(ibv_attach_mcast(b->qp, &group, GROUP_LID));
+	OK(ibv_attach_mcast(b->qp, &group, group_lid));
 	EQUAL(ibv_destroy_qp(b->qp), EBUSY);
 	AT(exchange(a, b));
-	OK(ibv_detach_mcast(b->qp, &group, GROUP_LID));
+	OK(ibv_detach_mcast(b->qp, &group, group_lid));
 }
 
 static void die_as_a_member(void *group)
 {
 	struct end *b = routed_pair()->peer;
 
-	OK(ibv_attach_mcast(b->qp, group, GROUP_LID));
+	OK(ibv_attach_mcast(b->qp, group, group_lid));
 	_exit(EXIT_SUCCESS);
 }
 
@@ -289,8 +316,8 @@ CASE(multicast, exit_leaves_the_group)
 	struct end *a = routed_pair(), *b = a->peer;
 	union ibv_gid group = aim_at_group(a, 1);
 
-	OK(ibv_attach_mcast(b->qp, &group, GROUP_LID));
+	OK(ibv_attach_mcast(b->qp, &group, group_lid));
 	join(spawn(die_as_a_member, &group));
 	AT(exchange(a, b));
-	OK(ibv_detach_mcast(b->qp, &group, GROUP_LID));
+	OK(ibv_detach_mcast(b->qp, &group, group_lid));
 }

@@ -145,6 +145,9 @@ uint16_t pkey_index(const struct end *end, uint16_t pkey);
 void need_cap(const struct end *end, unsigned int flag, const char *feature);
 void need_opcode(const struct end *a, enum ibv_wr_opcode opcode);
 
+/* join.c: has the end's InfiniBand port join a group, for good. Returns the group's LID. */
+uint16_t join_group(const struct end *end, const union ibv_gid *mgid);
+
 /* connect.c. The pair_*() calls return a. */
 struct end *pair_without_qps(const struct shape *shape);
 /* Gives a QP to each end that lacks one, and fills in their attributes. */
