@@ -2,8 +2,10 @@
 /* oracle SEED COUNT DEVICE...: the RoCE card that it plugs in itself is always among them. */
 #include "oracle.h"
 
-#include <linux/capability.h>
 #include <execinfo.h>
+#include <fcntl.h>
+#include <infiniband/mlx5dv.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/syscall.h>
@@ -109,6 +111,10 @@ static void open_card(const char *name, bool by_write)
 	card->context = MADE(ibv_open_device(*device));
 	card->channel = MADE(ibv_create_comp_channel(card->context));
 	OK(ibv_query_device(card->context, &card->limits));
+	/* On our core, mlx5's doorbell page is an object. This takes its handle on the other. */
+	if (mlx5dv_is_supported(*device) && !has_softhca_core())
+		MADE(ibv_open_xrcd(card->context, &(struct ibv_xrcd_init_attr){
+			IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1, O_CREAT }));
 	ibv_free_device_list(list);
 }
 

@@ -122,8 +122,11 @@ REQUEST(query_device, 2)
 {
 	struct ibv_device_attr_ex attr = {};
 
-	if (outcome(ibv_query_device_ex(card->context, NULL, &attr)))
-		say_bytes(&attr, sizeof(attr));
+	if (!outcome(ibv_query_device_ex(card->context, NULL, &attr)))
+		return;
+	/* A card has device memory only on our core. */
+	attr.max_dm_size = 0;
+	say_bytes(&attr, sizeof(attr));
 }
 
 REQUEST(query_port, 4)
