@@ -19,7 +19,7 @@ run_pair() {
 	pair_at 127.0.0.1 "$@"
 }
 
-# peak_memory WRITES: the client's, in KiB, with 128 outstanding. In this mode perftest's own is flat.
+# peak_memory SECONDS: of the client, in KiB. In a timed run, perftest keeps nothing for each write.
 peak_memory() {
 	local server=(ib_write_bw -d mlx5_0 -F -s 64 -D "$1")
 
@@ -31,7 +31,7 @@ median() {
 	grep "^$1 $2 " "$samples" | sort -k 3g | awk '{ all[NR] = $3 } END { print all[int((NR + 1) / 2)] }'
 }
 
-reload mlx5_ib || exit
+rmmod "${stock_modules[@]}" && reload mlx5_ib || exit
 for ((run = 0; run < runs; run++)); do
 	for benchmark in "${benchmarks[@]}"; do
 		for name in plain checked; do

@@ -11,7 +11,7 @@ static void await_outcome(struct end *a)
 		await_event(a, &event);
 }
 
-TWINS(sge_past_its_region, ANY)
+TWINS(sge_past_its_region, KERNEL)
 {
 	struct end *a = PAIR(.one_cq = true);
 	struct wr good = wr_of(a, IBV_WR_RDMA_WRITE), bad = good;
@@ -28,7 +28,7 @@ TWINS(sge_past_its_region, ANY)
 	tolerate("qp-error");
 }
 
-TWINS(key_of_a_deregistered_region, ANY)
+TWINS(key_of_a_deregistered_region, KERNEL)
 {
 	struct end *a = PAIR();
 	struct wr wr = wr_of(a, IBV_WR_RDMA_WRITE);
@@ -83,7 +83,7 @@ TWINS(failure_never_polled, IB | KERNEL)
 	_exit(EXIT_SUCCESS);
 }
 
-TWINS(receive_too_short, IB)
+TWINS(receive_too_short, IB | KERNEL)
 {
 	struct end *a = PAIR(), *b = a->peer;
 
@@ -212,6 +212,26 @@ TWINS(result_forwarded, ANY)
 	AT("missing-fence", "posted", NEED(!post(a, write)));
 	NEED(!await_send(a) && !await_send(a));
 	close_pair(a);
+}
+
+TWINS(atomic_overtakes_read, IB | ONE_API)
+{
+	struct end *a = PAIR(.unconnected = true), *b = a->peer;
+	struct ibv_mr *mr = ibv_reg_mr(b->pd, b->buffer, SIZE, ACCESS | IBV_ACCESS_REMOTE_ATOMIC);
+	struct ibv_sge result = sge_of(a->mr, LENGTH, sizeof(uint64_t));
+	struct wr read = wr_of(a, IBV_WR_RDMA_READ);
+	struct ibv_send_wr *bad, add = {
+		.sg_list = &result, .num_sge = 1, .opcode = IBV_WR_ATOMIC_FETCH_AND_ADD,
+		.send_flags = IBV_SEND_SIGNALED | (sound ? IBV_SEND_FENCE : 0),
+		.wr.atomic = { .remote_addr = read.remote_addr, .rkey = mr->rkey },
+	};
+
+	b->attr.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
+	connect_pair(a);
+	read.rkey = mr->rkey;
+	NEED(!post(a, read));
+	AT("missing-fence", "posted", NEED(!ibv_post_send(a->qp, &add, &bad)));
+	NEED(!await_send(a) && !await_send(a));
 }
 
 TWINS(read_depth_above_the_responders, IB | KERNEL)

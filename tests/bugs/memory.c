@@ -194,6 +194,18 @@ TWINS(deregistered_under_a_receive, IB | ONE_API)
 	AT("region-in-use", "deregistered", NEED(!ibv_dereg_mr(mr)));
 }
 
+/* For AddressSanitizer, with --mark-sends. */
+TWINS(source_written_early, ALONE)
+{
+	struct end *a = PAIR();
+
+	AT("buffer-in-use", "posted", NEED(!post(a, wr_of(a, IBV_WR_RDMA_WRITE))));
+	if (sound)
+		NEED(!await_send(a));
+	AT("buffer-in-use", "accessed", a->buffer[8] = 1);
+	close_pair(a);
+}
+
 /* For AddressSanitizer and valgrind. */
 TWINS(result_used_early, ALONE)
 {

@@ -102,6 +102,25 @@ TWINS(send_before_rts, IB)
 	expect_words("post-state", "in INIT");
 }
 
+/* The second of a list is refused. The first is outstanding all the same, and the third is not. */
+TWINS(list_refused_halfway, ONE_API)
+{
+	struct end *a = PAIR();
+	struct ibv_mr *mr = register_memory(a, a->buffer, SIZE);
+	struct ibv_sge first = sge_of(a->mr, 0, LENGTH), others[64] = { sge_of(mr, 0, LENGTH) };
+	struct ibv_recv_wr *bad, list[] = {
+		{ 1, list + 1, &first, 1 }, { 2, list + 2, others, sound ? 1 : 64 },
+		{ 3, NULL, others, 1 },
+	};
+
+	AT("too-many-sges", "posted", ibv_post_recv(a->qp, list, &bad));
+	if (sound)
+		return;
+	NEED(bad == list + 1 && !ibv_dereg_mr(mr));
+	AT("region-in-use", "deregistered", NEED(!ibv_dereg_mr(a->mr)));
+	expect_words("region-in-use", "lkey %#x", first.lkey);
+}
+
 TWINS(unknown_opcode, IB | KERNEL | ONE_API)
 {
 	struct end *a = PAIR();

@@ -65,7 +65,7 @@ for card in $(mellanox_cards); do
 	under_valgrind=(rdma-check -- valgrind -q --error-exitcode=9 --undef-value-errors=no
 		"$programs/bugs" "$device" result_used_early)
 	check_fails "valgrind stops at a result that is used early" \
-		"buffer that an RDMA card has yet to fill" "${under_valgrind[@]}" buggy
+		"buffer that an RDMA card still owns" "${under_valgrind[@]}" buggy
 	check "and not in its twin" "${under_valgrind[@]}" sound
 done
 

@@ -39,6 +39,7 @@ check_options() {
 
 	export ASAN_OPTIONS=symbolize=0
 	twins AddressSanitizer -- "$bugs-asan" "$1" result_used_early
+	twins --mark-sends --mark-sends -- "$bugs-asan" "$1" source_written_early
 	relay AddressSanitizer judged -- "$bugs-asan" "$1" receive_buffer_freed buggy
 }
 

@@ -7,7 +7,7 @@
 #define EXIT_FINDINGS 66
 
 struct options {
-	bool json, leaks, portability, every_byte, no_loss;
+	bool json, leaks, portability, every_byte, mark_sends, no_loss;
 	bool shake;
 	uint32_t first_seed, last_seed;
 	int output;		/* a descriptor */

@@ -31,18 +31,20 @@ static const char usage[] =
 	"      --leaks              also report the objects that it does not destroy\n"
 	"      --portability        also report what works here, but not everywhere\n"
 	"      --every-byte         compare all of each long buffer, however many there are\n"
+	"      --mark-sends         have AddressSanitizer or valgrind guard send buffers too\n"
 	"  -s, --suppressions FILE  leave out the findings that FILE's lines of RULE:PATTERN match\n"
 	"  -j, --json               print each finding as a line of JSON\n"
 	"  -o, --output FILE        append the findings to FILE, not to standard error\n"
 	"      --rules              list the rules\n";
 
-enum { SHAKE = 256, NO_LOSS, LEAKS, PORTABILITY, EVERY_BYTE, RULES };
+enum { SHAKE = 256, NO_LOSS, LEAKS, PORTABILITY, EVERY_BYTE, MARK_SENDS, RULES };
 
 static const struct option long_options[] = {
 	{ "every-byte", no_argument, NULL, EVERY_BYTE },
 	{ "help", no_argument, NULL, 'h' },
 	{ "json", no_argument, NULL, 'j' },
 	{ "leaks", no_argument, NULL, LEAKS },
+	{ "mark-sends", no_argument, NULL, MARK_SENDS },
 	{ "no-loss", no_argument, NULL, NO_LOSS },
 	{ "output", required_argument, NULL, 'o' },
 	{ "portability", no_argument, NULL, PORTABILITY },
@@ -113,6 +115,9 @@ static void take_option(int option)
 		break;
 	case EVERY_BYTE:
 		options.every_byte = true;
+		break;
+	case MARK_SENDS:
+		options.mark_sends = true;
 		break;
 	case 's':
 		suppressions_read(optarg);

@@ -69,6 +69,7 @@ static void instruct_library(const struct supervisor *supervisor, const struct r
 	set_variable(SETTING_LEAKS, options.leaks ? "1" : NULL);
 	set_variable(SETTING_PORTABILITY, options.portability ? "1" : NULL);
 	set_variable(SETTING_EVERY_BYTE, options.every_byte ? "1" : NULL);
+	set_variable(SETTING_MARK_SENDS, options.mark_sends ? "1" : NULL);
 	/* Valgrind would put its own free() in the place of ours, and not only of the real one. */
 	prepend_to_variable("VALGRIND_OPTS", "--soname-synonyms=somalloc=nouserintercepts", ' ');
 }

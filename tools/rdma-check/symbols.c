@@ -202,7 +202,8 @@ const struct place *stack_own_place(const struct stack *stack)
 {
 	for (const struct place *place = stack->places; place < stack->places + stack->count;
 	     place++)
-		if (!is_in(place->module, "lib@(c|stdc++|asan|ibverbs|rdmacm|mlx[45]).so*"))
+		if (!is_in(place->module, "lib@(c|stdc++|asan|ibverbs|rdmacm|mlx[45]).so*") &&
+		    fnmatch("*/include/c++/*", place->file ?: "", 0))
 			return place;
 	return NULL;
 }

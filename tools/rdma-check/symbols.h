@@ -31,7 +31,7 @@ struct symbols {
 
 void symbols_find(struct symbols *symbols, const struct finding *finding);
 void symbols_free(struct symbols *symbols);
-/* The innermost place that is not in rdma-core or the C library, or NULL. */
+/* The innermost place that is not in rdma-core or the C and C++ libraries, or NULL. */
 const struct place *stack_own_place(const struct stack *stack);
 
 #endif

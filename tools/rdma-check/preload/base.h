@@ -52,7 +52,7 @@
 
 struct settings {
 	bool checking;		/* under rdma-check, and not only "rdma-limits run" */
-	bool leaks, portability, every_byte;
+	bool leaks, portability, every_byte, mark_sends;
 	char program[PATH_MAX];	/* /proc/self has no such link once the main thread has ended */
 	char socket[108];
 	uint64_t secret;

@@ -100,6 +100,12 @@ struct buffer *buffer_within(struct range range, bool sink)
 	return regions_visit(range, search_region, &search) ? search.found : NULL;
 }
 
+static bool is_marked(const struct buffer *buffer)
+{
+	return unlikely(sanitizer_marks) &&
+	       (settings.mark_sends || fills_buffers(buffer->request->opcode));
+}
+
 /* One with a bad key or range is left alone. The card will fail it, and that is explained. */
 void buffer_acquire(struct buffer *buffer)
 {
@@ -108,7 +114,7 @@ void buffer_acquire(struct buffer *buffer)
 					      buffer->sge.lkey);
 	struct range memory;
 
-	if (!region || region->object.inherited)
+	if (!region || object_check_owner(&region->object, "a post", request->posted))
 		return;
 	memory = region_translate(region, buffer->sge.addr, buffer->sge.length);
 	if (memory.start == memory.end)
@@ -119,11 +125,10 @@ void buffer_acquire(struct buffer *buffer)
 	buffer->region = region;
 	buffer->memory = memory;
 	LIST_INSERT_HEAD(&region->buffers, buffer, node);
-	if (fills_buffers(request->opcode)) {
-		if (unlikely(sanitizer_marks))
-			sanitizer_forbid(buffer);
+	if (is_marked(buffer))
+		sanitizer_forbid(buffer);
+	if (fills_buffers(request->opcode))
 		return;
-	}
 	if (!region->sources++)
 		region->written = (struct range){ UINT64_MAX, 0 };
 	if (region->readable) {
@@ -141,16 +146,14 @@ void buffer_release(struct buffer *buffer, bool written)
 		return;
 	if (!fills_buffers(buffer->request->opcode)) {
 		region->sources--;
-	} else {
-		if (written) {
-			region->written.start = MIN(region->written.start ?: UINT64_MAX,
-						    buffer->memory.start);
-			region->written.end = MAX(region->written.end, buffer->memory.end);
-			region->written_at = ++request_clock;
-		}
-		if (unlikely(sanitizer_marks))
-			sanitizer_allow(buffer);
+	} else if (written) {
+		region->written.start = MIN(region->written.start ?: UINT64_MAX,
+					    buffer->memory.start);
+		region->written.end = MAX(region->written.end, buffer->memory.end);
+		region->written_at = ++request_clock;
 	}
+	if (is_marked(buffer))
+		sanitizer_allow(buffer);
 	LIST_REMOVE(buffer, node);
 	buffer->region = NULL;
 	buffer->summed = false;
@@ -191,6 +194,8 @@ void buffer_verify(struct buffer *buffer, const char *label, const struct trace 
 	if (queue_qp(request->queue)->rq.completions != request->receives_before)
 		finding_detail("note",
 			       "a receive has completed since the post; a reply does not give the buffer back, and can come before the send's own completion");
+	if (sanitizer_marks && !settings.mark_sends)
+		finding_detail("note", "--mark-sends stops the program where it changes them");
 	finding_request(request);
 	finding_trace(label, here);
 	finding_trace("region registered", buffer->region->object.created);

@@ -87,10 +87,8 @@ struct buffer {
 	struct ibv_sge sge;
 	struct region *region;		/* NULL unless the card owns @memory now */
 	struct range memory;
-	union {
-		uint64_t sum;		/* of a source */
-		unsigned long valgrind_block;
-	};
+	unsigned long valgrind_block;
+	uint64_t sum;			/* of a source */
 	bool summed, summed_whole;
 };
 

@@ -71,6 +71,7 @@ static void read_settings(void)
 	settings.leaks = getenv(SETTING_LEAKS);
 	settings.portability = getenv(SETTING_PORTABILITY);
 	settings.every_byte = getenv(SETTING_EVERY_BYTE);
+	settings.mark_sends = getenv(SETTING_MARK_SENDS);
 	if (shake)
 		sscanf(shake, "%u,%u", &settings.shake_seed, &settings.shake_flags);
 	provider_query_qp = next_verb(ibv_query_qp);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Tells AddressSanitizer and valgrind which buffers the card is to fill, so that they stop the
- * program at the very access. Sources are not marked: neither tool can forbid writes alone, and
- * reading one is sound.
+ * program at the very access. Sources are marked only on request: neither tool can forbid writes
+ * alone, and reading one is sound.
  */
 #include "hooks.h"
 
@@ -44,7 +44,7 @@ void sanitizer_forbid(struct buffer *buffer)
 	(void)VALGRIND_MAKE_MEM_NOACCESS(start, buffer->sge.length);
 	/* With this, valgrind shows where it was posted. */
 	buffer->valgrind_block = VALGRIND_CREATE_BLOCK(start, buffer->sge.length,
-						       "buffer that an RDMA card has yet to fill");
+						       "buffer that an RDMA card still owns");
 }
 
 void sanitizer_allow_range(struct range range)
@@ -85,11 +85,11 @@ static void on_error(const char *report)
 		return;
 	here = trace_from(__asan_get_report_pc(), NULL);
 	guard_state();
-	buffer = buffer_within(range_of(address, 1), true);
+	buffer = buffer_within(range_of(address, 1), !settings.mark_sends);
 	if (!buffer)
 		return;
 	finding_begin("buffer-in-use",
-		      "%s of %#" PRIx64 ", in the " RANGE_FORMAT " that %s has yet to fill",
+		      "%s of %#" PRIx64 ", in the " RANGE_FORMAT " that %s still owns",
 		      __asan_get_report_access_type() ? "a write" : "a read", address,
 		      RANGE_ARGUMENTS(buffer->memory), an_opcode(buffer->request->opcode));
 	finding_trace("accessed", here);
