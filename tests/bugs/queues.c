@@ -7,7 +7,7 @@
 /* Long enough for a finding that takes a second, on a machine that is busy. */
 #define HANG_MS 4000
 
-TWINS(never_signalled, ANY)
+TWINS(never_signalled, KERNEL)
 {
 	struct end *a = PAIR();
 	struct wr wr = wr_of(a, IBV_WR_RDMA_WRITE);
@@ -21,7 +21,7 @@ TWINS(never_signalled, ANY)
 	expect_words("sq-unsignalled", "%u slots", a->cap.max_send_wr);
 }
 
-TWINS(never_polled, ANY)
+TWINS(never_polled, KERNEL)
 {
 	struct end *a = PAIR();
 	int error = 0;

@@ -29,7 +29,7 @@ extern const char *device_name, *cm_address;
 enum needs {
 	ANY		= 0,
 	IB		= 1 << 0,	/* InfiniBand's transports, and not iWARP */
-	KERNEL		= 1 << 1,	/* softhca's reports, or a status that rxe does not give */
+	KERNEL		= 1 << 1,	/* softhca's reports, or a failure that rxe does not give */
 	ALONE		= 1 << 2,	/* runs only when it is named */
 	ONE_API		= 1 << 3,	/* it posts nothing that the ibv_wr_*() calls could */
 	CM		= 1 << 4,	/* an address for the RDMA CM */
