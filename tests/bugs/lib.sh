@@ -6,13 +6,15 @@
 
 # judged [OPTION...] -- PROGRAM...: holds what it expects against rdma-check's findings, as TAP.
 judged() {
-	local findings=$scratch/findings.$BASHPID expected=$scratch/expected.$BASHPID
+	local findings=$scratch/findings.$BASHPID expected=$scratch/expected.$BASHPID status
 
 	: >"$findings"
 	limited rdma-check --json -o "$findings" "$@" >"$expected" 2>"$scratch/errors"
+	status=$?
 	jq -rs --slurpfile findings "$findings" -f "$top/tests/bugs/judge.jq" "$expected"
 	grep '^bugs: ' "$scratch/errors"
-	return 0
+	# Anything else, such as the time limit, has cut the cases short.
+	((status == 66))
 }
 
 # all_bugs NAME [OPTION...] DEVICE: each case that applies, and its twin.
