@@ -78,7 +78,7 @@ static void receive_all(int fd, bool rds)
 
 int main(int argc, char **argv)
 {
-	int fd, on = 1, transport = RDS_TRANS_IB;
+	int fd, on = 1, room = 16 << 20, transport = RDS_TRANS_IB;
 	struct sockaddr_in own;
 	bool rds;
 
@@ -86,8 +86,11 @@ int main(int argc, char **argv)
 		errx(2, "usage: sockets rds|smc OWN-ADDRESS [PEER-ADDRESS]");
 	rds = !strcmp(argv[1], "rds");
 	fd = OK(socket(rds ? AF_RDS : AF_SMC, rds ? SOCK_SEQPACKET : SOCK_STREAM, 0));
-	if (rds)
+	if (rds) {
 		OK(setsockopt(fd, SOL_RDS, SO_RDS_TRANSPORT, &transport, sizeof(transport)));
+		/* RDS sends no congestion updates within one host, so never become congested. */
+		OK(setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room)));
+	}
 	OK(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)));
 	own = address(argv[2], argc == 3 ? PORT : 0);
 	OK(bind(fd, (struct sockaddr *)&own, sizeof(own)));
