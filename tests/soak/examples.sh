@@ -7,10 +7,11 @@
 . "$(dirname "$0")/../lib.sh"
 time_limit=900
 
-# The runner, with a record of what it was asked.
+# The runner with the modules under test, and a record of what it was asked.
 cat >"$scratch/softhca-vm" <<END
 #!/bin/bash
 echo "\$1" >>${scratch@Q}/actions
+[ "\$1" != --start ] || set -- "\$@" --kernel $KERNEL --modules ${SOFTHCA_MODULES@Q}
 exec ${top@Q}/scripts/vm "\$@"
 END
 chmod +x "$scratch/softhca-vm"
