@@ -196,10 +196,10 @@ $(O)/obj/tests.a: $(filter $(O)/obj/tests/runner/%,$(test-objects)) \
 $(test-programs): $(O)/obj/tests.a
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -no-pie -pthread -o $@ $(filter %.o,$^) $(O)/obj/tests.a \
-		-Wl,--as-needed -libverbs -lrdmacm -lmlx5
+		-Wl,--as-needed -libverbs -lrdmacm -lmlx4 -lmlx5
 
 build/tests/bugs-asan: $(wildcard tests/bugs/*.[ch])
 	@mkdir -p $(@D)
-	$(CC) $(test-cflags) -g -fsanitize=address -o $@ $(filter %.c,$^) -libverbs -lrdmacm
+	$(CC) $(test-cflags) -g -fsanitize=address -o $@ $(filter %.c,$^) -libverbs -lrdmacm -lmlx4
 
 -include $(test-objects:.o=.d)

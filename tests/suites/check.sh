@@ -24,7 +24,9 @@ check_options() {
 	local name
 
 	twins --leaks --leaks -- "$bugs" "$1" region_leaked
-	for name in retry_count_cut much_memory_pinned datagram_without_a_receive; do
+	twins "a port's failure" -- "$bugs" "$1" port_goes_down
+	for name in retry_count_cut much_memory_pinned datagram_without_a_receive zero_based_region \
+		long_message_finds_its_cq_full; do
 		twins --portability --portability -- "$bugs" "$1" $name
 	done
 	check_silent "neither is on unasked" quietly rdma-check "$bugs" "$1" retry_count_cut buggy
@@ -34,6 +36,10 @@ check_options() {
 		rdma-check --shake 1-10 "$bugs" "$1" reply_first buggy
 	has "which says why, and with what seed" "a reply frees no slot" "seed [0-9]+ failed"
 	check_silent "its twin bears that" quietly rdma-check --shake 1 "$bugs" "$1" reply_first sound
+	check_output "a lost datagram is a note" "shaken-loss" \
+		rdma-check --shake 4 "$bugs" "$1" many_datagrams sound
+	check_silent "unless none is lost" \
+		quietly rdma-check --shake 4 --no-loss "$bugs" "$1" many_datagrams sound
 	check_fails "a user can shake" "seed [0-9]+ failed" \
 		setpriv --reuid 65534 rdma-check --shake 1-10 "$bugs" "$1" reply_first buggy
 
@@ -68,4 +74,8 @@ for card in $(cards); do
 		check_findings "$(device_of "$card")"
 	fi
 done
+if [ -n "$(cards mlx4)" ]; then
+	check "mlx4 loads" reload "${card_module[mlx4]}"
+	twins "a doorbell before RTS" -- "$bugs" mlx4_0 own_doorbell_before_rts
+fi
 finish
