@@ -326,7 +326,7 @@ static int report_event(struct ucma_file *file, char __user *response, size_t si
 	if (event->child) {
 		give_to(file, event->child);
 		WRITE_ONCE(event->id->reading_until, jiffies + READ_INTERVAL);
-		/* The waiter looks under ucma_lock, which orders this against its going to sleep. */
+		/* The waiter looks under ucma_lock, which orders this against its sleep. */
 		wake_up_var(&event->id->unread);
 	}
 	kfree(event);
