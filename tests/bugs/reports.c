@@ -96,7 +96,7 @@ TWINS(backlog_overflows, CM | IB | KERNEL | ONE_API)
 
 	NEED(!rdma_bind_addr(server, address_with_port(0)) && !rdma_listen(server, 1 + sound));
 	ask_for(server, rdma_create_event_channel());
-	NEED(poll(&(struct pollfd){ server->channel->fd, POLLIN }, 1, -1) == 1);
+	NEED(poll(&(struct pollfd){ server->channel->fd, POLLIN, 0 }, 1, -1) == 1);
 	ask_for(server, second);
 	if (!sound)
 		await_cm_event(second, RDMA_CM_EVENT_UNREACHABLE);
