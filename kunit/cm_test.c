@@ -602,7 +602,7 @@ static void paths_are_asked_for_and_cancelled(struct kunit *test)
 	}
 	ib_sa_unregister_client(&client);
 	KUNIT_EXPECT_EQ(test, answer.calls, 2);
-	KUNIT_EXPECT_EQ(test, answer.path.ib.dlid, loop_path.ib.dlid);
+	KUNIT_EXPECT_EQ(test, be16_to_cpu(answer.path.ib.dlid), be16_to_cpu(loop_path.ib.dlid));
 }
 
 static int joined(int status, struct ib_sa_multicast *membership)
