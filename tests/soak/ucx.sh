@@ -31,10 +31,10 @@ survives_peer() {
 	stdbuf -oL "${program[@]}" 127.0.0.1 -t tag_bw -e -n 1000000000 >"$log" 2>&1 &
 	client=$!
 	wait_for grep -q 'thread 0' "$log"
-	kill -KILL $server
+	kill -KILL "$server"
 	wait_for grep -qi 'error' "$log"
-	kill -KILL $client
-	wait $server $client
+	kill -KILL "$client"
+	wait "$server" "$client"
 	cat "$log"
 } 2>/dev/null
 
