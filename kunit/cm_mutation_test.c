@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Real connections to 192.0.2.1, with damaged copies of their messages slipped in before and
+ * Real connections to 10.0.0.1, with damaged copies of their messages slipped in before and
  * after each. The kernel's checkers judge the parsers; a clean connection must work afterwards.
  */
 #include <kunit/test.h>
@@ -140,7 +140,7 @@ static void end_play(void *unused)
 /* Returns how many of @count inputs it used. */
 static unsigned int run_play(struct kunit *test, enum ib_qp_type type, unsigned int count)
 {
-	struct sockaddr_in host = { AF_INET, .sin_addr.s_addr = in_aton("192.0.2.1") };
+	struct sockaddr_in host = { AF_INET, .sin_addr.s_addr = in_aton("10.0.0.1") };
 	enum rdma_ucm_port_space space = type == IB_QPT_UD ? RDMA_PS_UDP : RDMA_PS_TCP;
 
 	play = (struct play) {

@@ -14,6 +14,7 @@ cases_of() {
 }
 
 reload
+ipoib-up
 dummy_netdev
 add_addresses_on_lo
 [ $# != 0 ] || set -- "$SOFTHCA_MODULES"/*_test.ko

@@ -42,7 +42,9 @@ done
 if is_built cm_mutation_test && [ -n "$(cards mlx5)" ]; then
 	# KUnit gives a case five minutes.
 	for round in {1..10}; do
-		reload mlx5_ib cm_mutation_test inputs=100000 seed=$((${SEED:-0} + round))
+		reload mlx5_ib && ipoib-up
+		"$top/scripts/softhca-load" load cm_mutation_test inputs=100000 \
+			seed=$((${SEED:-0} + round))
 		check_output "100,000 mutated messages, round $round" "^ok 1 cm_mutation" \
 			cat /sys/kernel/debug/kunit/cm_mutation/results
 	done
