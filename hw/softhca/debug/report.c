@@ -53,7 +53,8 @@ static void keep_for_sender(const struct softhca_fragment *fragment, const char 
 
 static bool of_one_user(const struct softhca_qp *a, const struct softhca_qp *b)
 {
-	return a->creator && b->creator && uid_eq(task_euid(a->creator), task_euid(b->creator));
+	return a->creator && b->creator &&
+	       uid_eq(task_cred_xxx(a->creator, euid), task_cred_xxx(b->creator, euid));
 }
 
 const char *softhca_explain(struct softhca_qp *qp, const struct softhca_fragment *fragment,
