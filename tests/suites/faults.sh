@@ -88,7 +88,7 @@ check_tracepoints() {
 	our_core || return 0
 	check_traced refusal "$device create_qp errno=28: the fault was injected"
 	check_traced cm_state "REQ_SENT -> REP_RCVD"
-	check_traced cm_event "to 192.0.2.1:7174 status=0: route found"
+	check_traced cm_event "to 10.0.0.1:7174 status=0: route found"
 }
 
 check_recovery() {
