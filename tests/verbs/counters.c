@@ -22,6 +22,9 @@ struct scene {
 	struct change changes[MAX_CHANGES];
 };
 
+static const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 9 } };
+static uint16_t group_lid;
+
 /* NULL if the card has no such counter. */
 static const char *name_on(const struct end *end, const struct change *change)
 {
@@ -37,6 +40,9 @@ static void run_scene(const struct scene *scene)
 	const char *names[MAX_CHANGES];
 	uint64_t before[MAX_CHANGES];
 
+	/* A join is traffic too, so it comes before the first reading. */
+	if (scene->type == UD && !is_ethernet(a))
+		group_lid = join_group(a->peer, &group);
 	for (int i = 0; i < MAX_CHANGES; i++) {
 		names[i] = name_on(ends[changes[i].side], &changes[i]);
 		if (names[i])
@@ -165,17 +171,15 @@ static void wrong_partition(struct end *a, struct end *b)
 
 static void multicast(struct end *a, struct end *b)
 {
-	union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 9 } };
-
 	need(!is_ethernet(a), "InfiniBand");
 	a->attr.ah_attr.is_global = 1;
 	a->attr.ah_attr.grh.dgid = group;
-	a->attr.ah_attr.dlid = join_group(b, &group);
+	a->attr.ah_attr.dlid = group_lid;
 	a->attr.dest_qp_num = 0xffffff;
 	connect_pair(a);
-	OK(ibv_attach_mcast(b->qp, &group, a->attr.ah_attr.dlid));
+	OK(ibv_attach_mcast(b->qp, &group, group_lid));
 	transfer(a, SEND, 0, LENGTH);
-	OK(ibv_detach_mcast(b->qp, &group, a->attr.ah_attr.dlid));
+	OK(ibv_detach_mcast(b->qp, &group, group_lid));
 }
 
 #define LINK(side, name, amount)	{ side, "counters/" #name, NULL, true, amount }
