@@ -14,12 +14,13 @@ cases_of() {
 }
 
 reload
-ipoib-up
 dummy_netdev
 add_addresses_on_lo
 [ $# != 0 ] || set -- "$SOFTHCA_MODULES"/*_test.ko
 for module; do
 	module=$(basename "$module" .ko)
+	# It alone needs an address. IPoIB would keep the port in groups that others test.
+	[ "$module" != cm_mutation_test ] || ipoib-up
 	if ! capture /.vm/busybox insmod "$SOFTHCA_MODULES/$module.ko"; then
 		fail "$module loads" "$output"
 		continue
@@ -28,5 +29,6 @@ for module; do
 		relay "${suite##*/}" cases_of "$suite"
 	done
 	/.vm/busybox rmmod "$module" || fail "$module unloads"
+	[ "$module" != cm_mutation_test ] || /.vm/busybox rmmod ib_ipoib || fail "IPoIB unloads"
 done
 finish
