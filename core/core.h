@@ -30,6 +30,7 @@ struct ib_port {
 	enum ib_port_state state;
 	u16 sm_lid;
 	u8 sm_sl;
+	u8 lmc;
 	u16 *pkeys;
 
 	spinlock_t gids_lock;		/* guards @gids and each entry's state */
@@ -92,7 +93,7 @@ struct ib_core {
 
 	enum rdma_driver_id provider_id;
 	const struct ib_method *methods;
-	ib_smp_handler *smp_handler;
+	ib_smp_sender *send_smp;
 
 	struct list_head pools;
 	struct ib_pool *core_pools[IB_CORE_POOLS];	/* NULL: unlimited */

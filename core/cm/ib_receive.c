@@ -93,6 +93,7 @@ static enum ib_qp_type qp_type_for(const struct cm_req_msg *req)
 static enum ib_cm_rej_reason take_path(struct cm_address *peer, struct cm_req_msg *req)
 {
 	u16 dlid = IBA_GET(CM_REQ_PRIMARY_LOCAL_PORT_LID, req);
+	u16 slid = IBA_GET(CM_REQ_PRIMARY_REMOTE_PORT_LID, req);
 	struct ib_device *device = peer->agent->device;
 	struct sa_path_rec *path = &peer->path;
 	u32 port_num = peer->agent->port_num;
@@ -118,7 +119,7 @@ static enum ib_cm_rej_reason take_path(struct cm_address *peer, struct cm_req_ms
 
 	if (dlid != be16_to_cpu(IB_LID_PERMISSIVE))
 		sa_path_set_dlid(path, dlid);
-	sa_path_set_slid(path, port.lid);
+	sa_path_set_slid(path, slid != be16_to_cpu(IB_LID_PERMISSIVE) ? slid : port.lid);
 	memcpy(&path->dgid, IBA_GET_MEM_PTR(CM_REQ_PRIMARY_LOCAL_PORT_GID, req),
 	       sizeof(path->dgid));
 	path->service_id = cpu_to_be64(IBA_GET(CM_REQ_SERVICE_ID, req));

@@ -121,6 +121,7 @@ int ib_port_refresh(struct ib_port *port)
 	WRITE_ONCE(port->state, attr.state);
 	WRITE_ONCE(port->sm_lid, attr.sm_lid);
 	WRITE_ONCE(port->sm_sl, attr.sm_sl);
+	WRITE_ONCE(port->lmc, attr.lmc);
 
 	for (int i = 0; i < ib_port_fixed(port)->pkey_tbl_len; i++) {
 		u16 pkey;

@@ -127,11 +127,11 @@ void ib_set_driver_methods(struct ib_device *device, const struct ib_method *met
 }
 EXPORT_SYMBOL_GPL(ib_set_driver_methods);
 
-void ib_set_smp_handler(struct ib_device *device, ib_smp_handler *handler)
+void ib_set_smp_sender(struct ib_device *device, ib_smp_sender *sender)
 {
-	ib_core_of(device)->smp_handler = handler;
+	ib_core_of(device)->send_smp = sender;
 }
-EXPORT_SYMBOL_GPL(ib_set_smp_handler);
+EXPORT_SYMBOL_GPL(ib_set_smp_sender);
 
 /* Returns the first device at or after *@index, held, and leaves its index there. */
 struct ib_device *ib_device_get_next(unsigned long *index)

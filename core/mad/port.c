@@ -32,6 +32,7 @@ static int post_slot(struct mad_port *port, struct mad_slot *slot)
 static void slot_filled(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct mad_slot *slot = container_of(wc->wr_cqe, struct mad_slot, cqe);
+	struct mad_arrival in = { wc, &slot->packet.grh, &slot->packet.mad };
 	struct mad_port *port = cq->cq_context;
 
 	guard(mutex)(&port->handler_lock);
@@ -40,7 +41,7 @@ static void slot_filled(struct ib_cq *cq, struct ib_wc *wc)
 
 	ib_dma_sync_single_for_cpu(port->device, slot->dma, PACKET_SIZE, DMA_FROM_DEVICE);
 	if (wc->status == IB_WC_SUCCESS && wc->byte_len == PACKET_SIZE)
-		mad_dispatch(port, wc, &slot->packet.grh, &slot->packet.mad);
+		mad_dispatch(port, &in);
 	post_slot(port, slot);
 }
 
@@ -105,6 +106,7 @@ static int open_port(struct mad_port *port, struct ib_device *device, u32 num)
 	INIT_LIST_HEAD(&port->waiting);
 	init_waitqueue_head(&port->drained);
 	INIT_DELAYED_WORK(&port->timer, mad_timer_expired);
+	mad_qp0_init(port);
 
 	port->pd = ib_alloc_pd(device, 0);
 	if (IS_ERR(port->pd))
@@ -121,6 +123,7 @@ static int open_port(struct mad_port *port, struct ib_device *device, u32 num)
 	if (IS_ERR(port->qp))
 		return PTR_ERR(port->qp);
 
+	mad_repliers_init(port);
 	return start_qp(port);
 }
 
@@ -132,7 +135,11 @@ static void close_port(struct mad_port *port)
 	scoped_guard(mutex, &port->handler_lock)
 		port->closing = true;
 	WARN_ON(!list_empty(&port->agents));
+	for (unsigned int qpn = 0; qpn < ARRAY_SIZE(port->repliers); qpn++)
+		if (port->repliers[qpn].port)
+			mad_drain_sends(&port->repliers[qpn]);
 	cancel_delayed_work_sync(&port->timer);
+	flush_work(&port->qp0);
 
 	if (!IS_ERR_OR_NULL(port->qp))
 		ib_destroy_qp(port->qp);
@@ -152,6 +159,9 @@ static void mad_remove_device(struct ib_device *device, void *data)
 	struct mad_port *ports = data;
 	u32 num;
 
+	/* The driver may still be bringing SMPs in. */
+	ib_set_client_data(device, &mad_client, NULL);
+	synchronize_rcu_expedited();
 	rdma_for_each_port(device, num)
 		if (ports[num].device)
 			close_port(&ports[num]);

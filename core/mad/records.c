@@ -2,6 +2,7 @@
 /* The subnet administrator's records: their wire form, and the addresses they stand for. */
 #include <linux/bitfield.h>
 
+#include "core.h"
 #include "sa.h"
 
 void ib_sa_pack_path(struct sa_path_rec *rec, void *attribute)
@@ -138,7 +139,11 @@ static void start_ah(struct rdma_ah_attr *ah, const struct ib_gid_attr *sgid_att
 void sa_path_to_ah(struct sa_path_rec *path, const struct ib_gid_attr *sgid_attr,
 		   struct rdma_ah_attr *ah)
 {
+	const struct ib_port *port = ib_port_of(sgid_attr->device, sgid_attr->port_num);
+
 	start_ah(ah, sgid_attr, be32_to_cpu(sa_path_get_dlid(path)), path->sl, path->rate);
+	rdma_ah_set_path_bits(ah, be32_to_cpu(sa_path_get_slid(path)) &
+				  (BIT(READ_ONCE(port->lmc)) - 1));
 	if (sa_path_is_roce(path))
 		memcpy(ah->roce.dmac, sa_path_get_dmac(path), ETH_ALEN);
 	if (ah->type == RDMA_AH_ATTR_TYPE_IB && path->hop_limit <= 1)

@@ -4,6 +4,8 @@
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 
+#include "mad.h"
+
 #define GRH_TRAFFIC_CLASS GENMASK(27, 20)
 
 static bool is_arrival_gid(const union ib_gid *gid, const struct ib_gid_attr *attr, void *context)
@@ -91,3 +93,51 @@ struct ib_ah *ib_create_ah_from_wc(struct ib_pd *pd, const struct ib_wc *wc,
 	return ah;
 }
 EXPORT_SYMBOL(ib_create_ah_from_wc);
+
+static void free_reply(struct ib_mad_send_buf *send)
+{
+	if (!IS_ERR_OR_NULL(send->ah))
+		rdma_destroy_ah(send->ah, RDMA_DESTROY_AH_SLEEPABLE);
+	ib_free_send_mad(send);
+}
+
+static void reply_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
+{
+	free_reply(wc->send_buf);
+}
+
+void mad_repliers_init(struct mad_port *port)
+{
+	for (unsigned int qpn = 0; qpn < ARRAY_SIZE(port->repliers); qpn++)
+		port->repliers[qpn] = (struct mad_agent){
+			.pub = {
+				.device = port->device,
+				.qp = qpn ? port->qp : NULL,
+				.send_handler = reply_sent,
+				.port_num = port->num,
+			},
+			.port = port,
+		};
+}
+
+/* Sends @reply once. A sender that outruns the port gets none. */
+void mad_reply(struct mad_port *port, const struct mad_arrival *in, const struct ib_mad *reply)
+{
+	struct mad_agent *agent = &port->repliers[!!in->wc->qp];
+	struct ib_mad_send_buf *send;
+
+	if (atomic_read(&agent->sends) >= MAD_SEND_DEPTH)
+		return;
+	send = ib_create_send_mad(&agent->pub, in->wc->src_qp, in->wc->pkey_index, false,
+				  IB_MGMT_MAD_HDR, IB_MGMT_MAD_DATA, GFP_KERNEL,
+				  IB_MGMT_BASE_VERSION);
+	if (IS_ERR(send))
+		return;
+	memcpy(send->mad, reply, sizeof(*reply));
+	if (mad_agent_is_smi(agent))
+		mad_set_smp_dlid(send, in->wc->slid);
+	else
+		send->ah = ib_create_ah_from_wc(port->pd, in->wc, in->grh, port->num);
+	if (IS_ERR(send->ah) || ib_post_send_mad(send, NULL))
+		free_reply(send);
+}

@@ -3,6 +3,8 @@
  * Requests to the subnet administrator, which answers on QP1 at the port's SM LID. IPoIB asks
  * from its transmit path, so making and sending one never needs to sleep.
  */
+#include <rdma/ib_cache.h>
+
 #include "core.h"
 #include "mad.h"
 #include "sa.h"
@@ -64,10 +66,14 @@ struct ib_mad_send_buf *sa_request_alloc(struct sa_port *port, u8 method, u16 at
 {
 	struct ib_mad_send_buf *request;
 	struct ib_sa_mad *mad;
+	u16 pkey_index = 0;
 	struct ib_ah *ah;
 
-	request = ib_create_send_mad(port->agent, 1, 0, false, IB_MGMT_SA_HDR, IB_MGMT_SA_DATA,
-				     gfp, IB_MGMT_BASE_VERSION);
+	/* A manager may put another partition first. */
+	ib_find_cached_pkey(port->agent->device, port->agent->port_num, IB_DEFAULT_PKEY_FULL,
+			    &pkey_index);
+	request = ib_create_send_mad(port->agent, 1, pkey_index, false, IB_MGMT_SA_HDR,
+				     IB_MGMT_SA_DATA, gfp, IB_MGMT_BASE_VERSION);
 	if (IS_ERR(request))
 		return request;
 	ah = address_of_sa(port->agent, gfp);
@@ -140,7 +146,7 @@ static void sa_port_event(struct ib_event_handler *handler, struct ib_event *eve
 	struct sa_port *port = container_of(handler, struct sa_port, events);
 
 	if ((event->event == IB_EVENT_PORT_ERR || event->event == IB_EVENT_LID_CHANGE ||
-	     event->event == IB_EVENT_CLIENT_REREGISTER) &&
+	     event->event == IB_EVENT_CLIENT_REREGISTER || event->event == IB_EVENT_SM_CHANGE) &&
 	    event->element.port_num == port->agent->port_num)
 		sa_reset_members(port);
 }

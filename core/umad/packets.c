@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a file writes and reads: one header and one MAD at a time. */
+/* What a file writes and reads: one header and one MAD, or one RMPP transfer, at a time. */
 #include <linux/nospec.h>
 #include <linux/sched/mm.h>
 #include <linux/unaligned.h>
-#include <rdma/ib_smi.h>
 
 #include "core.h"
+#include "mad/mad.h"
 #include "umad.h"
 
 /* Of each file's sends under way, and of what waits to be read. */
@@ -70,6 +70,13 @@ static void end_departure(struct umad_file *file, struct departure *departure)
 	kfree(departure);
 }
 
+static void free_send(struct ib_mad_send_buf *send)
+{
+	if (!IS_ERR_OR_NULL(send->ah))
+		rdma_destroy_ah(send->ah, RDMA_DESTROY_AH_SLEEPABLE);
+	ib_free_send_mad(send);
+}
+
 void umad_sent(struct ib_mad_agent *mad, struct ib_mad_send_wc *wc)
 {
 	struct departure *departure = wc->send_buf->context[0];
@@ -80,8 +87,7 @@ void umad_sent(struct ib_mad_agent *mad, struct ib_mad_send_wc *wc)
 	end_departure(agent->file, departure);
 	if (wc->status == IB_WC_RESP_TIMEOUT_ERR)
 		time_out(agent, header, wc->send_buf->mad);
-	rdma_destroy_ah(wc->send_buf->ah, RDMA_DESTROY_AH_SLEEPABLE);
-	ib_free_send_mad(wc->send_buf);
+	free_send(wc->send_buf);
 }
 
 void umad_received(struct ib_mad_agent *mad, struct ib_mad_send_buf *request,
@@ -176,26 +182,6 @@ ssize_t umad_read(struct file *filp, char __user *buffer, size_t size, loff_t *p
 	return result;
 }
 
-static int send_smp(struct umad_agent *agent, const struct ib_user_mad_hdr *header,
-		    const struct ib_mad *mad)
-{
-	struct umad_port *port = agent->file->port;
-	ib_smp_handler *handler = ib_core_of(port->device)->smp_handler;
-	struct ib_smp answer;
-
-	lockdep_assert_held(&port->lock);
-	if (!handler)
-		return ib_refuse(port->device, -EOPNOTSUPP, "umad_send",
-				 "the port has no subnet management");
-	if (handler(port->device, port->number, be16_to_cpu(header->lid),
-		    (const struct ib_smp *)mad, &answer))
-		arrive(agent, &(struct ib_user_mad_hdr){ .lid = header->lid }, &answer,
-		       sizeof(answer));
-	else if (header->timeout_ms)
-		time_out(agent, *header, mad);
-	return 0;
-}
-
 static struct ib_ah *address(struct ib_mad_agent *mad, const struct ib_user_mad_hdr *header)
 {
 	struct rdma_ah_attr attr = {
@@ -214,13 +200,19 @@ static struct ib_ah *address(struct ib_mad_agent *mad, const struct ib_user_mad_
 	return rdma_create_user_ah(mad->qp->pd, &attr, NULL);
 }
 
-/* The answer to a second request with one ID could not be told from the first one's. */
-static bool is_under_way(struct umad_file *file, struct ib_mad_hdr *mad)
+/*
+ * The answer to a second request with one ID could not be told from the first one's. The
+ * segments of a program's own RMPP share theirs.
+ */
+static bool is_under_way(struct umad_agent *agent, const struct ib_mad *whole)
 {
+	const struct ib_mad_hdr *mad = &whole->mad_hdr;
+	struct umad_file *file = agent->file;
 	struct departure *other;
 
 	lockdep_assert_held(&file->lock);
-	if (ib_response_mad(mad))
+	if (ib_response_mad(mad) ||
+	    (!ib_mad_kernel_rmpp_agent(agent->mad) && mad_is_segment(whole)))
 		return false;
 	list_for_each_entry(other, &file->sends, link)
 		if (other->mad.tid == mad->tid && other->mad.mgmt_class == mad->mgmt_class &&
@@ -229,78 +221,87 @@ static bool is_under_way(struct umad_file *file, struct ib_mad_hdr *mad)
 	return false;
 }
 
-static struct departure *begin_departure(struct umad_file *file,
+static struct departure *begin_departure(struct umad_agent *agent,
 					 const struct ib_user_mad_hdr *header,
-					 struct ib_mad_hdr *mad)
+					 const struct ib_mad *mad)
 {
 	struct departure *departure __free(kfree) = kmalloc(sizeof(*departure), GFP_KERNEL_ACCOUNT);
+	struct umad_file *file = agent->file;
 
 	if (!departure)
 		return ERR_PTR(-ENOMEM);
 	departure->header = *header;
-	departure->mad = *mad;
+	departure->mad = mad->mad_hdr;
 	guard(spinlock)(&file->lock);
 	if (file->sending == MAX_BACKLOG)
 		return ERR_PTR(-EAGAIN);
-	if (is_under_way(file, mad))
+	if (is_under_way(agent, mad))
 		return ERR_PTR(ib_refuse(file->port->device, -EINVAL, "umad_send",
 					 "a request with transaction ID %#llx is under way",
-					 be64_to_cpu(mad->tid)));
+					 be64_to_cpu(mad->mad_hdr.tid)));
 	file->sending++;
 	list_add_tail(&departure->link, &file->sends);
 	return_ptr(departure);
 }
 
-static int post_gmp(struct umad_agent *agent, struct departure *departure, struct ib_ah *ah,
-		    const struct ib_mad *mad)
+/* Takes the @length bytes at @user, of which @start has the first. */
+static struct ib_mad_send_buf *make_send(struct ib_mad_agent *mad,
+					 const struct ib_user_mad_hdr *header,
+					 const struct ib_mad *start, const char __user *user,
+					 size_t length)
 {
-	const struct ib_user_mad_hdr *header = &departure->header;
+	bool segmented = ib_mad_kernel_rmpp_agent(mad) && mad_is_segment(start);
+	int offset = ib_get_mad_data_offset(start->mad_hdr.mgmt_class);
+	size_t most = segmented ? MAD_MAX_TRANSFER : sizeof(*start);
 	struct ib_mad_send_buf *send;
-	int err;
 
-	send = ib_create_send_mad(agent->mad, be32_to_cpu(header->qpn), header->pkey_index, false,
-				  IB_MGMT_MAD_HDR, IB_MGMT_MAD_DATA, GFP_KERNEL_ACCOUNT,
+	if (length > most || length < offset)
+		return ERR_PTR(ib_refuse(mad->device, -EINVAL, "umad_send",
+					 "%s of class %#x has %d to %zu bytes, and not %zu",
+					 segmented ? "an RMPP transfer" : "a single MAD",
+					 start->mad_hdr.mgmt_class, offset, most, length));
+	send = ib_create_send_mad(mad, be32_to_cpu(header->qpn), header->pkey_index, segmented,
+				  offset, length - offset, GFP_KERNEL_ACCOUNT,
 				  IB_MGMT_BASE_VERSION);
 	if (IS_ERR(send))
-		return PTR_ERR(send);
-	memcpy(send->mad, mad, sizeof(*mad));
+		return send;
+	memcpy(send->mad, start, IB_MGMT_RMPP_HDR);
+	if (copy_from_user(send->mad + IB_MGMT_RMPP_HDR, user + IB_MGMT_RMPP_HDR,
+			   length - IB_MGMT_RMPP_HDR)) {
+		ib_free_send_mad(send);
+		return ERR_PTR(-EFAULT);
+	}
 	send->timeout_ms = min_t(u32, header->timeout_ms, INT_MAX);
 	send->retries = min_t(u32, header->retries, INT_MAX);
-	send->ah = ah;
-	send->context[0] = departure;
-	err = ib_post_send_mad(send, NULL);
-	if (err)
-		ib_free_send_mad(send);
-	return err;
+	return send;
 }
 
-static int send_gmp(struct umad_agent *agent, const struct ib_user_mad_hdr *header,
-		    struct ib_mad *mad)
+/* On failure, @send stays the caller's. */
+static int post(struct umad_agent *agent, const struct ib_user_mad_hdr *header,
+		struct ib_mad_send_buf *send)
 {
+	struct ib_mad_hdr *mad = send->mad;
 	struct departure *departure;
-	struct ib_ah *ah;
 	int err;
 
 	lockdep_assert_held(&agent->file->port->lock);
 	/* The upper half of a request's ID brings the response back to this agent. */
-	if (!ib_response_mad(&mad->mad_hdr))
-		put_unaligned_be32(agent->mad->hi_tid, &mad->mad_hdr.tid);
+	if (!ib_response_mad(mad))
+		put_unaligned_be32(agent->mad->hi_tid, &mad->tid);
 
-	ah = address(agent->mad, header);
-	if (IS_ERR(ah))
-		return PTR_ERR(ah);
-	departure = begin_departure(agent->file, header, &mad->mad_hdr);
-	if (IS_ERR(departure)) {
-		err = PTR_ERR(departure);
-		goto destroy_ah;
-	}
-	err = post_gmp(agent, departure, ah, mad);
-	if (!err)
-		return 0;
-
-	end_departure(agent->file, departure);
-destroy_ah:
-	rdma_destroy_ah(ah, RDMA_DESTROY_AH_SLEEPABLE);
+	if (agent->mad->qp)
+		send->ah = address(agent->mad, header);
+	else
+		mad_set_smp_dlid(send, be16_to_cpu(header->lid));
+	if (IS_ERR(send->ah))
+		return PTR_ERR(send->ah);
+	departure = begin_departure(agent, header, send->mad);
+	if (IS_ERR(departure))
+		return PTR_ERR(departure);
+	send->context[0] = departure;
+	err = ib_post_send_mad(send, NULL);
+	if (err)
+		end_departure(agent->file, departure);
 	return err;
 }
 
@@ -308,8 +309,9 @@ ssize_t umad_write(struct file *filp, const char __user *buffer, size_t size, lo
 {
 	struct umad_file *file = filp->private_data;
 	struct ib_user_mad_hdr header = {};
+	struct ib_mad_send_buf *send;
 	struct umad_agent *agent;
-	struct ib_mad mad = {};
+	struct ib_mad start = {};
 	size_t header_size;
 	int err;
 
@@ -319,12 +321,8 @@ ssize_t umad_write(struct file *filp, const char __user *buffer, size_t size, lo
 		return -EIO;
 	if (size < header_size + IB_MGMT_RMPP_HDR)
 		return -EINVAL;
-	if (size - header_size > sizeof(mad))
-		return ib_refuse(file->port->device, -EOPNOTSUPP, "umad_send",
-				 "%zu bytes exceed one MAD, and RMPP is only received",
-				 size - header_size);
 	if (copy_from_user(&header, buffer, header_size) ||
-	    copy_from_user(&mad, buffer + header_size, size - header_size))
+	    copy_from_user(&start, buffer + header_size, IB_MGMT_RMPP_HDR))
 		return -EFAULT;
 
 	if (header.id >= UMAD_AGENTS)
@@ -333,8 +331,12 @@ ssize_t umad_write(struct file *filp, const char __user *buffer, size_t size, lo
 	if (!agent->file)
 		return ib_refuse(file->port->device, -EIO, "umad_send", "the file has no agent %u",
 				 header.id);
-	err = agent->mad ? send_gmp(agent, &header, &mad) : send_smp(agent, &header, &mad);
-	if (err)
-		return err;
-	return size;
+	send = make_send(agent->mad, &header, &start, buffer + header_size, size - header_size);
+	if (IS_ERR(send))
+		return PTR_ERR(send);
+	err = post(agent, &header, send);
+	if (!err)
+		return size;
+	free_send(send);
+	return err;
 }

@@ -4,16 +4,29 @@
 #define CORE_UMAD_H
 
 #include <linux/cdev.h>
+#include <linux/semaphore.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_user_mad.h>
 
 #define UMAD_AGENTS	32
 
-/* Outlives its RDMA device for as long as a file is open. */
-struct umad_port {
+enum umad_kind { UMAD_DATAGRAMS, UMAD_ISSM, UMAD_KINDS };
+
+/* Holds its port. */
+struct umad_node {
 	struct device dev;
 	struct cdev cdev;
+	struct umad_port *port;
+};
+
+/* Outlives its RDMA device for as long as a file is open. */
+struct umad_port {
+	struct kref ref;
+	struct umad_node nodes[UMAD_KINDS];
+	int node_count;			/* only a port with QP0 has an issm */
+	int index;			/* the N of their names */
 	u32 number;
+	struct semaphore manager;	/* held by the open issm file */
 
 	struct mutex lock;		/* guards what follows, and the files' agents */
 	struct ib_device *device;	/* NULL once it has gone */
@@ -22,7 +35,7 @@ struct umad_port {
 
 struct umad_agent {
 	struct umad_file *file;		/* NULL while the slot is free */
-	struct ib_mad_agent *mad;	/* NULL for subnet management, which needs no QP */
+	struct ib_mad_agent *mad;
 };
 
 struct umad_file {
@@ -40,6 +53,18 @@ struct umad_file {
 	unsigned int waiting;
 	wait_queue_head_t wait;
 };
+
+static inline struct umad_port *umad_port_of(const struct inode *inode)
+{
+	return container_of(inode->i_cdev, struct umad_node, cdev)->port;
+}
+
+/* file.c */
+extern const struct file_operations umad_fops;
+void umad_detach_files(struct umad_port *port);
+
+/* issm.c */
+extern const struct file_operations issm_fops;
 
 /* packets.c */
 void umad_sent(struct ib_mad_agent *mad, struct ib_mad_send_wc *wc);

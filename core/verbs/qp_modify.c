@@ -134,6 +134,9 @@ static void cut_to_fields(struct ib_qp *qp, struct ib_qp_attr *attr, int mask)
 						    24);
 	if (mask & IB_QP_TIMEOUT)
 		attr->timeout = ib_cut_to_field(device, CALL, "timeout", attr->timeout, 5);
+	if (mask & IB_QP_ALT_PATH)
+		attr->alt_timeout = ib_cut_to_field(device, CALL, "alt_timeout", attr->alt_timeout,
+						    5);
 	if (mask & IB_QP_RETRY_CNT)
 		attr->retry_cnt = ib_cut_to_field(device, CALL, "retry_cnt", attr->retry_cnt, 3);
 	if (mask & IB_QP_RNR_RETRY)

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The subnet administrator's multicast groups. The first join makes a group and gives it a
- * LID, and the last leave ends it. The switch forwards to the ports that have joined.
+ * LID, and the last leave ends it. It follows the manager's spanning tree to the ports
+ * that have joined.
  */
 #include <linux/unaligned.h>
 
 #include "subnet.h"
 
-#define MAX_GROUPS	1024
 /* A transient, link-local group that the administrator has named. */
 #define OWN_MGID_PREFIX	0xff12a01bfe800000ULL
 #define IPOIB_QKEY	0x0b1b
@@ -21,16 +21,40 @@
 struct group {
 	struct sa_member_record record;
 	u8 padding[4];		/* to a record's size in a table */
-	u8 join_states[SWITCH_PORTS];
-	struct rcu_head rcu;
+	u8 join_states[SUBNET_CARD_PORTS];
 };
 
-/* By LID, from the first multicast one. Changed under the xarray's lock; the switch uses RCU. */
+/* By LID, from the first multicast one. All of it is under the xarray's lock. */
 static DEFINE_XARRAY_FLAGS(groups, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
 
-static u8 *join_state(struct group *group, const struct softhca_port *port)
+static u8 *join_state(struct group *group, const struct subnet_port *port)
 {
-	return &group->join_states[softhca_port_index(port)];
+	return &group->join_states[subnet_card_index(port)];
+}
+
+static u16 group_index(const struct group *group)
+{
+	return be16_to_cpu(group->record.mlid) - FIRST_MULTICAST_LID;
+}
+
+static bool leads_to_member(struct group *group, const struct subnet_port *port)
+{
+	const struct subnet_port *peer = port->peer;
+
+	return peer && !subnet_is_switch(peer) && *join_state(group, peer) & RECEIVES;
+}
+
+/* Writes the group's entry in each switch. */
+static void group_route(struct group *group, bool exists)
+{
+	struct subnet_node *node;
+
+	lockdep_assert_held(&groups.xa_lock);
+	for_each_switch(node)
+		for (unsigned int number = 1; number <= node->port_count; number++)
+			__assign_bit(number, node->tables->multicast[group_index(group)],
+				     exists && (READ_ONCE(node->ports[number].in_tree) ||
+						leads_to_member(group, &node->ports[number])));
 }
 
 static struct group *group_find(const struct sa_member_record *record)
@@ -50,7 +74,7 @@ static bool is_broadcast(const struct sa_member_record *asked)
 {
 	union ib_gid mgid = { .raw = { 0xff, 0x12, 0x40, 0x1b, [12 ... 15] = 0xff } };
 
-	for (unsigned int i = 0; i < SOFTHCA_PKEYS; i++) {
+	for (unsigned int i = 0; i < ARRAY_SIZE(subnet_pkeys); i++) {
 		u16 partition = subnet_pkeys[i] & IB_DEFAULT_PKEY_PARTIAL;
 
 		put_unaligned_be16(partition | BIT(15), mgid.raw + 4);
@@ -76,13 +100,13 @@ static struct group *group_create(struct sa_member_record settings)
 	u32 index;
 
 	lockdep_assert_held(&groups.xa_lock);
-	if (!group || __xa_alloc(&groups, &index, group, XA_LIMIT(0, MAX_GROUPS - 1), GFP_ATOMIC))
+	if (!group || __xa_alloc(&groups, &index, group, XA_LIMIT(0, SUBNET_GROUPS - 1), GFP_ATOMIC))
 		return NULL;
 	record = &group->record;
 	*record = (struct sa_member_record){
 		.mgid = settings.mgid,
 		.qkey = settings.qkey,
-		.mlid = cpu_to_be16(be16_to_cpu(IB_MULTICAST_LID_BASE) + index),
+		.mlid = cpu_to_be16(FIRST_MULTICAST_LID + index),
 		/* What every card can take. */
 		.mtu = sa_selected(IB_SA_EQ, IB_MTU_2048),
 		.rate = sa_selected(IB_SA_EQ, IB_RATE_10_GBPS),
@@ -99,34 +123,34 @@ static struct group *group_create(struct sa_member_record settings)
 	return_ptr(group);
 }
 
-static void group_drop(struct group *group, const struct softhca_port *port, u8 states)
+static void group_drop(struct group *group, const struct subnet_port *port, u8 states)
 {
+	bool exists;
+
 	lockdep_assert_held(&groups.xa_lock);
-	WRITE_ONCE(*join_state(group, port), *join_state(group, port) & ~states);
-	if (!mem_is_zero(group->join_states, sizeof(group->join_states)))
-		return;
-	__xa_erase(&groups, be16_to_cpu(group->record.mlid) - be16_to_cpu(IB_MULTICAST_LID_BASE));
-	kfree_rcu(group, rcu);
+	*join_state(group, port) &= ~states;
+	exists = !mem_is_zero(group->join_states, sizeof(group->join_states));
+	group_route(group, exists);
+	if (!exists)
+		kfree(__xa_erase(&groups, group_index(group)));
 }
 
 static void describe_member(struct sa_member_record *record, const struct group *group,
-			    struct softhca_port *port, u8 states)
+			    struct subnet_port *port, u8 states)
 {
 	*record = group->record;
-	record->port_gid = subnet_gid(port);
+	record->port_gid = port->gid.gid;
 	record->scope_and_state |= states;
 }
 
-static bool is_own_request(struct softhca_port *port, const struct sa_member_record *record)
+static bool is_own_request(struct subnet_port *port, const struct sa_member_record *record)
 {
-	union ib_gid gid = subnet_gid(port);
-
-	return !memcmp(&record->port_gid, &gid, sizeof(gid)) &&
+	return !memcmp(&record->port_gid, &port->gid.gid, sizeof(record->port_gid)) &&
 	       record->scope_and_state & SA_JOIN_STATE;
 }
 
 /* A zero MGID asks for a new group. Leaves in @record what was granted. */
-__be16 sa_join(struct softhca_port *port, struct sa_member_record *record, ib_sa_comp_mask mask)
+__be16 sa_join(struct subnet_port *port, struct sa_member_record *record, ib_sa_comp_mask mask)
 {
 	u8 states = record->scope_and_state & SA_JOIN_STATE;
 	struct group *group;
@@ -153,12 +177,13 @@ __be16 sa_join(struct softhca_port *port, struct sa_member_record *record, ib_sa
 		group_drop(group, port, 0);
 		return SA_STATUS_INVALID;
 	}
-	WRITE_ONCE(*join_state(group, port), *join_state(group, port) | states);
+	*join_state(group, port) |= states;
+	group_route(group, true);
 	describe_member(record, group, port, *join_state(group, port));
 	return 0;
 }
 
-__be16 sa_leave(struct softhca_port *port, struct sa_member_record *record)
+__be16 sa_leave(struct subnet_port *port, struct sa_member_record *record)
 {
 	u8 states = record->scope_and_state & SA_JOIN_STATE;
 	struct group *group;
@@ -186,21 +211,25 @@ void sa_list_groups(struct sa_table *table, const void *data, ib_sa_comp_mask ma
 			sa_table_add(table, group);
 }
 
-bool sa_port_receives(const struct softhca_port *port, u16 mlid)
-{
-	struct group *group = xa_load(&groups, mlid - be16_to_cpu(IB_MULTICAST_LID_BASE));
-
-	lockdep_assert_in_rcu_reader();
-	return group && READ_ONCE(*join_state(group, port)) & RECEIVES;
-}
-
-/* A port that is down or unplugged leaves every group. */
-void sa_port_gone(struct softhca_port *port)
+/* The spanning tree has changed. */
+void sa_route_groups(void)
 {
 	struct group *group;
 	unsigned long index;
 
 	guard(spinlock_bh)(&groups.xa_lock);
 	xa_for_each(&groups, index, group)
-		group_drop(group, port, SA_JOIN_STATE);
+		group_route(group, true);
+}
+
+/* A port that is down or unplugged leaves every group. */
+void sa_port_gone(struct subnet_port *port)
+{
+	struct group *group;
+	unsigned long index;
+
+	guard(spinlock_bh)(&groups.xa_lock);
+	xa_for_each(&groups, index, group)
+		if (*join_state(group, port))
+			group_drop(group, port, SA_JOIN_STATE);
 }

@@ -1,138 +1,111 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * InfiniBand. Every port hangs on the in-host switch, whose subnet manager gives it a LID by its
- * slot, a GID and the P_Key table, and makes it active.
- */
-#include <linux/module.h>
-#include <linux/rtnetlink.h>
+/* InfiniBand as the engine sees it: a card takes the place of its slot's node in the subnet. */
+#include <linux/debugfs.h>
 #include <rdma/ib_hdrs.h>
 #include <softhca/card.h>
 
 #include "subnet.h"
 
-#define FIRST_LID	(SM_LID + 1)
+/* What the port's agent does, whichever card it is in. */
+#define AGENT_CAPS	(IB_PORT_TRAP_SUP | IB_PORT_AUTO_MIGR_SUP | IB_PORT_CAP_MASK_NOTICE_SUP | \
+			 IB_PORT_CLIENT_REG_SUP)
 
-u16 subnet_pkeys[SOFTHCA_PKEYS] = { IB_DEFAULT_PKEY_FULL };
-module_param_array_named(pkeys, subnet_pkeys, ushort, NULL, 0444);
-MODULE_PARM_DESC(pkeys, "P_Key table of every InfiniBand port, up to 16 entries (default: 0xffff)");
+static struct dentry *cables_file;
 
-/* By softhca_port_index(). Read under RCU, and changed under RTNL. */
-static struct softhca_port __rcu *switch_ports[SWITCH_PORTS];
-static struct softhca_gid port_gids[SWITCH_PORTS];
-static DEFINE_XARRAY(ports_by_lid);
-
-struct softhca_port *switch_peer(u32 number)
+void subnet_raise(struct subnet_port *port, enum ib_event_type type)
 {
-	if (!number || number > SWITCH_PORTS)
-		return NULL;
-	return rcu_dereference(switch_ports[number - 1]);
+	struct softhca_port *card = subnet_card(port);
+	struct ib_event event = { .element.port_num = port->number, .event = type };
+
+	if (!card || !ib_device_try_get(&card->dev->ib))
+		return;
+	event.device = &card->dev->ib;
+	ib_dispatch_event(&event);
+	ib_device_put(event.device);
 }
 
-struct softhca_port *subnet_port_by_lid(u16 lid)
+static void init_node(struct softhca_dev *dev, unsigned int slot)
 {
-	unsigned int index = lid - FIRST_LID;
-	struct softhca_port *port;
+	const struct softhca_topology_node *record = subnet.slots[slot].record;
 
-	if (index >= SWITCH_PORTS)
-		return xa_load(&ports_by_lid, lid);
-	/* No other port can be given this one's first LID. */
-	port = rcu_dereference(switch_ports[index]);
-	return port && READ_ONCE(port->lid) == lid ? port : NULL;
+	ib_set_smp_sender(&dev->ib, subnet_card_sends_smp);
+	if (!record->guid)
+		return;
+	dev->ib.node_guid = record->guid;
+	dev->profile.attrs.sys_image_guid = record->system_guid;
+	dev->ib.phys_port_cnt = max_t(u32, dev->ib.phys_port_cnt, record->ports);
+	memcpy(dev->ib.node_desc, record->description, sizeof(dev->ib.node_desc));
 }
 
-/* The port with the next higher LID, which is left in *@lid. */
-struct softhca_port *subnet_port_after_lid(u16 *lid)
+/* Unless the topology says otherwise, one port has the node's GUID, and two count up from it. */
+static __be64 port_guid(const struct subnet_port *port, const struct ib_device *device)
 {
-	unsigned long index = *lid;
-	struct softhca_port *port = xa_find_after(&ports_by_lid, &index, U16_MAX, XA_PRESENT);
+	__be64 given = port->node->record->port_guids[port->number - 1];
 
-	if (port)
-		*lid = index;
-	return port;
+	if (given)
+		return given;
+	return cpu_to_be64(be64_to_cpu(device->node_guid) +
+			   (device->phys_port_cnt > 1 ? port->number : 0));
 }
 
-static int port_move_lid(struct softhca_port *port, u16 lid)
+static int init_port(struct softhca_port *card)
 {
-	int err;
+	struct subnet_node *node = &subnet.slots[softhca_port_index(card) / SOFTHCA_MAX_PORTS];
+	struct subnet_port *port = &node->ports[card->number];
 
-	ASSERT_RTNL();
-	err = xa_insert(&ports_by_lid, lid, port, GFP_KERNEL);
-	if (err)
-		return err;
-	xa_erase(&ports_by_lid, port->lid);
-	WRITE_ONCE(port->lid, lid);
+	card->network_state = port;
+	atomic_or(AGENT_CAPS, &card->cap_flags);
+	rcu_assign_pointer(card->gids[0], &port->gid);
+
+	rtnl_lock();
+	port->gid.gid.global.interface_id = port_guid(port, &card->dev->ib);
+	rcu_assign_pointer(port->card, card);
+	subnet_port_reset(port);
+	port->settings.cap_mask = subnet_cap_mask(port);
+	manager_adopt(port);
+	subnet_link_update(port);
+	rtnl_unlock();
 	return 0;
 }
 
-/* Like a subnet manager, this tells only the port itself. Peers keep the LID that they had. */
-static int set_lid(struct softhca_port *port, u16 lid)
+static void exit_port(struct softhca_port *card)
 {
-	const u16 first_free = FIRST_LID + SWITCH_PORTS;
-	const u16 own = FIRST_LID + softhca_port_index(port);
-	struct ib_event event = {
-		.device = &port->dev->ib,
-		.element.port_num = port->number,
-		.event = IB_EVENT_LID_CHANGE,
-	};
-	int err = 0;
-
-	if (lid != own && (lid < first_free || lid > LAST_UNICAST_LID))
-		return ib_refuse_setting(event.device, -EINVAL, "lid",
-					 "%u is neither the port's first LID, %u, nor in the free range of %u to %u",
-					 lid, own, first_free, LAST_UNICAST_LID);
-	rtnl_lock();
-	if (lid != port->lid) {
-		err = port_move_lid(port, lid);
-		if (!err)
-			ib_dispatch_event(&event);
-	}
-	rtnl_unlock();
-	if (err == -EBUSY)
-		return ib_refuse_setting(event.device, err, "lid", "another port has LID %u", lid);
-	return err;
-}
-
-static int init_port(struct softhca_port *port)
-{
-	const struct ib_device *device = &port->dev->ib;
-	/* A one-port card's port has the node's GUID; others count up from it. */
-	u64 guid = be64_to_cpu(device->node_guid) + (device->phys_port_cnt > 1 ? port->number : 0);
-	unsigned int index = softhca_port_index(port);
-	int err;
-
-	port_gids[index] = (struct softhca_gid){
-		.gid.global = { cpu_to_be64(SUBNET_PREFIX), cpu_to_be64(guid) },
-		.type = RDMA_NETWORK_IB,
-	};
-	rcu_assign_pointer(port->gids[0], &port_gids[index]);
-	memcpy(port->pkeys, subnet_pkeys, sizeof(port->pkeys));
-	ib_set_smp_handler(&port->dev->ib, subnet_smp);
+	struct subnet_port *port = card->network_state;
 
 	rtnl_lock();
-	err = port_move_lid(port, FIRST_LID + index);
-	if (!err) {
-		softhca_port_set_link(port, true);
-		rcu_assign_pointer(switch_ports[index], port);
-	}
+	RCU_INIT_POINTER(port->card, NULL);
+	subnet_changed();
+	subnet_link_update(port);
+	manager_route(subnet_lid(port));
 	rtnl_unlock();
-	return err;
 }
 
-static void exit_port(struct softhca_port *port)
+static void query_port(const struct softhca_port *card, struct ib_port_attr *attr)
 {
-	rtnl_lock();
-	RCU_INIT_POINTER(switch_ports[softhca_port_index(port)], NULL);
-	xa_erase(&ports_by_lid, port->lid);
-	rtnl_unlock();
-	sa_port_gone(port);
+	const struct subnet_port *port = card->network_state;
+	const struct ib_port_info *settings = &port->settings;
+
+	guard(rcu)();
+	attr->state = READ_ONCE(port->state);
+	attr->phys_state = subnet_phys_state(port);
+	attr->lid = subnet_lid(port);
+	attr->lmc = subnet_lmc(port);
+	attr->sm_lid = subnet_sm_lid(port);
+	attr->sm_sl = FIELD_GET(PORT_INFO_LOW, READ_ONCE(settings->neighbormtu_mastersmsl));
+	attr->subnet_prefix = be64_to_cpu(READ_ONCE(settings->gid_prefix));
+	attr->subnet_timeout = READ_ONCE(settings->clientrereg_resv_subnetto);
 }
 
-static void query_port(const struct softhca_port *port, struct ib_port_attr *attr)
+static void port_changed(struct softhca_port *card)
 {
-	attr->lid = READ_ONCE(port->lid);
-	attr->sm_lid = SM_LID;
-	attr->subnet_prefix = SUBNET_PREFIX;
-	attr->subnet_timeout = SUBNET_TIMEOUT;
+	struct subnet_port *port = card->network_state;
+	__be32 cap_mask = subnet_cap_mask(port);
+
+	subnet_link_update(port);
+	if (port->settings.cap_mask == cap_mask)
+		return;
+	port->settings.cap_mask = cap_mask;
+	subnet_trap(port);
 }
 
 static u32 write_header(const struct softhca_fragment *fragment, union rdma_network_hdr *to)
@@ -146,19 +119,46 @@ const struct softhca_network softhca_infiniband = {
 	.name = "InfiniBand",
 	.node_type = RDMA_NODE_IB_CA,
 	.link_layer = IB_LINK_LAYER_INFINIBAND,
-	/* There is no QP0: the built-in subnet manager needs no packets. */
+	/* QP0 is no queue pair here, which is what that flag would promise. */
 	.core_cap_flags = RDMA_CORE_PORT_IBA_IB & ~RDMA_CORE_CAP_IB_SMI,
 	.max_mad_size = IB_MGMT_MAD_SIZE,
 	.qp_types = SOFTHCA_ALL_QP_TYPES,
 	.link = &softhca_direct_link,
 
+	.init_node = init_node,
 	.init_port = init_port,
 	.exit_port = exit_port,
 	.query_port = query_port,
-	.port_down = sa_port_gone,
-	.set_lid = set_lid,
+	.port_changed = port_changed,
+	.set_lid = manager_set_lid,
 	.send = switch_send,
 	.serve = switch_serve,
 	.write_header = write_header,
 };
 EXPORT_SYMBOL_GPL(softhca_infiniband);
+
+int subnet_init(void)
+{
+	int err = subnet_graph_init();
+
+	if (err) {
+		subnet_graph_exit();
+		return err;
+	}
+	softhca_slots_extend(subnet.slot_count);
+	rtnl_lock();
+	subnet_links_init();
+	manager_start();
+	rtnl_unlock();
+	cables_file = softhca_control_add(&subnet_cables);
+	return 0;
+}
+
+/* The cards have gone, so only the file could start anything new. */
+void subnet_exit(void)
+{
+	debugfs_remove(cables_file);
+	subnet_traps_exit();
+	sa_tables_exit();
+	subnet_graph_exit();
+}

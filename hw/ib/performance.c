@@ -1,84 +1,105 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Performance management: a port's counters. A switch port mirrors its card's. */
+/* Performance management: a port's counters. A card's are the engine's, which sysfs shows too. */
 #include <rdma/ib_pma.h>
 
 #include "subnet.h"
 
-struct link_end {
-	struct softhca_port *card;	/* NULL if nothing is plugged in */
-	bool at_switch;
+/* The kernel's header lacks these bits of CounterSelect. */
+#define SEL_RELAY_ERRORS		cpu_to_be16(BIT(5))
+#define SEL_XMIT_CONSTRAINT_ERRORS	cpu_to_be16(BIT(7))
+#define SEL_RCV_CONSTRAINT_ERRORS	cpu_to_be16(BIT(8))
+
+static const struct {
+	enum softhca_counter of_card;
+	__be16 basic_select, extended_select;
+} counters[SUBNET_COUNTERS] = {
+	[SUBNET_XMIT_DATA] = { SOFTHCA_TX_WORDS, IB_PMA_SEL_PORT_XMIT_DATA,
+			       IB_PMA_SELX_PORT_XMIT_DATA },
+	[SUBNET_RCV_DATA] = { SOFTHCA_RX_WORDS, IB_PMA_SEL_PORT_RCV_DATA,
+			      IB_PMA_SELX_PORT_RCV_DATA },
+	[SUBNET_XMIT_PACKETS] = { SOFTHCA_TX_PACKETS, IB_PMA_SEL_PORT_XMIT_PACKETS,
+				  IB_PMA_SELX_PORT_XMIT_PACKETS },
+	[SUBNET_RCV_PACKETS] = { SOFTHCA_RX_PACKETS, IB_PMA_SEL_PORT_RCV_PACKETS,
+				 IB_PMA_SELX_PORT_RCV_PACKETS },
+	[SUBNET_XMIT_MULTICAST] = { SOFTHCA_TX_MULTICAST, 0, IB_PMA_SELX_PORT_MULTI_XMIT_PACKETS },
+	[SUBNET_RCV_MULTICAST] = { SOFTHCA_RX_MULTICAST, 0, IB_PMA_SELX_PORT_MULTI_RCV_PACKETS },
+	[SUBNET_XMIT_DISCARDS] = { SOFTHCA_TX_DISCARDS, IB_PMA_SEL_PORT_XMIT_DISCARDS },
+	[SUBNET_XMIT_CONSTRAINT_ERRORS] = { SOFTHCA_NEVER, SEL_XMIT_CONSTRAINT_ERRORS },
+	[SUBNET_RCV_CONSTRAINT_ERRORS] = { SOFTHCA_PKEY_VIOLATIONS, SEL_RCV_CONSTRAINT_ERRORS },
+	[SUBNET_RELAY_ERRORS] = { SOFTHCA_NEVER, SEL_RELAY_ERRORS },
+	[SUBNET_LINK_DOWNED] = { SOFTHCA_LINK_DOWNED, IB_PMA_SEL_LINK_DOWNED },
+	[SUBNET_RCV_ERRORS] = { SOFTHCA_RX_ERRORS, IB_PMA_SEL_PORT_RCV_ERRORS },
 };
 
-struct selector {
-	__be16 bit;
-	enum softhca_counter counter;
-};
+/* Two resets at once would subtract the same count twice. */
+static DEFINE_SPINLOCK(counters_lock);
 
-static const struct selector basic_selectors[] = {
-	{ IB_PMA_SEL_LINK_DOWNED, SOFTHCA_LINK_DOWNED },
-	{ IB_PMA_SEL_PORT_RCV_ERRORS, SOFTHCA_RX_ERRORS },
-	{ IB_PMA_SEL_PORT_XMIT_DISCARDS, SOFTHCA_TX_DISCARDS },
-	{ cpu_to_be16(BIT(8)), SOFTHCA_PKEY_VIOLATIONS },
-	{ IB_PMA_SEL_PORT_XMIT_DATA, SOFTHCA_TX_WORDS },
-	{ IB_PMA_SEL_PORT_RCV_DATA, SOFTHCA_RX_WORDS },
-	{ IB_PMA_SEL_PORT_XMIT_PACKETS, SOFTHCA_TX_PACKETS },
-	{ IB_PMA_SEL_PORT_RCV_PACKETS, SOFTHCA_RX_PACKETS },
-	{}
-}, extended_selectors[] = {
-	{ IB_PMA_SELX_PORT_XMIT_DATA, SOFTHCA_TX_WORDS },
-	{ IB_PMA_SELX_PORT_RCV_DATA, SOFTHCA_RX_WORDS },
-	{ IB_PMA_SELX_PORT_XMIT_PACKETS, SOFTHCA_TX_PACKETS },
-	{ IB_PMA_SELX_PORT_RCV_PACKETS, SOFTHCA_RX_PACKETS },
-	{ IB_PMA_SELX_PORT_MULTI_XMIT_PACKETS, SOFTHCA_TX_MULTICAST },
-	{ IB_PMA_SELX_PORT_MULTI_RCV_PACKETS, SOFTHCA_RX_MULTICAST },
-	{}
-};
+/* Of a switch's port, since the module was loaded. */
+static u64 total(const struct subnet_port *port, enum subnet_counter counter)
+{
+	u64 sum = 0;
+	int cpu;
+
+	if (counter >= SUBNET_RCV_DATA) {
+		counter += SUBNET_XMIT_DATA - SUBNET_RCV_DATA;
+		port = port->peer;
+	}
+	if (!port)
+		return 0;
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(per_cpu_ptr(port->counters, cpu)->value[counter]);
+	return sum;
+}
+
+static u64 read_counter(struct subnet_port *port, enum subnet_counter counter, bool reset)
+{
+	enum softhca_counter of_card = counters[counter].of_card;
+	struct softhca_port *card = subnet_card(port);
+	u64 value;
+
+	lockdep_assert_held(&counters_lock);
+	value = card ? softhca_counter_read(card, of_card) :
+		       total(port, counter) - port->cleared[counter];
+	if (!reset)
+		return value;
+	if (card)
+		this_cpu_sub(card->counters->value[of_card], value);
+	else
+		port->cleared[counter] += value;
+	return 0;
+}
 
 /* Counters stick at the most that their field holds. */
-static u64 read_pair(const struct link_end *end, enum softhca_counter at_card,
-		     enum softhca_counter at_switch, u64 most)
-{
-	if (!end->card)
-		return 0;
-	return min(softhca_counter_read(end->card, end->at_switch ? at_switch : at_card), most);
-}
-
-static u64 read_errors(const struct link_end *end, enum softhca_counter counter, u64 most)
-{
-	return end->at_switch ? 0 : read_pair(end, counter, counter, most);
-}
-
-#define SENT(end, what, most)	  read_pair(end, SOFTHCA_TX_##what, SOFTHCA_RX_##what, most)
-#define RECEIVED(end, what, most) read_pair(end, SOFTHCA_RX_##what, SOFTHCA_TX_##what, most)
-
-static void get_basic(const struct link_end *end, struct ib_pma_portcounters *out)
+static void put_basic(const u64 *values, struct ib_pma_portcounters *out)
 {
 	*out = (struct ib_pma_portcounters){
 		.port_select = out->port_select,
 		.counter_select = out->counter_select,
-		.link_downed_counter =
-			read_pair(end, SOFTHCA_LINK_DOWNED, SOFTHCA_LINK_DOWNED, U8_MAX),
-		.port_rcv_errors = cpu_to_be16(read_errors(end, SOFTHCA_RX_ERRORS, U16_MAX)),
-		.port_xmit_discards = cpu_to_be16(read_errors(end, SOFTHCA_TX_DISCARDS, U16_MAX)),
-		.port_rcv_constraint_errors = read_errors(end, SOFTHCA_PKEY_VIOLATIONS, U8_MAX),
-		.port_xmit_data = cpu_to_be32(SENT(end, WORDS, U32_MAX)),
-		.port_rcv_data = cpu_to_be32(RECEIVED(end, WORDS, U32_MAX)),
-		.port_xmit_packets = cpu_to_be32(SENT(end, PACKETS, U32_MAX)),
-		.port_rcv_packets = cpu_to_be32(RECEIVED(end, PACKETS, U32_MAX)),
+		.link_downed_counter = umin(values[SUBNET_LINK_DOWNED], U8_MAX),
+		.port_rcv_errors = cpu_to_be16(umin(values[SUBNET_RCV_ERRORS], U16_MAX)),
+		.port_rcv_switch_relay_errors =
+			cpu_to_be16(umin(values[SUBNET_RELAY_ERRORS], U16_MAX)),
+		.port_xmit_discards = cpu_to_be16(umin(values[SUBNET_XMIT_DISCARDS], U16_MAX)),
+		.port_xmit_constraint_errors = umin(values[SUBNET_XMIT_CONSTRAINT_ERRORS], U8_MAX),
+		.port_rcv_constraint_errors = umin(values[SUBNET_RCV_CONSTRAINT_ERRORS], U8_MAX),
+		.port_xmit_data = cpu_to_be32(umin(values[SUBNET_XMIT_DATA], U32_MAX)),
+		.port_rcv_data = cpu_to_be32(umin(values[SUBNET_RCV_DATA], U32_MAX)),
+		.port_xmit_packets = cpu_to_be32(umin(values[SUBNET_XMIT_PACKETS], U32_MAX)),
+		.port_rcv_packets = cpu_to_be32(umin(values[SUBNET_RCV_PACKETS], U32_MAX)),
 	};
 }
 
-static void get_extended(const struct link_end *end, struct ib_pma_portcounters_ext *out)
+static void put_extended(const u64 *values, struct ib_pma_portcounters_ext *out)
 {
-	u64 sent_multicast = SENT(end, MULTICAST, U64_MAX), sent = SENT(end, PACKETS, U64_MAX);
-	u64 received_multicast = RECEIVED(end, MULTICAST, U64_MAX);
-	u64 received = RECEIVED(end, PACKETS, U64_MAX);
+	u64 sent = values[SUBNET_XMIT_PACKETS], sent_multicast = values[SUBNET_XMIT_MULTICAST];
+	u64 received_multicast = values[SUBNET_RCV_MULTICAST];
+	u64 received = values[SUBNET_RCV_PACKETS];
 
 	*out = (struct ib_pma_portcounters_ext){
 		.port_select = out->port_select,
 		.counter_select = out->counter_select,
-		.port_xmit_data = cpu_to_be64(SENT(end, WORDS, U64_MAX)),
-		.port_rcv_data = cpu_to_be64(RECEIVED(end, WORDS, U64_MAX)),
+		.port_xmit_data = cpu_to_be64(values[SUBNET_XMIT_DATA]),
+		.port_rcv_data = cpu_to_be64(values[SUBNET_RCV_DATA]),
 		.port_xmit_packets = cpu_to_be64(sent),
 		.port_rcv_packets = cpu_to_be64(received),
 		.port_unicast_xmit_packets = cpu_to_be64(sent - min(sent, sent_multicast)),
@@ -89,44 +110,29 @@ static void get_extended(const struct link_end *end, struct ib_pma_portcounters_
 	};
 }
 
-static void reset(struct softhca_port *port, const struct selector *selector, __be16 selected)
-{
-	/* Two resets at once would subtract the same count twice. */
-	static DEFINE_SPINLOCK(lock);
-
-	guard(spinlock)(&lock);
-	for (; selector->bit; selector++)
-		if (selector->bit & selected)
-			this_cpu_sub(port->counters->value[selector->counter],
-				     softhca_counter_read(port, selector->counter));
-}
-
-static __be16 serve_counters(struct subnet_request *request, struct ib_pma_mad *mad)
+static __be16 serve_counters(struct subnet_node *node, struct ib_pma_mad *mad)
 {
 	bool extended = mad->mad_hdr.attr_id == IB_PMA_PORT_COUNTERS_EXT;
 	/* The two attributes start alike. */
 	struct ib_pma_portcounters *asked = (void *)mad->data;
-	struct link_end end = { .at_switch = !request->to };
-	u8 number = asked->port_select;
+	__be16 reset = mad->mad_hdr.method == IB_MGMT_METHOD_SET ? asked->counter_select : 0;
+	u64 values[SUBNET_COUNTERS];
+	struct subnet_port *port;
 
-	if (request->to ? !number || number > request->to->dev->ib.phys_port_cnt :
-			  number > SWITCH_PORTS)
+	if (asked->port_select > node->port_count)
 		return MAD_STATUS(INVALID_ATTRIB_VALUE);
-	/* Through the switch, since only a port that has been published may be used. */
-	end.card = request->to ?
-			   switch_peer(switch_port_to(request->to) - request->to->number + number) :
-			   switch_peer(number);
+	port = &node->ports[asked->port_select];
+	if (!subnet_is_present(port))
+		return MAD_STATUS(INVALID_ATTRIB_VALUE);
 
-	if (mad->mad_hdr.method == IB_MGMT_METHOD_SET) {
-		if (end.at_switch || !end.card)
-			return MAD_STATUS(UNSUPPORTED_METHOD_ATTRIB);
-		reset(end.card, extended ? extended_selectors : basic_selectors,
-		      asked->counter_select);
-	}
+	guard(spinlock)(&counters_lock);
+	for (enum subnet_counter i = 0; i < SUBNET_COUNTERS; i++)
+		values[i] = read_counter(port, i, reset & (extended ? counters[i].extended_select :
+								      counters[i].basic_select));
 	if (extended)
-		get_extended(&end, (void *)mad->data);
+		put_extended(values, (void *)mad->data);
 	else
-		get_basic(&end, asked);
+		put_basic(values, asked);
 	return 0;
 }
 
@@ -139,7 +145,7 @@ void subnet_performance(struct subnet_request *request)
 	if (method != IB_MGMT_METHOD_GET && method != IB_MGMT_METHOD_SET)
 		return;
 	if (attribute == IB_PMA_PORT_COUNTERS || attribute == IB_PMA_PORT_COUNTERS_EXT)
-		status = serve_counters(request, mad);
+		status = serve_counters(request->to->node, mad);
 	else if (attribute == IB_PMA_CLASS_PORT_INFO && method == IB_MGMT_METHOD_GET)
 		*(struct ib_class_port_info *)mad->data = (struct ib_class_port_info){
 			.base_version = IB_MGMT_BASE_VERSION,

@@ -116,6 +116,7 @@ static u8 encode_receive(struct mlx5_cqe64 *cqe, const struct ib_wc *wc)
 	cqe->flags_rqpn = cpu_to_be32((wc->wc_flags & IB_WC_GRH ? CQE_GRH : 0) |
 				      FIELD_PREP(CQE_SL, sl_field(wc)) | wc->src_qp);
 	cqe->slid = cpu_to_be16(wc->slid);
+	cqe->ml_path = wc->dlid_path_bits;
 
 	if (wc->wc_flags & IB_WC_WITH_IMM) {
 		cqe->immediate = wc->ex.imm_data;

@@ -122,6 +122,8 @@ void cx5_describe(struct softhca_profile *profile, enum rdma_link_layer link_lay
 		profile->port.gid_tbl_len = SOFTHCA_MAX_GIDS;
 		profile->port.pkey_tbl_len = 1;
 		profile->port.max_vl_num = 0;
+	} else {
+		profile->attrs.device_cap_flags |= IB_DEVICE_AUTO_PATH_MIG;
 	}
 }
 

@@ -44,6 +44,7 @@ static void decode_address(struct softhca_qp *qp, struct mellanox_wqe *wqe, stru
 	/* Ethernet has priorities of three bits, at the top of the field. */
 	av->sl = FIELD_GET(AV_SL, ud.vector.stat_rate_sl) >> ethernet;
 	av->dlid = ethernet ? 0 : be16_to_cpu(ud.vector.rlid);
+	av->path_bits = ethernet ? 0 : FIELD_GET(MELLANOX_AV_PATH_BITS, ud.vector.fl_mlid);
 	av->global = ethernet || route & AV_GLOBAL;
 	if (!av->global)
 		return;

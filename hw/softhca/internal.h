@@ -127,6 +127,7 @@ enum {
 	SOFTHCA_QP_ASLEEP,	/* nothing is issued until a timer or the backoff ends it */
 	SOFTHCA_QP_CQ_OVERRUN,	/* a completion was lost; the owner must move to ERR */
 	SOFTHCA_QP_LAST_WQE_DUE,
+	SOFTHCA_QP_MIGRATION_DUE,	/* the peer has migrated; the owner must follow */
 	SOFTHCA_QP_UNRUNG,	/* nothing is issued until the next doorbell */
 };
 
@@ -184,6 +185,13 @@ static inline void softhca_qp_note_doorbell(struct softhca_qp *qp)
 /* retry.c */
 void softhca_sq_timer_init(struct softhca_qp *qp);
 void softhca_sq_rearm_retries(struct softhca_qp *qp);
+
+/* migration.c */
+void softhca_migration_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask);
+bool softhca_migrate(struct softhca_qp *qp, const char *why);
+void softhca_migration_peer_armed(struct softhca_qp *qp);
+enum softhca_verdict softhca_migration_check(struct softhca_qp *qp, const struct softhca_port *port,
+					     struct softhca_fragment *fragment);
 
 /* backoff.c */
 int softhca_backoff_init(void);

@@ -17,11 +17,10 @@ struct ib_method;
 struct ib_smp;
 
 /*
- * There is no QP0. This gets each subnet management packet that a program sends to @dlid through
- * @port. It replies for whichever node that reaches, and returns whether one does.
+ * QP0 is no queue: this sends one subnet management packet through @port, and ib_receive_smp()
+ * takes one in. The driver follows directed routes itself. May sleep.
  */
-typedef bool ib_smp_handler(struct ib_device *device, u32 port, u16 dlid, const struct ib_smp *in,
-			    struct ib_smp *out);
+typedef void ib_smp_sender(struct ib_device *device, u32 port, u16 dlid, const struct ib_smp *smp);
 
 /**
  * struct ib_incident - what a report is about
@@ -118,7 +117,9 @@ void ib_pool_count_refusal(struct ib_pool *pool);
 int ib_pool_shrink(struct ib_device *device, const char *name, u64 limit);
 
 /* Before the device is registered. */
-void ib_set_smp_handler(struct ib_device *device, ib_smp_handler *handler);
+void ib_set_smp_sender(struct ib_device *device, ib_smp_sender *sender);
+/* A packet for the programs on @port. Like any on VL15 it may be dropped. Any context. */
+void ib_receive_smp(struct ib_device *device, u32 port, u16 slid, const struct ib_smp *smp);
 
 /* Shows userspace @id in place of ops.driver_id, to pick another driver's provider. */
 void ib_set_provider_id(struct ib_device *device, enum rdma_driver_id id);
@@ -175,7 +176,9 @@ static inline const void *ib_udata_given(struct ib_udata *udata)
 
 static inline void ib_pool_uncharge(struct ib_pool *pool, u64 units) {}
 static inline void ib_pool_count_refusal(struct ib_pool *pool) {}
-static inline void ib_set_smp_handler(struct ib_device *device, ib_smp_handler *handler) {}
+static inline void ib_set_smp_sender(struct ib_device *device, ib_smp_sender *sender) {}
+static inline void ib_receive_smp(struct ib_device *device, u32 port, u16 slid,
+				  const struct ib_smp *smp) {}
 static inline void ib_set_provider_id(struct ib_device *device, enum rdma_driver_id id) {}
 static inline void ib_set_driver_methods(struct ib_device *device,
 					 const struct ib_method *methods) {}

@@ -22,10 +22,10 @@
 #include <softhca/core.h>
 #include <softhca/work.h>
 
-#define SOFTHCA_SLOTS		32
+#define SOFTHCA_SLOTS		128
 #define SOFTHCA_MAX_PORTS	2
 #define SOFTHCA_MAX_GIDS	256
-#define SOFTHCA_PKEYS		16
+#define SOFTHCA_PKEYS		128
 /* Object numbers, key indexes and PSNs all have 24 bits. */
 #define SOFTHCA_NUMBER_MASK	0xffffffU
 
@@ -132,8 +132,8 @@ struct softhca_port {
 	bool netdev_adopted;		/* it has a link back to the card; likewise */
 	struct softhca_counters __percpu *counters;
 
-	/* The addresses that its network gives it. */
-	u16 lid;
+	/* What its network keeps of it, and the addresses that it gives it. */
+	void *network_state;
 	u16 pkeys[SOFTHCA_PKEYS];
 	struct softhca_gid __rcu *gids[SOFTHCA_MAX_GIDS];
 };
@@ -271,6 +271,14 @@ struct softhca_srq {
 	struct ib_srq_attr attr;
 };
 
+/* What replaces the same attributes when a QP migrates. There is none while @port is 0. */
+struct softhca_alt_path {
+	struct softhca_av av;
+	u16 pkey_index;
+	u8 port;
+	u8 timeout;
+};
+
 /* What modify_qp has set. Written with both the owner and the lock held. */
 struct softhca_qp_attrs {
 	struct softhca_av av;
@@ -286,6 +294,7 @@ struct softhca_qp_attrs {
 	u8 min_rnr_timer;
 	u8 max_rd_atomic;
 	u8 max_dest_rd_atomic;
+	struct softhca_alt_path alt;
 };
 
 /* A QP's place among those that wait for something that rings no doorbell. */
@@ -335,6 +344,7 @@ struct softhca_sq {
 	bool notify_drained;
 	bool has_failed;	/* a WR has completed with an error */
 	bool reported_depth;	/* that it exceeds the responder's */
+	u64 route[8];		/* the network's, to remember the last fragment's way */
 	struct softhca_values values;
 };
 
@@ -420,8 +430,9 @@ struct softhca_qp {
 	struct work_struct work;
 	struct hrtimer timer;
 
-	spinlock_t lock;	/* guards @rq, and changes of @state */
+	spinlock_t lock;	/* guards @rq, and changes of the two states */
 	enum ib_qp_state state;
+	enum ib_mig_state mig_state;
 	bool state_queried;	/* since it last changed */
 	struct softhca_qp_attrs attrs;
 	struct softhca_sq sq;

@@ -152,6 +152,7 @@ struct softhca_fragment {
 	u16 pkey;
 	bool duplicate;		/* a read that is asked for again; failing it harms nobody */
 	bool may_wait;		/* the sender accepts SOFTHCA_CQ_FULL */
+	bool armed;		/* the sender is in Rearm or Armed: MigReq is clear */
 	struct softhca_qp *sender;	/* on the one-copy link; its send queue is owned */
 	/* For a DC target, a link that can lose packets keeps the PSN that each initiator is at. */
 	u32 *dc_psn;
@@ -163,6 +164,7 @@ struct softhca_fragment {
 	/* 0 on a network without LIDs. */
 	u16 slid;
 	u16 dlid;
+	u8 dlid_path_bits;
 
 	/* Set by the responder. */
 	const char *why;	/* it did not accept */
@@ -170,6 +172,7 @@ struct softhca_fragment {
 	u64 wait_ns;		/* with SOFTHCA_CQ_FULL */
 	u32 reply_qpn;		/* where a reliable responder sends its verdict */
 	u8 rnr_timer;		/* with SOFTHCA_NAK_RNR */
+	bool reply_armed;	/* as @armed */
 };
 
 enum softhca_verdict {

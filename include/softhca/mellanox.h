@@ -28,6 +28,7 @@
 #define MELLANOX_AV_PORT	GENMASK(28, 24)
 #define MELLANOX_AV_PD		GENMASK(23, 0)
 #define MELLANOX_AV_GLOBAL	BIT(7)
+#define MELLANOX_AV_PATH_BITS	GENMASK(6, 0)
 #define MELLANOX_AV_SL		GENMASK(31, 28)
 #define MELLANOX_AV_TCLASS	GENMASK(27, 20)
 #define MELLANOX_AV_FLOW_LABEL	GENMASK(19, 0)
@@ -186,6 +187,7 @@ static inline void mellanox_decode_av(struct softhca_qp *qp, struct softhca_wr *
 		softhca_wr_reject(wr, IB_WC_LOC_QP_OP_ERR, "the address handle is another port's");
 
 	av->dlid = be16_to_cpu(vector->dlid);
+	av->path_bits = FIELD_GET(MELLANOX_AV_PATH_BITS, vector->g_slid);
 	av->sl = FIELD_GET(MELLANOX_AV_SL, route);
 	av->global = vector->g_slid & MELLANOX_AV_GLOBAL;
 	if (!av->global)

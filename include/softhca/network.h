@@ -31,6 +31,9 @@ struct softhca_network {
 	/* A QP's link, until @connect gives it another. */
 	const struct softhca_link *link;
 
+	/* Optional: may give the card in @slot other GUIDs, a description and more ports. */
+	void (*init_node)(struct softhca_dev *dev, unsigned int slot);
+
 	/*
 	 * Ports. The exit follows a failed init too, and an RCU grace period follows the exit.
 	 * All but the first are optional.
@@ -38,7 +41,8 @@ struct softhca_network {
 	int (*init_port)(struct softhca_port *port);
 	void (*exit_port)(struct softhca_port *port);
 	void (*query_port)(const struct softhca_port *port, struct ib_port_attr *attr);
-	void (*port_down)(struct softhca_port *port);	/* under RTNL, ahead of the event */
+	/* Under RTNL, when @port->disabled or its capability flags have changed. */
+	void (*port_changed)(struct softhca_port *port);
 	int (*set_lid)(struct softhca_port *port, u16 lid);
 	enum ib_mtu (*netdev_mtu)(int mtu);	/* for softhca_port_attach_netdev() */
 
@@ -69,6 +73,18 @@ extern struct workqueue_struct *softhca_wq;
 /* NULL for a device that is not the engine's, which the kernel's core may have too. */
 struct softhca_dev *softhca_dev_from_ib(struct ib_device *device);
 
+/* For a network's init: there are to be at least @count slots, of SOFTHCA_SLOTS at most. */
+void softhca_slots_extend(unsigned int count);
+
+/* A file in the engine's folder of debugfs. @store gets a line without the space around it. */
+struct softhca_control {
+	const char *name;
+	void (*show)(struct seq_file *out);
+	int (*store)(char *text);
+};
+
+struct dentry *softhca_control_add(const struct softhca_control *control);
+
 /* Ports */
 
 static inline struct softhca_port *softhca_port_of(struct ib_device *device, u32 number)
@@ -94,7 +110,16 @@ static inline const struct softhca_gid *softhca_port_gid(const struct softhca_po
 
 static inline u16 softhca_port_pkey(const struct softhca_port *port, u16 index)
 {
-	return index < SOFTHCA_PKEYS ? port->pkeys[index] : 0;
+	return index < SOFTHCA_PKEYS ? READ_ONCE(port->pkeys[index]) : 0;
+}
+
+#define SOFTHCA_PKEY_FULL_MEMBER	BIT(15)
+
+/* They name one partition, and at least one of them is a full member's. */
+static inline bool softhca_pkeys_match(u16 a, u16 b)
+{
+	return (a | b) & SOFTHCA_PKEY_FULL_MEMBER && a & ~SOFTHCA_PKEY_FULL_MEMBER &&
+	       !((a ^ b) & ~SOFTHCA_PKEY_FULL_MEMBER);
 }
 
 /* Whether a packet with so much payload is within the port's MTU. */
@@ -155,6 +180,10 @@ void softhca_wr_report(struct softhca_qp *qp, const char *rule, u32 wr, const ch
 __printf(4, 5) __cold
 const char *softhca_explain(struct softhca_qp *qp, const struct softhca_fragment *fragment,
 			    const char *why, const char *fmt, ...);
+/* The same for a reason that lies on the way to the responder. */
+__printf(3, 4) __cold
+const char *softhca_explain_path(const struct softhca_fragment *fragment, const char *why,
+				 const char *fmt, ...);
 /* The peer has ended the connection: reports the WR that it refused, if that is known here. */
 void softhca_report_refused_wr(struct softhca_qp *qp);
 

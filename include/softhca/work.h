@@ -24,6 +24,7 @@ struct softhca_av {
 	u16 dlid;
 	u8 dmac[ETH_ALEN];
 	u8 sl;
+	u8 path_bits;		/* choose among the sending port's LIDs */
 	u8 static_rate;
 	u8 sgid_index;
 	u8 hop_limit;

@@ -73,6 +73,7 @@ static void read_path(struct softhca_qp *qp, void *ads, struct rdma_ah_attr *pat
 			tclass = MLX5_GET(ads, ads, dscp) << 2;
 	} else {
 		rdma_ah_set_dlid(path, MLX5_GET(ads, ads, rlid));
+		rdma_ah_set_path_bits(path, MLX5_GET(ads, ads, mlid));
 	}
 	if (!ethernet && !MLX5_GET(ads, ads, grh))
 		return;
@@ -237,6 +238,7 @@ static void write_path(void *ads, const struct softhca_qp_attrs *attrs, bool eth
 	MLX5_SET(ads, ads, stat_rate, av->static_rate ? av->static_rate + STATIC_RATE_OFFSET : 0);
 	MLX5_SET(ads, ads, grh, av->global && !ethernet);
 	MLX5_SET(ads, ads, rlid, av->dlid);
+	MLX5_SET(ads, ads, mlid, av->path_bits);
 	MLX5_SET(ads, ads, sl, ethernet ? 0 : av->sl);
 	MLX5_SET(ads, ads, eth_prio, ethernet ? av->sl : 0);
 	MLX5_SET(ads, ads, src_addr_index, av->sgid_index);

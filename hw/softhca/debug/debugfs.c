@@ -35,6 +35,28 @@ static ssize_t name##_write(struct file *file, const char __user *from, size_t c
 }												\
 DEFINE_SHOW_STORE_ATTRIBUTE(name)
 
+static int control_show(struct seq_file *out, void *unused)
+{
+	const struct softhca_control *control = out->private;
+
+	control->show(out);
+	return 0;
+}
+
+static int control_store(void *object, char *text)
+{
+	const struct softhca_control *control = object;
+
+	return control->store(text);
+}
+
+DEFINE_CONTROL(control);
+
+struct dentry *softhca_control_add(const struct softhca_control *control)
+{
+	return debugfs_create_file(control->name, 0600, root, (void *)control, &control_fops);
+}
+
 static int rule_show(struct seq_file *out, void *unused)
 {
 	softhca_rule_show(out, out->private);
@@ -80,9 +102,10 @@ DEFINE_CONTROL(link);
 
 static int lid_show(struct seq_file *out, void *unused)
 {
-	const struct softhca_port *port = out->private;
+	struct ib_port_attr attr;
 
-	seq_printf(out, "%u\n", READ_ONCE(port->lid));
+	softhca_port_query(out->private, &attr);
+	seq_printf(out, "%u\n", attr.lid);
 	return 0;
 }
 

@@ -52,10 +52,6 @@ void softhca_shake(struct softhca_qp *qp);
 bool __softhca_shaker_loses(struct softhca_qp *qp);
 
 /* report.c */
-/* For the one-copy link's own reasons, what softhca_explain() is for the responder's. */
-__printf(3, 4) __cold
-const char *softhca_explain_path(const struct softhca_fragment *fragment, const char *why,
-				 const char *fmt, ...);
 /* softhca_explain() for a fault of one of @cursor's keys. */
 const char *softhca_explain_key(struct softhca_qp *qp, const struct softhca_fragment *fragment,
 				const char *why, const struct softhca_cursor *cursor);

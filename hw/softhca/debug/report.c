@@ -80,7 +80,7 @@ const char *softhca_explain(struct softhca_qp *qp, const struct softhca_fragment
 const char *softhca_explain_path(const struct softhca_fragment *fragment, const char *why,
 				 const char *fmt, ...)
 {
-	char text[64];
+	char text[sizeof_field(struct softhca_values, text)];
 	va_list args;
 
 	if (!fragment->sender)

@@ -5,6 +5,7 @@
 #include "../internal.h"
 
 #define SL_MASK	0xf
+#define PATH_BITS_MASK	0x7f
 
 /* NULL for a kernel consumer. */
 struct softhca_context *softhca_context_of(struct ib_udata *udata)
@@ -135,6 +136,7 @@ void softhca_av_from_attr(struct softhca_av *av, const struct rdma_ah_attr *attr
 	*av = (struct softhca_av){
 		.dlid = rdma_ah_get_dlid(attr),
 		.sl = attr->sl & SL_MASK,
+		.path_bits = rdma_ah_get_path_bits(attr) & PATH_BITS_MASK,
 		.static_rate = attr->static_rate,
 		.global = attr->ah_flags & IB_AH_GRH,
 	};
@@ -161,6 +163,7 @@ void softhca_av_to_attr(struct rdma_ah_attr *attr, const struct softhca_av *av,
 		.static_rate = av->static_rate,
 	};
 	rdma_ah_set_dlid(attr, av->dlid);
+	rdma_ah_set_path_bits(attr, av->path_bits);
 	if (av->global)
 		rdma_ah_set_grh(attr, &dgid, av->flow_label, av->sgid_index, av->hop_limit,
 				av->traffic_class);

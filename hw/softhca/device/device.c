@@ -291,6 +291,8 @@ struct softhca_dev *softhca_dev_add(struct softhca_slot *slot, struct pci_dev *p
 	snprintf(dev->ib.node_desc, sizeof(dev->ib.node_desc), "%s (emulated by softhca)",
 		 profile->hca_type);
 	profile->attrs.sys_image_guid = dev->ib.node_guid;
+	if (dev->network->init_node)
+		dev->network->init_node(dev, slot->index);
 	if (slot->netdev_ports)
 		profile->attrs.kernel_cap_flags |= IBK_ALLOW_USER_UNREG;
 	init_tables(dev);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A PCI bus that exists only as configuration space. Providers and UCX recognise a
+ * PCI buses that exist only as configuration space. Providers and UCX recognise a
  * card by its PCI id, and sysfs "remove" and "rescan" become a real hot-plug.
  */
 #include <linux/bitfield.h>
@@ -11,6 +11,8 @@
 
 /* Far from any real domain, yet within the 16 bits that IOMMU drivers keep. */
 #define FIRST_DOMAIN	0x50f7
+#define BUS_SLOTS	32
+#define BUSES		DIV_ROUND_UP(SOFTHCA_SLOTS, BUS_SLOTS)
 
 /* Changed under the PCI rescan lock. */
 static struct {
@@ -18,8 +20,9 @@ static struct {
 	u8 header[PCI_CFG_SPACE_SIZE];
 } sockets[SOFTHCA_SLOTS];
 
-static struct pci_bus *bus;
-static struct resource bus_numbers = { .name = KBUILD_MODNAME, .flags = IORESOURCE_BUS };
+/* Likewise. Each is a root bus, and is made for its first card. */
+static struct pci_bus *buses[BUSES];
+static struct resource bus_numbers[BUSES];
 
 #ifdef CONFIG_X86
 static struct pci_sysdata sysdata = { .node = NUMA_NO_NODE };
@@ -38,16 +41,22 @@ static void set_domain(struct pci_host_bridge *bridge, int domain)
 }
 #endif
 
+static unsigned int slot_at(const struct pci_bus *bus, unsigned int devfn)
+{
+	return bus->number * BUS_SLOTS + PCI_SLOT(devfn);
+}
+
 static int read_config(struct pci_bus *on, unsigned int devfn, int where, int size, u32 *value)
 {
+	unsigned int slot = slot_at(on, devfn);
 	__le32 bytes = 0;
 
-	if (PCI_FUNC(devfn) || !READ_ONCE(sockets[PCI_SLOT(devfn)].card)) {
+	if (PCI_FUNC(devfn) || !READ_ONCE(sockets[slot].card)) {
 		PCI_SET_ERROR_RESPONSE(value);
 		return PCIBIOS_DEVICE_NOT_FOUND;
 	}
 	if (where + size <= PCI_CFG_SPACE_SIZE)
-		memcpy(&bytes, &sockets[PCI_SLOT(devfn)].header[where], min(size, 4));
+		memcpy(&bytes, &sockets[slot].header[where], min(size, 4));
 	*value = le32_to_cpu(bytes);
 	return PCIBIOS_SUCCESSFUL;
 }
@@ -66,7 +75,9 @@ static struct pci_ops config_ops = {
 /* Returns -ENODEV for a device on any other bus. */
 int softhca_pci_slot_of(const struct pci_dev *pdev)
 {
-	return pdev->bus->sysdata == &sysdata ? PCI_SLOT(pdev->devfn) : -ENODEV;
+	if (pdev->bus->sysdata != &sysdata)
+		return -ENODEV;
+	return slot_at(pdev->bus, pdev->devfn);
 }
 
 /* Each time a device appears, rescans included, or the real card's driver would probe it. */
@@ -101,39 +112,6 @@ static void add_express_capability(u8 *header, const struct softhca_card *card)
 	express[PCI_EXP_LNKCTL2] = card->pcie_generation;
 }
 
-/* The card's driver has been probed when this returns. Needs the PCI rescan lock. */
-int softhca_pci_insert(unsigned int slot, const struct softhca_card *card, u16 class)
-{
-	u8 *header = sockets[slot].header;
-	struct pci_dev *pdev;
-
-	put_unaligned_le16(card->pci_vendor, &header[PCI_VENDOR_ID]);
-	put_unaligned_le16(card->pci_device, &header[PCI_DEVICE_ID]);
-	put_unaligned_le16(card->pci_vendor, &header[PCI_SUBSYSTEM_VENDOR_ID]);
-	put_unaligned_le16(card->pci_device, &header[PCI_SUBSYSTEM_ID]);
-	put_unaligned_le16(class, &header[PCI_CLASS_DEVICE]);
-	header[PCI_REVISION_ID] = card->pci_revision;
-	add_express_capability(header, card);
-	WRITE_ONCE(sockets[slot].card, card);
-
-	pdev = pci_scan_single_device(bus, PCI_DEVFN(slot, 0));
-	if (!pdev)
-		return -ENOMEM;
-	pci_bus_add_device(pdev);
-	return 0;
-}
-
-/* Needs the PCI rescan lock. */
-void softhca_pci_eject(unsigned int slot)
-{
-	struct pci_dev *pdev = pci_get_slot(bus, PCI_DEVFN(slot, 0));
-
-	if (pdev)
-		pci_stop_and_remove_bus_device(pdev);
-	pci_dev_put(pdev);
-	WRITE_ONCE(sockets[slot].card, NULL);
-}
-
 static int free_domain(void)
 {
 	DECLARE_BITMAP(used, 64) = {};
@@ -155,7 +133,7 @@ static void free_bridge(struct pci_host_bridge *bridge)
 	pci_free_host_bridge(bridge);
 }
 
-static int add_root_bus(void)
+static int add_root_bus(unsigned int number)
 {
 	struct pci_host_bridge *bridge = pci_alloc_host_bridge(0);
 	int err;
@@ -164,18 +142,56 @@ static int add_root_bus(void)
 		return -ENOMEM;
 	bridge->ops = &config_ops;
 	bridge->sysdata = &sysdata;
-	pci_add_resource(&bridge->windows, &bus_numbers);
-
-	pci_lock_rescan_remove();
-	set_domain(bridge, free_domain());
+	bridge->busnr = number;
+	bus_numbers[number] = DEFINE_RES_NAMED(number, 1, KBUILD_MODNAME, IORESOURCE_BUS);
+	pci_add_resource(&bridge->windows, &bus_numbers[number]);
+	set_domain(bridge, number ? pci_domain_nr(buses[0]) : free_domain());
 	err = pci_scan_root_bus_bridge(bridge);
-	pci_unlock_rescan_remove();
 	if (err) {
 		free_bridge(bridge);
 		return err;
 	}
-	bus = bridge->bus;
+	buses[number] = bridge->bus;
 	return 0;
+}
+
+/* The card's driver has been probed when this returns. Needs the PCI rescan lock. */
+int softhca_pci_insert(unsigned int slot, const struct softhca_card *card, u16 class)
+{
+	u8 *header = sockets[slot].header;
+	unsigned int number = slot / BUS_SLOTS;
+	struct pci_dev *pdev;
+	int err;
+
+	err = buses[number] ? 0 : add_root_bus(number);
+	if (err)
+		return err;
+	put_unaligned_le16(card->pci_vendor, &header[PCI_VENDOR_ID]);
+	put_unaligned_le16(card->pci_device, &header[PCI_DEVICE_ID]);
+	put_unaligned_le16(card->pci_vendor, &header[PCI_SUBSYSTEM_VENDOR_ID]);
+	put_unaligned_le16(card->pci_device, &header[PCI_SUBSYSTEM_ID]);
+	put_unaligned_le16(class, &header[PCI_CLASS_DEVICE]);
+	header[PCI_REVISION_ID] = card->pci_revision;
+	add_express_capability(header, card);
+	WRITE_ONCE(sockets[slot].card, card);
+
+	pdev = pci_scan_single_device(buses[number], PCI_DEVFN(slot % BUS_SLOTS, 0));
+	if (!pdev)
+		return -ENOMEM;
+	pci_bus_add_device(pdev);
+	return 0;
+}
+
+/* Needs the PCI rescan lock. */
+void softhca_pci_eject(unsigned int slot)
+{
+	struct pci_bus *bus = buses[slot / BUS_SLOTS];
+	struct pci_dev *pdev = bus ? pci_get_slot(bus, PCI_DEVFN(slot % BUS_SLOTS, 0)) : NULL;
+
+	if (pdev)
+		pci_stop_and_remove_bus_device(pdev);
+	pci_dev_put(pdev);
+	WRITE_ONCE(sockets[slot].card, NULL);
 }
 
 int softhca_pci_init(void)
@@ -185,13 +201,15 @@ int softhca_pci_init(void)
 	err = bus_register_notifier(&pci_bus_type, &bus_notifier);
 	if (err)
 		return err;
-	err = add_root_bus();
+	pci_lock_rescan_remove();
+	err = add_root_bus(0);
+	pci_unlock_rescan_remove();
 	if (err)
 		bus_unregister_notifier(&pci_bus_type, &bus_notifier);
 	return err;
 }
 
-void softhca_pci_exit(void)
+static void remove_root_bus(struct pci_bus *bus)
 {
 	struct pci_host_bridge *bridge = to_pci_host_bridge(bus->bridge);
 
@@ -200,5 +218,12 @@ void softhca_pci_exit(void)
 	pci_remove_root_bus(bus);
 	pci_unlock_rescan_remove();
 	free_bridge(bridge);
+}
+
+void softhca_pci_exit(void)
+{
+	for (unsigned int number = 0; number < BUSES; number++)
+		if (buses[number])
+			remove_root_bus(buses[number]);
 	bus_unregister_notifier(&pci_bus_type, &bus_notifier);
 }

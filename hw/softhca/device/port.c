@@ -50,6 +50,13 @@ static int query_port(struct ib_device *device, u32 number, struct ib_port_attr 
 	return 0;
 }
 
+static void tell_network(struct softhca_port *port)
+{
+	ASSERT_RTNL();
+	if (port->dev->network->port_changed)
+		port->dev->network->port_changed(port);
+}
+
 static int modify_port(struct ib_device *device, u32 number, int mask,
 		       struct ib_port_modify *modify)
 {
@@ -57,8 +64,11 @@ static int modify_port(struct ib_device *device, u32 number, int mask,
 
 	if (mask)
 		return -EOPNOTSUPP;
+	rtnl_lock();
 	atomic_or(modify->set_port_cap_mask, &port->cap_flags);
 	atomic_andnot(modify->clr_port_cap_mask, &port->cap_flags);
+	tell_network(port);
+	rtnl_unlock();
 	return 0;
 }
 
@@ -114,8 +124,6 @@ static void port_update_state(struct softhca_port *port)
 	WRITE_ONCE(port->active, active);
 	if (!active)
 		softhca_count(port, SOFTHCA_LINK_DOWNED);
-	if (!active && port->dev->network->port_down)
-		port->dev->network->port_down(port);
 	if (ib_device_try_get(event.device)) {
 		ib_dispatch_event(&event);
 		ib_device_put(event.device);
@@ -133,6 +141,7 @@ void softhca_port_disable(struct softhca_port *port, bool disabled)
 {
 	rtnl_lock();
 	WRITE_ONCE(port->disabled, disabled);
+	tell_network(port);
 	port_update_state(port);
 	rtnl_unlock();
 }

@@ -12,6 +12,13 @@
 #include "../internal.h"
 
 static struct softhca_slot slots[SOFTHCA_SLOTS];
+/* Those that are offered. It is fixed before any card's module loads. */
+static unsigned int slot_count = 32;
+
+void softhca_slots_extend(unsigned int count)
+{
+	slot_count = clamp(count, slot_count, SOFTHCA_SLOTS);
+}
 
 static bool slot_uses(const struct softhca_slot *slot, const struct net_device *netdev)
 {
@@ -38,7 +45,7 @@ static int slot_hold_netdev(struct softhca_slot *slot, struct net_device *netdev
 	if (netdev && netdev->reg_state != NETREG_REGISTERED)
 		return -ENODEV;
 	/* Two ports with the same addresses could not be told apart. */
-	for (other = slots; other < slots + SOFTHCA_SLOTS; other++) {
+	for (other = slots; other < slots + slot_count; other++) {
 		if (netdev && slot_uses(other, netdev)) {
 			netdev_notice(netdev, "already carries an emulated RDMA port\n");
 			return -EEXIST;
@@ -61,7 +68,7 @@ static void unplug_pending_slots(struct work_struct *work)
 	struct softhca_slot *slot;
 
 	pci_lock_rescan_remove();
-	for (slot = slots; slot < slots + SOFTHCA_SLOTS; slot++)
+	for (slot = slots; slot < slots + slot_count; slot++)
 		if (slot->card && READ_ONCE(slot->unplug_pending))
 			slot_empty(slot);
 	pci_unlock_rescan_remove();
@@ -87,7 +94,7 @@ static int netdev_changed(struct notifier_block *block, unsigned long event, voi
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
 	struct softhca_slot *slot;
 
-	for (slot = slots; slot < slots + SOFTHCA_SLOTS; slot++) {
+	for (slot = slots; slot < slots + slot_count; slot++) {
 		if (!slot_uses(slot, netdev))
 			continue;
 		softhca_ports_follow(netdev);
@@ -163,16 +170,16 @@ int softhca_card_plug(struct softhca_card *card, const struct softhca_network *n
 	flush_work(&unplug_work);
 
 	pci_lock_rescan_remove();
-	for (slot = slots; slot < slots + SOFTHCA_SLOTS; slot++)
+	for (slot = slots; slot < slots + slot_count; slot++)
 		if (!slot->card)
 			break;
-	if (slot < slots + SOFTHCA_SLOTS) {
+	if (slot < slots + slot_count) {
 		slot->card = card;
 		slot->network = network;
 		strscpy(slot->name, name ?: card->name_format);
 		err = slot_fill(slot, netdevs, ports);
 	} else {
-		pr_notice("%s: all %d slots are in use\n", card->driver.name, SOFTHCA_SLOTS);
+		pr_notice("%s: all %u slots are in use\n", card->driver.name, slot_count);
 	}
 	pci_unlock_rescan_remove();
 	return err;
@@ -184,7 +191,7 @@ static void driver_withdraw(struct softhca_card *card)
 	struct softhca_slot *slot;
 
 	pci_lock_rescan_remove();
-	for (slot = slots; slot < slots + SOFTHCA_SLOTS; slot++)
+	for (slot = slots; slot < slots + slot_count; slot++)
 		if (slot->card == card)
 			slot_empty(slot);
 	pci_unlock_rescan_remove();
@@ -196,9 +203,8 @@ int __softhca_card_register(struct softhca_card *card, const struct softhca_netw
 {
 	int err;
 
-	if (count > SOFTHCA_SLOTS) {
-		pr_err("%s: cards=%u is out of range (0 to %d)\n", module_name, count,
-		       SOFTHCA_SLOTS);
+	if (count > slot_count) {
+		pr_err("%s: cards=%u is out of range (0 to %u)\n", module_name, count, slot_count);
 		return -EINVAL;
 	}
 

@@ -58,6 +58,7 @@ void softhca_qp_reset(struct softhca_qp *qp)
 		softhca_qp_set_state(qp, IB_QPS_RESET);
 		/* The port is read without a lock, so it is never 0. */
 		qp->attrs = (struct softhca_qp_attrs){ .port = port };
+		WRITE_ONCE(qp->mig_state, IB_MIG_MIGRATED);
 		memset_after(&qp->sq, 0, softirq_owned);
 		memset_after(&qp->rq.message, 0, recv);
 		memset_after(&qp->rq, 0, message);
@@ -69,6 +70,7 @@ void softhca_qp_reset(struct softhca_qp *qp)
 		clear_bit(SOFTHCA_QP_ASLEEP, &qp->flags);
 		clear_bit(SOFTHCA_QP_CQ_OVERRUN, &qp->flags);
 		clear_bit(SOFTHCA_QP_LAST_WQE_DUE, &qp->flags);
+		clear_bit(SOFTHCA_QP_MIGRATION_DUE, &qp->flags);
 		clear_bit(SOFTHCA_QP_UNRUNG, &qp->flags);
 	}
 }
@@ -130,6 +132,8 @@ static int check_ranges(struct softhca_dev *dev, const struct ib_qp_attr *attr, 
 	const struct softhca_limit limits[] = {
 		{ "pkey_index", mask & IB_QP_PKEY_INDEX ? attr->pkey_index : 0,
 		  "the port's last index,", profile->port.pkey_tbl_len - 1 },
+		{ "alt_pkey_index", mask & IB_QP_ALT_PATH ? attr->alt_pkey_index : 0,
+		  "the port's last index,", profile->port.pkey_tbl_len - 1 },
 		{ "path_mtu", mask & IB_QP_PATH_MTU ? ib_mtu_enum_to_int(attr->path_mtu) : 0,
 		  "max_mtu", ib_mtu_enum_to_int(profile->port.max_mtu) },
 		{ "max_rd_atomic", mask & IB_QP_MAX_QP_RD_ATOMIC ? attr->max_rd_atomic : 0,
@@ -148,10 +152,9 @@ static int check_supported(struct softhca_qp *qp, const struct ib_qp_attr *attr,
 	struct ib_device *device = &dev->ib;
 	int err;
 
-	if (mask & IB_QP_ALT_PATH ||
-	    (mask & IB_QP_PATH_MIG_STATE && attr->path_mig_state != IB_MIG_MIGRATED))
-		return ib_refuse(device, -EOPNOTSUPP, "modify_qp",
-				 "automatic path migration is not modelled");
+	if (mask & IB_QP_PATH_MIG_STATE && (u32)attr->path_mig_state > IB_MIG_ARMED)
+		return ib_refuse(device, -EINVAL, "modify_qp", "path_mig_state %u is no such state",
+				 attr->path_mig_state);
 	if (mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0)
 		return ib_refuse(device, -EINVAL, "modify_qp", "path_mtu %u is no MTU",
 				 attr->path_mtu);
@@ -224,6 +227,7 @@ static int qp_modify(struct softhca_qp *qp, unsigned long from, const struct ib_
 		return err;
 
 	qp_set_attrs(qp, attr, mask);
+	softhca_migration_modify(qp, attr, mask);
 	if (to != qp->state)
 		qp->sq.notify_drained = mask & IB_QP_EN_SQD_ASYNC_NOTIFY &&
 					attr->en_sqd_async_notify;
@@ -300,8 +304,15 @@ int softhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.timeout = attrs->timeout,
 		.retry_cnt = attrs->retry_cnt,
 		.rnr_retry = attrs->rnr_retry,
+		.path_mig_state = qp->mig_state,
+		.alt_pkey_index = attrs->alt.pkey_index,
+		.alt_port_num = attrs->alt.port,
+		.alt_timeout = attrs->alt.timeout,
 	};
 	softhca_av_to_attr(&attr->ah_attr, &attrs->av, ibqp->device, attrs->port);
+	if (attrs->alt.port)
+		softhca_av_to_attr(&attr->alt_ah_attr, &attrs->alt.av, ibqp->device,
+				   attrs->alt.port);
 	if (dev->card->ops->query_qp)
 		dev->card->ops->query_qp(qp, attr);
 	*init = (struct ib_qp_init_attr){

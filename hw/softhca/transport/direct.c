@@ -30,6 +30,7 @@ static __always_inline void address(struct softhca_qp *qp, struct softhca_wr *wr
 	} else {
 		fragment->av = &qp->attrs.av;
 		fragment->dest_qpn = qp->attrs.dest_qpn;
+		fragment->armed = READ_ONCE(qp->mig_state) != IB_MIG_MIGRATED;
 	}
 	fragment->pkey = softhca_port_pkey(softhca_qp_port(qp), pkey_index);
 }
@@ -71,6 +72,8 @@ static int take_verdict(struct softhca_qp *qp, enum softhca_verdict verdict,
 			softhca_report_drop(qp, fragment);
 		return IB_WC_SUCCESS;
 	}
+	if (unlikely(fragment->reply_armed) && verdict == SOFTHCA_ACK)
+		softhca_migration_peer_armed(qp);
 	return softhca_sq_verdict(qp, verdict, fragment->rnr_timer, fragment->why);
 }
 

@@ -2,8 +2,6 @@
 /* Receive WRs: where a message finds one, and how it completes. */
 #include "../internal.h"
 
-#define PKEY_FULL_MEMBER	BIT(15)
-
 /* An XRC target's receive queue, PD and CQ are those of the SRQ that the message names. */
 bool softhca_xrc_target_get(struct softhca_qp *qp, u32 srqn, struct softhca_target *target)
 {
@@ -41,22 +39,16 @@ bool softhca_recv_claim(struct softhca_qp *qp, const struct softhca_target *targ
 	return message->claimed;
 }
 
-static bool pkeys_match(u16 a, u16 b)
-{
-	return (a | b) & PKEY_FULL_MEMBER && a & ~PKEY_FULL_MEMBER &&
-	       !((a ^ b) & ~PKEY_FULL_MEMBER);
-}
-
 /* The entry that admits @pkey, or -ENOENT. QP1 is a member of all the port's partitions. */
 int softhca_recv_pkey_index(struct softhca_qp *qp, u16 pkey)
 {
 	const struct softhca_port *port = softhca_qp_port(qp);
 
 	if (qp->type != IB_QPT_GSI)
-		return pkeys_match(softhca_port_pkey(port, qp->attrs.pkey_index), pkey) ?
+		return softhca_pkeys_match(softhca_port_pkey(port, qp->attrs.pkey_index), pkey) ?
 		       qp->attrs.pkey_index : -ENOENT;
 	for (int index = 0; index < SOFTHCA_PKEYS; index++)
-		if (pkeys_match(port->pkeys[index], pkey))
+		if (softhca_pkeys_match(softhca_port_pkey(port, index), pkey))
 			return index;
 	return -ENOENT;
 }
@@ -69,6 +61,7 @@ static void describe_message(struct softhca_qp *qp, const struct softhca_fragmen
 	wc->solicited = request->solicited;
 	wc->data = fragment->cqe_data;
 	wc->ib.slid = fragment->slid;
+	wc->ib.dlid_path_bits = fragment->dlid_path_bits;
 	wc->ib.sl = fragment->av->sl;
 	wc->ib.pkey_index = softhca_recv_pkey_index(qp, fragment->pkey);
 	wc->names_sender = qp->type == SOFTHCA_QPT_DCT;

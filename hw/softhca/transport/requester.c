@@ -454,6 +454,8 @@ u32 softhca_sq_run(struct softhca_qp *qp)
 		smp_mb__after_atomic();
 		if (test_and_clear_bit(SOFTHCA_QP_CQ_OVERRUN, &qp->flags))
 			fail_fatally(qp, "its CQ has overrun");
+		if (test_and_clear_bit(SOFTHCA_QP_MIGRATION_DUE, &qp->flags))
+			softhca_migrate(qp, "the peer has migrated");
 	}
 
 	while ((cost = step(qp, &wr))) {

@@ -4,6 +4,7 @@
  * lock, and takes one fragment through these steps, any of which may end it with a verdict:
  *
  *   check_ready      the QP's state
+ *   check_migration  whether the sender has changed to the alternate path
  *   check_address    transport, port, P_Key, and the peer's addresses or the Q_Key
  *   check_sequence   the PSN; not for datagrams
  *   execute          the operation, its keys and its receive
@@ -622,6 +623,13 @@ static const char *check_ready(const struct softhca_qp *qp)
 	return qp->state == IB_QPS_ERR ? "the peer QP is in ERR" : NULL;
 }
 
+static enum softhca_verdict check_migration(const struct arrival *in)
+{
+	if (likely(in->qp->mig_state == IB_MIG_MIGRATED))
+		return SOFTHCA_ACK;
+	return softhca_migration_check(in->qp, in->port, in->fragment);
+}
+
 static u32 reply_qpn(const struct arrival *in)
 {
 	return is_dc_target(in) ? in->fragment->src_qpn : in->qp->attrs.dest_qpn;
@@ -632,12 +640,15 @@ enum softhca_verdict softhca_respond(struct softhca_qp *qp, struct softhca_port 
 {
 	struct arrival in = { qp, port, fragment, fragment->request };
 	u32 own_psn = fragment->psn;
+	enum softhca_verdict verdict;
 
 	guard(spinlock_bh)(&qp->lock);
 	fragment->reply_qpn = reply_qpn(&in);
 	fragment->why = check_ready(qp);
-	if (!fragment->why)
-		fragment->why = check_address(&in);
+	verdict = fragment->why ? SOFTHCA_DROP : check_migration(&in);
+	if (verdict != SOFTHCA_ACK)
+		return verdict;
+	fragment->why = check_address(&in);
 	if (fragment->why)
 		return SOFTHCA_DROP;
 	if (softhca_is_datagram(qp->type))
@@ -677,12 +688,15 @@ enum softhca_verdict softhca_serve(struct softhca_qp *qp, struct softhca_port *p
 				   struct softhca_fragment *fragment, u32 offset)
 {
 	struct arrival in = { qp, port, fragment, fragment->request, .offset = offset };
+	enum softhca_verdict verdict;
 
 	guard(spinlock_bh)(&qp->lock);
 	fragment->reply_qpn = reply_qpn(&in);
 	fragment->why = qp->rq.sent_nak ? NULL : check_ready(qp);
-	if (!fragment->why)
-		fragment->why = check_address(&in);
+	verdict = fragment->why ? SOFTHCA_DROP : check_migration(&in);
+	if (verdict != SOFTHCA_ACK)
+		return verdict;
+	fragment->why = check_address(&in);
 	if (!fragment->why && fragment->src_qpn != fragment->reply_qpn)
 		fragment->why = explain(&in, "the peer QP is connected to another QP",
 					"its dest_qp_num is %#x", qp->attrs.dest_qpn);

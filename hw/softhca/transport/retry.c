@@ -98,6 +98,7 @@ static int wait_for_receive(struct softhca_qp *qp, u8 rnr_timer)
 static int wait_for_timeout(struct softhca_qp *qp)
 {
 	struct softhca_sq *sq = &qp->sq;
+	u64 timeout_ns;
 
 	if (softhca_sq_asleep(qp))
 		return SOFTHCA_WAIT;
@@ -110,9 +111,10 @@ static int wait_for_timeout(struct softhca_qp *qp)
 	}
 
 	softhca_count(softhca_qp_port(qp), SOFTHCA_ACK_TIMEOUTS);
-	if (!softhca_sq_spend_retry(qp))
+	timeout_ns = softhca_sq_timeout_ns(qp);
+	if (!softhca_sq_spend_retry(qp) && !softhca_migrate(qp, sq->why))
 		sq->failure = IB_WC_RETRY_EXC_ERR;
-	softhca_sq_sleep(qp, softhca_sq_timeout_ns(qp));
+	softhca_sq_sleep(qp, timeout_ns);
 	return SOFTHCA_WAIT;
 }
 

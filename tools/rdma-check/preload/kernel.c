@@ -78,6 +78,9 @@ static void route(const struct softhca_report *report)
 {
 	struct qp *qp = subject_of(report);
 
+	/* The program has asked for that. */
+	if (is(report, "migrated"))
+		return;
 	if (is(report, "refused") || is(report, "cm-failure") || is(report, "cut-attribute") ||
 	    is(report, "ignored-flag") || is(report, "xrc-target"))
 		kept[kept_count++ % KEPT] = *report;

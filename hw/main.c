@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
+/* softhca.ko: starts the engine, and then the network that exists without any card. */
 #include <linux/module.h>
 
-#include "internal.h"
+#include "ib/subnet.h"
+#include "softhca/internal.h"
 
 struct workqueue_struct *softhca_wq;
 
@@ -28,8 +30,13 @@ static int __init softhca_init(void)
 	err = softhca_debugfs_init();
 	if (err)
 		goto err_slots;
+	err = subnet_init();
+	if (err)
+		goto err_debugfs;
 	return 0;
 
+err_debugfs:
+	softhca_debugfs_exit();
 err_slots:
 	softhca_slots_exit();
 err_pci:
@@ -43,6 +50,7 @@ err_workqueue:
 
 static void __exit softhca_exit(void)
 {
+	subnet_exit();
 	softhca_debugfs_exit();
 	softhca_slots_exit();
 	softhca_pci_exit();
