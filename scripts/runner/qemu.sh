@@ -88,6 +88,8 @@ describe_amd64() {
 	[ "$accelerator" = tcg ] || return 0
 	# The emulator is slow at "rep movsb" and at five-level page tables.
 	processor=max,-erms,-fsrm,-la57
+	# Old ones fault on these instructions while SSE is off, as it is when the kernel unpacks itself.
+	((qemu_version >= 702)) || processor+=,-bmi1,-bmi2
 	# Booting patches code, and so would tracing, in the scheduler, to learn the names of processes.
 	patches_safely || boot_options+=" trace_options=norecord-cmd"
 	boot_options+=" maxcpus=1 noreplace-smp"
