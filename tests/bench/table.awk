@@ -60,7 +60,8 @@ function scale() {
 	       of_mlx5("group_ratio")
 	printf "  on one CPU, a program keeps %.0f%% of it beside 5,000 sends that wait for receives\n",
 	       of_mlx5("waiting_share")
-	printf "  and 10,000 QPs in ERR cost %.2f%%\n", of_mlx5("error_cost")
+	printf "  and 10,000 QPs in ERR cost %.2f%%; a late receive is flushed in %.0f ms\n",
+	       of_mlx5("error_cost"), of_mlx5("late_flush")
 	printf "  10,000 connections take %.1fx as long as 1,000\n",
 	       of_mlx5("cmtime_10000", "cmtime_1000")
 }

@@ -120,3 +120,42 @@ CASE_APART(waiting, qps_in_error_share_their_work)
 	expect_receive(crowd.end, 0, IBV_WC_WR_FLUSH_ERR);
 	_exit(EXIT_SUCCESS);
 }
+
+static void expect_flushed(const struct crowd *crowd, unsigned int number)
+{
+	struct ibv_wc wc;
+
+	receive(member(crowd, number), 0, LENGTH);
+	wc = next_completion(crowd->end->recv_cq);
+	EQUAL(wc.status, IBV_WC_WR_FLUSH_ERR);
+	EQUAL(wc.qp_num, crowd->qps[number]->qp_num);
+}
+
+/* Neighbours are watched together. None may be lost when another is flushed, reset or destroyed. */
+CASE_APART(waiting, every_late_receive_is_flushed)
+{
+	struct crowd crowd = gather(150);
+
+	for (unsigned int i = 0; i < crowd.count; i++)
+		move(member(&crowd, i), IBV_QPS_ERR);
+	for (int round = 0; round < 12; round++) {
+		unsigned int number = random_below(crowd.count);
+
+		expect_flushed(&crowd, number);
+		if (round % 2) {
+			move(member(&crowd, number), IBV_QPS_RESET);
+			move(crowd.end, IBV_QPS_INIT);
+		} else {
+			OK(ibv_destroy_qp(crowd.qps[number]));
+			crowd.qps[number] = loop_new_qp(crowd.end);
+		}
+		move(member(&crowd, number), IBV_QPS_ERR);
+		/* Its count of receives is back at a value that it has had. */
+		expect_flushed(&crowd, number);
+	}
+	for (unsigned int i = 0; i < crowd.count; i++)
+		receive(member(&crowd, i), 0, LENGTH);
+	for (unsigned int i = 0; i < crowd.count; i++)
+		EQUAL(next_completion(crowd.end->recv_cq).status, IBV_WC_WR_FLUSH_ERR);
+	_exit(EXIT_SUCCESS);
+}

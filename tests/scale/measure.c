@@ -168,6 +168,7 @@ CASE_APART(measure, qps_in_error)
 {
 	struct end *first = small_end();
 	double before = share_of_cpu();
+	uint64_t start;
 
 	for (unsigned int i = 0; i < FAILED_QPS; i++) {
 		loop_new_qp(first);
@@ -175,6 +176,11 @@ CASE_APART(measure, qps_in_error)
 	}
 	sleep(1);
 	report("error_cost", before - share_of_cpu());
+
+	start = now_us();
+	receive(first, 0, 8);
+	expect_receive(first, 0, IBV_WC_WR_FLUSH_ERR);
+	report("late_flush", (double)(now_us() - start) / MSEC);
 	_exit(EXIT_SUCCESS);
 }
 

@@ -2,14 +2,7 @@
 /* Doorbell records: words in user memory that count what is posted or polled. */
 #include <rdma/ib_umem.h>
 
-#include "../internal.h"
-
-struct softhca_record_page {
-	struct softhca_context *context;
-	struct ib_umem *umem;
-	u8 *bytes;
-	unsigned int users;
-};
+#include "record.h"
 
 static struct softhca_record_page *record_page_pin(struct softhca_context *context, u64 addr)
 {
@@ -20,6 +13,7 @@ static struct softhca_record_page *record_page_pin(struct softhca_context *conte
 	if (!page)
 		return ERR_PTR(-ENOMEM);
 	page->context = context;
+	softhca_watch_init(&page->watch);
 	page->umem = ib_umem_get_va(context->ib.device, addr, PAGE_SIZE, IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(page->umem))
 		return ERR_CAST(page->umem);
@@ -78,6 +72,7 @@ void softhca_record_unmap(struct softhca_record *record)
 	guard(mutex)(&page->context->records_lock);
 	if (--page->users)
 		return;
+	softhca_watch_end(&page->watch);
 	xa_cmpxchg(&page->context->record_pages, PFN_DOWN(page->umem->address), page, NULL, 0);
 	ib_umem_release(page->umem);
 	kfree(page);

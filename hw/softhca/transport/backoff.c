@@ -7,22 +7,27 @@
  * A QP starts in the tier with the shortest period, and moves on after some rounds, so a short
  * wait ends promptly beside any number of long ones. After a sweep, the tier rests for a multiple
  * of the time that it spent in vain. That bounds its share of a CPU, however many QPs it holds.
+ *
+ * Looking at a QP misses the cache several times, while doorbell records lie side by side. So the
+ * QPs in ERR whose records share a page stand in the tiers as one watch, which reads only that
+ * page. When it has changed, they are looked at one by one, and those with no receive join again.
  */
+#include <linux/hash.h>
 #include <linux/sched/clock.h>
 
-#include "../internal.h"
+#include "../doorbell/record.h"
 
 #define TIERS		3
-/* QPs that a sweep passes between two chances to reschedule. */
+/* Members that a sweep passes between two chances to reschedule. */
 #define BATCH		64
 
 struct tier {
 	u64 period_ns;
-	u32 rounds;		/* a QP that has waited so many in all moves on */
+	u32 rounds;		/* a member that has waited so many in all moves on */
 	u32 rest;		/* times the cost of a sweep */
 
 	struct wait_class *class;
-	struct list_head qps;
+	struct list_head members;	/* QPs or watches */
 	struct hrtimer timer;
 	struct work_struct work;
 	ktime_t not_before;
@@ -30,28 +35,23 @@ struct tier {
 };
 
 struct wait_class {
-	bool (*is_due)(struct softhca_qp *qp, ktime_t now);
+	/* Takes a member off the sweep's list. Returns the time that went into progress. */
+	u64 (*look)(struct tier *tier, struct softhca_backoff *backoff, ktime_t now);
 	/* A look that took longer than this was preempted, which does not count as its cost. */
 	u32 max_look_ns;
 	struct tier tiers[TIERS];
 };
 
-/* Guards every tier, and every QP's place in one. A leaf. */
+/* Guards every tier, every watch, and every QP's place in one. A leaf. */
 static DEFINE_SPINLOCK(tiers_lock);
 static struct workqueue_struct *backoff_wq;
 
-static bool may_retry(struct softhca_qp *qp, ktime_t now)
-{
-	return !ktime_before(now, qp->sq.backoff.not_before);
-}
-
-static bool has_receives(struct softhca_qp *qp, ktime_t now)
-{
-	return qp->codec->rq_fill(qp);
-}
+static u64 look_at_send(struct tier *tier, struct softhca_backoff *backoff, ktime_t now);
+static u64 look_at_receives(struct tier *tier, struct softhca_backoff *backoff, ktime_t now);
+static u64 look_at_page(struct tier *tier, struct softhca_backoff *backoff, ktime_t now);
 
 static struct wait_class retrying = {
-	.is_due = may_retry,
+	.look = look_at_send,
 	.max_look_ns = 250 * NSEC_PER_USEC,
 	.tiers = {
 		{ 100 * NSEC_PER_USEC, 8, 32 },
@@ -61,7 +61,7 @@ static struct wait_class retrying = {
 };
 
 static struct wait_class flushing = {
-	.is_due = has_receives,
+	.look = look_at_receives,
 	.max_look_ns = 4 * NSEC_PER_USEC,
 	.tiers = {
 		{ NSEC_PER_MSEC, 8, 400 },
@@ -70,7 +70,17 @@ static struct wait_class flushing = {
 	},
 };
 
-static struct wait_class *const classes[] = { &retrying, &flushing };
+static struct wait_class watching = {
+	.look = look_at_page,
+	.max_look_ns = 50 * NSEC_PER_USEC,
+	.tiers = {
+		{ NSEC_PER_MSEC, 8, 400 },
+		{ 8 * NSEC_PER_MSEC, 24, 400 },
+		{ 64 * NSEC_PER_MSEC, U32_MAX, 400 },
+	},
+};
+
+static struct wait_class *const classes[] = { &retrying, &flushing, &watching };
 
 static void tier_schedule(struct tier *tier)
 {
@@ -82,13 +92,13 @@ static void tier_schedule(struct tier *tier)
 	hrtimer_start_range_ns(&tier->timer, expires, tier->period_ns / 8, HRTIMER_MODE_ABS);
 }
 
-/* Into @tier or a later one, as the QP's rounds say. */
+/* Into @tier or a later one, as the member's rounds say. */
 static void enter(struct tier *tier, struct softhca_backoff *backoff)
 {
 	lockdep_assert_held(&tiers_lock);
 	while (READ_ONCE(backoff->rounds) >= tier->rounds)
 		tier++;
-	list_move_tail(&backoff->node, &tier->qps);
+	list_move_tail(&backoff->node, &tier->members);
 	if (!tier->scheduled)
 		tier_schedule(tier);
 }
@@ -107,12 +117,82 @@ void softhca_backoff_retry(struct softhca_qp *qp, u64 ns)
 	enter(tier, &qp->sq.backoff);
 }
 
+void softhca_watch_init(struct softhca_watch *watch)
+{
+	INIT_LIST_HEAD(&watch->backoff.node);
+	INIT_LIST_HEAD(&watch->qps);
+}
+
+/* Its QPs are gone. No sweep reads the page once this returns. */
+void softhca_watch_end(struct softhca_watch *watch)
+{
+	guard(spinlock_bh)(&tiers_lock);
+	list_del(&watch->backoff.node);
+}
+
+/* These are added up, so each is mixed well enough that two changes do not cancel. */
+static u64 digest_of(const struct softhca_record_page *page, unsigned int word)
+{
+	u64 value = (__force u32)READ_ONCE(((__be32 *)page->bytes)[word]);
+
+	value = (value | (u64)word << 32) * GOLDEN_RATIO_64;
+	return (value ^ value >> 32) * GOLDEN_RATIO_64;
+}
+
+/* Leaves each of its QPs to be looked at by itself. */
+static void disband(struct softhca_watch *watch)
+{
+	struct tier *tier = flushing.tiers;
+
+	lockdep_assert_held(&tiers_lock);
+	list_del_init(&watch->backoff.node);
+	bitmap_zero(watch->words, SOFTHCA_PAGE_WORDS);
+	watch->digest = 0;
+	if (list_empty(&watch->qps))
+		return;
+	list_splice_tail_init(&watch->qps, &tier->members);
+	if (!tier->scheduled)
+		tier_schedule(tier);
+}
+
+/* Returns false if the QP has no page of records, or has a receive already. */
+static bool join_watch(struct softhca_qp *qp)
+{
+	struct softhca_record_page *page = qp->record.page;
+	struct softhca_watch *watch;
+	unsigned int word;
+	u64 digest;
+
+	lockdep_assert_held(&tiers_lock);
+	if (!page)
+		return false;
+	/* On every card that has records, a QP's begins with its count of receives. */
+	word = qp->record.words - (__be32 *)page->bytes;
+	digest = digest_of(page, word);
+	/* A receive is either counted below, or changes the word after it was read. */
+	smp_rmb();
+	if (qp->codec->rq_fill(qp))
+		return false;
+
+	watch = &page->watch;
+	/* The digest has an earlier value of the word, which cannot be taken out. */
+	if (test_bit(word, watch->words))
+		disband(watch);
+	__set_bit(word, watch->words);
+	watch->digest += digest;
+	list_move_tail(&qp->sq.backoff.node, &watch->qps);
+	watch->backoff.rounds = 0;
+	enter(watching.tiers, &watch->backoff);
+	return true;
+}
+
 /* The send queue is run again once the QP has a receive. */
 void softhca_backoff_watch_receives(struct softhca_qp *qp)
 {
 	softhca_assert_sq_owned(qp);
 	guard(spinlock_bh)(&tiers_lock);
-	enter(flushing.tiers, &qp->sq.backoff);
+	if (!join_watch(qp))
+		enter(flushing.tiers, &qp->sq.backoff);
 }
 
 void softhca_backoff_cancel(struct softhca_qp *qp)
@@ -146,6 +226,41 @@ static u64 run_qp(struct softhca_qp *qp)
 	return useful;
 }
 
+static u64 look_at_send(struct tier *tier, struct softhca_backoff *backoff, ktime_t now)
+{
+	if (!ktime_before(now, backoff->not_before))
+		return run_qp(container_of(backoff, struct softhca_qp, sq.backoff));
+	enter(tier, backoff);
+	return 0;
+}
+
+static u64 look_at_receives(struct tier *tier, struct softhca_backoff *backoff, ktime_t now)
+{
+	struct softhca_qp *qp = container_of(backoff, struct softhca_qp, sq.backoff);
+
+	if (qp->codec->rq_fill(qp))
+		return run_qp(qp);
+	if (!join_watch(qp))
+		enter(tier, backoff);
+	return 0;
+}
+
+static u64 look_at_page(struct tier *tier, struct softhca_backoff *backoff, ktime_t now)
+{
+	struct softhca_record_page *page = container_of(backoff, typeof(*page), watch.backoff);
+	struct softhca_watch *watch = &page->watch;
+	unsigned int word;
+	u64 digest = 0;
+
+	for_each_set_bit(word, watch->words, SOFTHCA_PAGE_WORDS)
+		digest += digest_of(page, word);
+	if (digest == watch->digest && !list_empty(&watch->qps))
+		enter(tier, backoff);
+	else
+		disband(watch);
+	return 0;
+}
+
 static void sweep(struct work_struct *work)
 {
 	struct tier *tier = container_of(work, struct tier, work);
@@ -155,16 +270,12 @@ static void sweep(struct work_struct *work)
 	s64 cost;
 
 	spin_lock_bh(&tiers_lock);
-	list_splice_init(&tier->qps, &round);
+	list_splice_init(&tier->members, &round);
 	while (!list_empty(&round)) {
-		struct softhca_qp *qp = list_first_entry(&round, typeof(*qp), sq.backoff.node);
-		struct softhca_backoff *backoff = &qp->sq.backoff;
+		struct softhca_backoff *backoff = list_first_entry(&round, typeof(*backoff), node);
 
 		WRITE_ONCE(backoff->rounds, min(READ_ONCE(backoff->rounds) + 1, U32_MAX - 1));
-		if (tier->class->is_due(qp, start))
-			useful += run_qp(qp);
-		else
-			enter(tier, backoff);
+		useful += tier->class->look(tier, backoff, start);
 		if (++looks % BATCH)
 			continue;
 		spin_unlock_bh(&tiers_lock);
@@ -176,7 +287,7 @@ static void sweep(struct work_struct *work)
 	cost = clamp_t(s64, cost, 0, looks * tier->class->max_look_ns);
 	tier->not_before = ktime_add_ns(ktime_get(), cost * tier->rest);
 	tier->scheduled = false;
-	if (!list_empty(&tier->qps))
+	if (!list_empty(&tier->members))
 		tier_schedule(tier);
 	spin_unlock_bh(&tiers_lock);
 }
@@ -197,7 +308,7 @@ int softhca_backoff_init(void)
 		struct tier *tier = &classes[i / TIERS]->tiers[i % TIERS];
 
 		tier->class = classes[i / TIERS];
-		INIT_LIST_HEAD(&tier->qps);
+		INIT_LIST_HEAD(&tier->members);
 		INIT_WORK(&tier->work, sweep);
 		hrtimer_setup(&tier->timer, tier_is_due, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 	}
