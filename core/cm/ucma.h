@@ -30,7 +30,7 @@ struct ucma_id {
 	unsigned int unread;
 	unsigned int backlog;
 	u32 reported;
-	unsigned long reading_until;	/* of a listener: see wait_for_room() */
+	unsigned long reading_until;	/* of a listener: see room_of() */
 };
 
 /* One write() to the device. */

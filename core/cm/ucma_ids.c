@@ -3,17 +3,17 @@
  * A process's IDs and groups, and the events that wait for it to read them.
  *
  * Those are bounded, and charged to the process. A connection has only a few, a group two, and a
- * listener's stop at its backlog. A resolution can be repeated for ever, so its call allocates
+ * listener's stop at room_of(). A resolution can be repeated for ever, so its call allocates
  * the event, where a full cgroup stops the process, and is refused past MAX_UNREAD.
  */
 #include <linux/file.h>
 #include <linux/pagemap.h>
-#include <linux/wait_bit.h>
 
 #include "ucma.h"
 
 #define MAX_UNREAD	1024
-/* A process that has read no request for this long is not waited for. */
+/* A listener takes so many requests beyond its backlog, for so long after it has read one. */
+#define MAX_BURST	16384
 #define READ_INTERVAL	(HZ / 4)
 
 struct ucma_group {
@@ -224,13 +224,26 @@ static struct ucma_event *describe(struct rdma_cm_id *cm, const struct rdma_cm_e
 	return event;
 }
 
+/*
+ * A REQ that finds the backlog full is sent again, but only seconds later. So while the process is
+ * reading, a burst is kept for it. That must not wait in the CM's queue, which others share.
+ */
+static unsigned int room_of(const struct ucma_id *listener, const struct rdma_cm_id *request)
+{
+	lockdep_assert_held(&ucma_lock);
+	/* The other kinds of request are refused, which their senders must see as on Linux. */
+	if (request->qp_type == IB_QPT_UD || !rdma_cap_ib_cm(request->device, request->port_num))
+		return listener->backlog;
+	return listener->backlog + (time_before(jiffies, listener->reading_until) ? MAX_BURST : 0);
+}
+
 /* Returns false if nobody can be told: the process has no name for the ID yet, or no room. */
 static bool enqueue(struct ucma_event *event)
 {
 	struct ucma_id *id = event->id;
 
 	guard(spinlock)(&ucma_lock);
-	if (!id->file || (event->child ? id->unread >= id->backlog : !id->uid))
+	if (!id->file || (event->child ? id->unread >= room_of(id, event->child->cm) : !id->uid))
 		return false;
 
 	event->resp.uid = event->group ? event->group->uid : id->uid;
@@ -254,31 +267,10 @@ static void dequeue(struct ucma_event *event)
 		event->group->unread--;
 }
 
-static bool has_room(struct ucma_id *listener)
-{
-	guard(spinlock)(&ucma_lock);
-	return listener->unread < listener->backlog;
-}
-
-/*
- * A REQ that finds the backlog full is sent again, but only seconds later. So while the process
- * is reading, a burst waits in the CM's queue and comes at the pace at which it is read.
- */
-static void wait_for_room(struct ucma_id *listener)
-{
-	long left = READ_ONCE(listener->reading_until) - jiffies;
-
-	if (left > 0)
-		wait_var_event_timeout(&listener->unread, has_room(listener), left);
-}
-
 static int request_event(struct rdma_cm_id *cm, struct ucma_event *event)
 {
 	struct ucma_id *child = alloc_id(CM_GFP_REQUEST);
 
-	/* The other kinds of request are refused, which their senders must see as on Linux. */
-	if (cm->qp_type != IB_QPT_UD && rdma_cap_ib_cm(cm->device, cm->port_num))
-		wait_for_room(event->id);
 	if (child) {
 		child->cm = cm;
 		cm->context = child;
@@ -325,9 +317,7 @@ static int report_event(struct ucma_file *file, char __user *response, size_t si
 		event->group->reported++;
 	if (event->child) {
 		give_to(file, event->child);
-		WRITE_ONCE(event->id->reading_until, jiffies + READ_INTERVAL);
-		/* The waiter looks under ucma_lock, which orders this against its sleep. */
-		wake_up_var(&event->id->unread);
+		event->id->reading_until = jiffies + READ_INTERVAL;
 	}
 	kfree(event);
 	return 0;

@@ -373,6 +373,34 @@ CASE(listen, backlog)
 	}
 }
 
+/* The CM has one queue of requests for a port number, which listeners at two addresses share. */
+CASE(alone, slow_listener)
+{
+	struct sockaddr_storage other = address("2001:db8:1::1", 0);
+	struct rdma_cm_id *slow = listen_at(new_id(RDMA_PS_TCP), host, 1);
+	struct rdma_cm_id *burst[100], *bystander, *client;
+	unsigned int taken = 0;
+
+	other = with_port(&other, port_of(slow));
+	bystander = listen_at(new_id(RDMA_PS_TCP), other, 1);
+	client = resolve(new_id(RDMA_PS_TCP), other);
+	for (size_t i = 0; i < ARRAY_SIZE(burst); i++)
+		burst[i] = resolve(new_id(RDMA_PS_TCP), with_port(&host, port_of(slow)));
+
+	for (size_t i = 0; i < ARRAY_SIZE(burst); i++) {
+		OK(rdma_connect(burst[i], &(struct rdma_conn_param) { .qp_num = 0xabce00 + i }));
+		if (i % 20 == 0)
+			expect(slow, CONNECT_REQUEST);
+	}
+	OK(rdma_connect(client, &(struct rdma_conn_param) { .qp_num = 0xabcd30 }));
+	/* Just often enough to count as reading. */
+	for (; !has_event(bystander, 100); taken++)
+		expect(slow, CONNECT_REQUEST);
+	if (taken > ARRAY_SIZE(burst) / 2)
+		fail("the bystander's request came only after %u of the slow listener's", taken);
+	expect(bystander, CONNECT_REQUEST);
+}
+
 /* As a program does that has asked the subnet's administrator itself. */
 CASE(connect, over_a_given_path)
 {

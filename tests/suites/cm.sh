@@ -47,7 +47,7 @@ if [ -n "$(cards mlx5)" ]; then
 	ip address add 2001:db8:1::1/64 dev ib0 nodad
 	cases InfiniBand $ip
 	fail_allocations InfiniBand
-	cases InfiniBand $ip 'alone/ipoib*'
+	cases InfiniBand $ip alone/slow-listener 'alone/ipoib*'
 	use_ipoib
 	cases "InfiniBand, IPv6" 2001:db8:1::1 'connect/private*' 'datagram/lookup' 'multicast/mem*'
 	check_output "rdma resource shows a listener" \
