@@ -19,8 +19,8 @@ exports := ../rdma-check/preload/exports.map
 
 # The sanitizers unwind through the library by its frame pointers.
 flags := -std=gnu11 -D_GNU_SOURCE= -pthread -fPIC -fvisibility=hidden -ftls-model=initial-exec \
-	 -fno-omit-frame-pointer -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes -Werror \
-	 -I../../uapi
+	 -fno-plt -fno-omit-frame-pointer -Wall -Wextra -Wno-unused-parameter \
+	 -Wmissing-prototypes -Werror -I../../uapi
 
 .PHONY: all install uninstall clean
 

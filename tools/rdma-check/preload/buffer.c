@@ -114,8 +114,12 @@ void buffer_acquire(struct buffer *buffer)
 					      buffer->sge.lkey);
 	struct range memory;
 
-	if (!region || object_check_owner(&region->object, "a post", request->posted))
+	if (!region)
 		return;
+	if (unlikely(region->object.inherited)) {
+		object_check_owner(&region->object, "a post", request->posted);
+		return;
+	}
 	memory = region_translate(region, buffer->sge.addr, buffer->sge.length);
 	if (memory.start == memory.end)
 		return;

@@ -5,16 +5,9 @@
  */
 #include "index.h"
 
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15
-
-static struct map_node **bucket_of(const struct map *map, const void *scope, uint64_t number)
-{
-	return &map->buckets[((uintptr_t)scope + number) * GOLDEN_RATIO >> (64 - map->bits)];
-}
-
 static void link_node(struct map *map, struct map_node *node)
 {
-	struct map_node **bucket = bucket_of(map, node->scope, node->number);
+	struct map_node **bucket = map_bucket(map, node->scope, node->number);
 
 	node->next = *bucket;
 	*bucket = node;
@@ -35,20 +28,11 @@ static void grow(struct map *map)
 	release(old.buckets);
 }
 
-struct map_node *map_find(const struct map *map, const void *scope, uint64_t number)
-{
-	struct map_node *node = map->count ? *bucket_of(map, scope, number) : NULL;
-
-	while (node && (node->scope != scope || node->number != number))
-		node = node->next;
-	return node;
-}
-
 void map_remove(struct map *map, struct map_node *node)
 {
 	if (!map->count)
 		return;
-	for (struct map_node **at = bucket_of(map, node->scope, node->number); *at;
+	for (struct map_node **at = map_bucket(map, node->scope, node->number); *at;
 	     at = &(*at)->next) {
 		if (*at == node) {
 			*at = node->next;

@@ -5,6 +5,8 @@
 
 #include "base.h"
 
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15
+
 /* The key is a number within a scope, such as a QP number on a device. */
 struct map_node {
 	struct map_node *next;
@@ -22,7 +24,21 @@ struct map {
 void map_add(struct map *map, struct map_node *node, const void *scope, uint64_t number);
 /* Does nothing if the node is not in the map. */
 void map_remove(struct map *map, struct map_node *node);
-struct map_node *map_find(const struct map *map, const void *scope, uint64_t number);
+
+static inline struct map_node **map_bucket(const struct map *map, const void *scope,
+					   uint64_t number)
+{
+	return &map->buckets[((uintptr_t)scope + number) * GOLDEN_RATIO >> (64 - map->bits)];
+}
+
+static inline struct map_node *map_find(const struct map *map, const void *scope, uint64_t number)
+{
+	struct map_node *node = map->count ? *map_bucket(map, scope, number) : NULL;
+
+	while (node && (node->scope != scope || node->number != number))
+		node = node->next;
+	return node;
+}
 
 struct interval {
 	struct range range;

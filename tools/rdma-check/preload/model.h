@@ -198,8 +198,6 @@ extern const struct trace *forked_at;
 void *object_add(enum kind kind, void *handle, struct ibv_context *context,
 		 const struct trace *created);
 void *object_find(enum kind kind, const void *handle);
-/* For the data path, without the lock. The program must keep the object alive. */
-void *object_lookup(enum kind kind, const void *handle);
 void object_remove(struct object *object);
 /* "an SRQ" */
 const char *an_object(const struct object *object);
@@ -208,6 +206,32 @@ bool object_check_owner(struct object *object, const char *call, const struct tr
 bool objects_exist(void);
 void objects_after_fork(void);
 void objects_at_exit(void);
+
+#define CACHED_OBJECTS 8
+
+struct cached {
+	const void *handle;
+	unsigned long generation;
+	struct object *object;
+};
+
+/* Counts the queues that have come or gone, each of which voids every thread's cache. */
+extern unsigned long object_generation;
+extern __thread struct cached object_cache[CACHED_OBJECTS];
+/* Without the lock. */
+void object_cache_fill(struct cached *entry, enum kind kind, const void *handle);
+
+/* For the data path, without the lock. The program must keep the object alive. */
+static inline void *object_lookup(enum kind kind, const void *handle)
+{
+	struct cached *entry = &object_cache[((uintptr_t)handle * GOLDEN_RATIO >> 32) %
+					     CACHED_OBJECTS];
+
+	if (unlikely(entry->handle != handle ||
+		     entry->generation != __atomic_load_n(&object_generation, __ATOMIC_RELAXED)))
+		object_cache_fill(entry, kind, handle);
+	return entry->object;
+}
 
 /* qp.c */
 struct qp *qp_add(struct ibv_qp *verbs, const struct ibv_qp_cap *cap, bool signal_all,
@@ -279,8 +303,6 @@ void region_add(struct ibv_mr *mr, uint64_t iova, unsigned int access, bool host
 struct region *region_by_key(const struct ibv_device *device, uint32_t key);
 /* Also finds one of those that were deregistered last. */
 const struct region *region_ever_keyed(const struct ibv_device *device, uint32_t key);
-/* The memory behind @length bytes at @address of the region; empty if they are not all in it. */
-struct range region_translate(const struct region *region, uint64_t address, uint64_t length);
 void region_check_unused(struct region *region, const char *call, const struct trace *here);
 /* Reports a request for @memory that the process no longer sees, and then returns false. */
 bool region_check_fresh(struct region *region, struct range memory, const struct work *request);
@@ -300,6 +322,18 @@ void memory_protected(struct range range);
 static inline struct region *region_of(struct interval *node)
 {
 	return container_of(node, struct region, memory);
+}
+
+/* The memory behind @length bytes at @address of the region; empty if they are not all in it. */
+static inline struct range region_translate(const struct region *region, uint64_t address,
+					    uint64_t length)
+{
+	uint64_t size = region->memory.range.end - region->memory.range.start;
+	uint64_t offset = address - region->iova;
+
+	if (offset > size || length > size - offset)
+		return (struct range){};
+	return range_of(region->memory.range.start + offset, length);
 }
 
 /* order.c */

@@ -2,8 +2,6 @@
 /* The records of a program's objects, and two rules about any of them: fork and leak. */
 #include "hooks.h"
 
-#define CACHED 8
-
 static const struct {
 	const char *name;
 	size_t size;
@@ -24,18 +22,13 @@ static const struct {
 struct object_list objects[KINDS];
 static struct map by_handle;
 
-/* Counts the queues that have come or gone, each of which voids every thread's cache. */
-static unsigned long generation = 1;
-static __thread struct cached {
-	const void *handle;
-	unsigned long generation;
-	struct object *object;
-} cache[CACHED];
+unsigned long object_generation = 1;
+__thread struct cached object_cache[CACHED_OBJECTS];
 
 static void void_caches(enum kind kind)
 {
 	if (kind == KIND_CQ || kind == KIND_SRQ || kind == KIND_QP)
-		__atomic_add_fetch(&generation, 1, __ATOMIC_RELAXED);
+		__atomic_add_fetch(&object_generation, 1, __ATOMIC_RELAXED);
 }
 
 void *object_add(enum kind kind, void *handle, struct ibv_context *context,
@@ -60,20 +53,10 @@ void *object_find(enum kind kind, const void *handle)
 	return map_find(&by_handle, handle, kind);
 }
 
-static void __attribute__((noinline)) fill(struct cached *entry, enum kind kind, const void *handle)
+void object_cache_fill(struct cached *entry, enum kind kind, const void *handle)
 {
 	guard_state();
-	*entry = (struct cached){ handle, generation, object_find(kind, handle) };
-}
-
-void *object_lookup(enum kind kind, const void *handle)
-{
-	struct cached *entry = &cache[((uintptr_t)handle * 0x9e3779b97f4a7c15 >> 32) % CACHED];
-
-	if (entry->handle != handle ||
-	    entry->generation != __atomic_load_n(&generation, __ATOMIC_RELAXED))
-		fill(entry, kind, handle);
-	return entry->object;
+	*entry = (struct cached){ handle, object_generation, object_find(kind, handle) };
 }
 
 const char *an_object(const struct object *object)

@@ -13,7 +13,8 @@ static struct work *first_with_id(const struct queue *queue, uint64_t wr_id, boo
 }
 
 /* An XRC completion names the target QP, which may be another process's. Its CQ is the SRQ's. */
-static struct work *find_receive(const struct qp *qp, const struct ibv_cq *cq, uint64_t wr_id)
+static inline struct work *find_receive(const struct qp *qp, const struct ibv_cq *cq,
+					uint64_t wr_id)
 {
 	struct work *request;
 	struct srq *srq;
@@ -85,7 +86,8 @@ static void take_failure(struct ibv_cq *cq, struct qp *qp, const struct ibv_wc *
 		qp_query_state(qp);
 }
 
-static void take_completion(struct ibv_cq *cq, const struct ibv_wc *wc, const struct trace *here)
+static inline void take_completion(struct ibv_cq *cq, const struct ibv_wc *wc,
+				   const struct trace *here)
 {
 	struct qp *qp = qp_by_number(cq->context->device, wc->qp_num);
 	struct work *request = NULL;

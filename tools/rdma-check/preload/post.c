@@ -26,9 +26,18 @@ static bool is_fit(struct posting *posting, const struct ibv_send_wr *wr,
 	return queue->blind || check_post_state(queue, wr, posted);
 }
 
+/* The usual case, in which is_fit() has nothing to look into. */
+static bool is_plainly_fit(const struct queue *queue)
+{
+	const struct qp *qp = queue_qp(queue);
+
+	return !queue->owner->inherited && !has_lost_track(queue) &&
+	       (!qp || qp->state >= IBV_QPS_RTS);
+}
+
 bool posting_add(struct posting *posting, const struct ibv_send_wr *wr, const struct trace *posted)
 {
-	if (!posting->recorded)
+	if (!posting->recorded && unlikely(!is_plainly_fit(posting->queue)))
 		posting->explained = !is_fit(posting, wr, posted);
 	/* The provider will refuse the rest, and a list that is a circle has no end. */
 	if (posting->queue->blind || posting->recorded > 2ULL * posting->queue->depth)
@@ -72,7 +81,7 @@ static int end_unknown(const char *call, int error, const struct trace *here)
 	return error;
 }
 
-static void add_sends(struct posting *posting, const struct ibv_send_wr *wr)
+static inline void add_sends(struct posting *posting, const struct ibv_send_wr *wr)
 {
 	guard_state();
 	while (wr && posting_add(posting, wr, posting->here))
@@ -143,7 +152,7 @@ static struct ibv_send_wr *as_send(struct ibv_send_wr *send, const struct ibv_re
 	return send;
 }
 
-static void add_receives(struct posting *posting, const struct ibv_recv_wr *wr)
+static inline void add_receives(struct posting *posting, const struct ibv_recv_wr *wr)
 {
 	struct ibv_send_wr send;
 

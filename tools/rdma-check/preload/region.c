@@ -96,16 +96,6 @@ const struct region *region_ever_keyed(const struct ibv_device *device, uint32_t
 	return region;
 }
 
-struct range region_translate(const struct region *region, uint64_t address, uint64_t length)
-{
-	uint64_t size = region->memory.range.end - region->memory.range.start;
-	uint64_t offset = address - region->iova;
-
-	if (offset > size || length > size - offset)
-		return (struct range){};
-	return range_of(region->memory.range.start + offset, length);
-}
-
 bool regions_visit(struct range range, bool (*visit)(struct interval *node, void *arg), void *arg)
 {
 	return intervals_visit(by_address, range, visit, arg);
@@ -188,7 +178,7 @@ void region_check_remote(const struct work *request)
 	struct region *region;
 	struct qp *peer;
 
-	if (likely(!regions_with_holes) || !request->remote.end)
+	if (likely(!regions_with_holes))
 		return;
 	peer = qp_peer(queue_qp(request->queue));
 	region = peer ? region_by_key(peer->object.device, request->rkey) : NULL;

@@ -160,7 +160,8 @@ void request_add(struct queue *queue, const struct ibv_send_wr *wr, const struct
 		compare_with_previous(request);
 		if (queue->reads || queue->atomics)
 			check_fence(request, wr);
-		region_check_remote(request);
+		if (request->remote.end)
+			region_check_remote(request);
 	}
 	count(queue, request, 1);
 }
@@ -171,7 +172,7 @@ static void release_buffers(struct work *request, bool written)
 		buffer_release(&request->buffers[i], written);
 }
 
-static void request_remove(struct work *request, bool written)
+static inline void request_remove(struct work *request, bool written)
 {
 	release_buffers(request, written);
 	TAILQ_REMOVE(&request->queue->requests, request, node);
@@ -190,7 +191,8 @@ void queue_withdraw(struct queue *queue, uint32_t count)
 static void retire(struct work *request, bool success, const struct trace *polled)
 {
 	for (unsigned int i = 0; success && i < request->buffer_count; i++)
-		buffer_verify(&request->buffers[i], "completion polled", polled);
+		if (request->buffers[i].summed)
+			buffer_verify(&request->buffers[i], "completion polled", polled);
 	request_remove(request, true);
 }
 
