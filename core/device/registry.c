@@ -328,6 +328,8 @@ static int publish(struct ib_device *device)
 	if (err)
 		return err;
 	err = ib_netns_add_device(device);
+	if (!err && device->ops.enable_driver)
+		err = device->ops.enable_driver(device);
 	if (err)
 		return err;
 	return attach_clients(device);

@@ -2,6 +2,7 @@
 /* The ConnectX-5's identity and limits. */
 #include <linux/module.h>
 #include <rdma/ib_mad.h>
+#include <softhca/devlink.h>
 
 #include "mlx5.h"
 
@@ -131,6 +132,7 @@ static const struct ib_device_ops cx5_ib_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = RDMA_DRIVER_MLX5,
 	.uverbs_abi_ver = MLX5_IB_UVERBS_ABI_VERSION,
+	.enable_driver = softhca_devlink_add_with_versions,
 	.mmap = cx5_mmap,
 	.modify_qp = cx5_modify_qp,
 	.query_qp = cx5_query_qp,

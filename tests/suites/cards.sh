@@ -100,6 +100,29 @@ check_sysfs() {
 		"$(find "$dir/ports/1/" \( -name req_cqe_error -o -name sq_num_lpe \) -printf %f)"
 }
 
+# The real mthca driver has no devlink device, and only mlx5's tells its versions.
+check_devlink() {
+	local dir=/sys/class/infiniband/$device function firmware
+
+	function=$(realpath "$dir/device") firmware=$(<"$dir/fw_ver")
+	local handle=pci/${function##*/}
+
+	if ! grep -qw devlink_register /proc/kallsyms; then
+		skip "$card: devlink" "this kernel has none"
+	elif [ "$card" = mthca ]; then
+		check_fails "$card: devlink does not know it" "No such device" devlink dev show "$handle"
+	else
+		check_output "$card: devlink lists it" "^$handle\$" devlink dev show
+		[ "$card" != mlx5 ] || check_equal "$card: with its board and firmware" \
+			"fixed: fw.psid $(<"$dir/board_id") $(echo {running,stored}": fw.version $firmware fw $firmware")" \
+			"$(devlink dev info "$handle" | sed '1,/versions:/d' | xargs)"
+		echo "${function##*/}" >"$function/driver/unbind"
+		check_fails "$card: until it is unbound" "No such device" devlink dev show "$handle"
+		echo "${function##*/}" >/sys/bus/pci/drivers_probe
+		check "$card: and again once it is bound" devlink dev show "$handle"
+	fi
+}
+
 # ibdev2netdev pairs a card with the netdev whose device has the same resources.
 check_netdev_pairing() {
 	local netdev=/sys/class/net/$2/device/resource
@@ -193,12 +216,14 @@ reload
 for card in $(cards mlx5); do
 	device=$(device_of "$card")
 	check_sysfs
+	check_devlink
 	relay "$card" "$programs/cards" -d "$device" 'driver/*' 'syndrome/*' 'scatter-to-cqe/*' 'uar/*'
 done
 for card in $(cards mlx4 mthca); do
 	module=${card_module[$card]} device=$(device_of "$card")
 	check_listing
 	check_sysfs
+	check_devlink
 	# shellcheck disable=SC2086
 	check_parameters "$card: sysfs has the defaults" ${defaults[$card]}
 	check_descriptions
