@@ -144,7 +144,7 @@ CASE_APART(waiting, every_late_receive_is_flushed)
 		expect_flushed(&crowd, number);
 		if (round % 2) {
 			move(member(&crowd, number), IBV_QPS_RESET);
-			move(crowd.end, IBV_QPS_INIT);
+			bring_up(crowd.end, IBV_QPS_INIT);
 		} else {
 			OK(ibv_destroy_qp(crowd.qps[number]));
 			crowd.qps[number] = loop_new_qp(crowd.end);
