@@ -22,10 +22,13 @@ struct suppression {
 /*
  * UCX frees a UD transport's buffers a moment before it destroys the QP. A late datagram would
  * land in them, but every program on UCX would be told so at its end, and none can mend it.
+ * That transport also fills a send's buffer anew once the peer has acknowledged it, which proves
+ * that the card has read it: a datagram is never sent twice.
  */
 static struct suppression built_in[] = {
 	{ &built_in[1], "buffer-freed", "ucs_mpool_cleanup" },
-	{ NULL, "region-in-use", "ucs_mpool_cleanup" },
+	{ &built_in[2], "region-in-use", "ucs_mpool_cleanup" },
+	{ NULL, "buffer-changed", "uct_ud_*" },
 };
 
 static struct suppression *suppressions = built_in;
