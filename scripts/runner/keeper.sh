@@ -181,6 +181,7 @@ set_up() {
 start_guests() {
 	local guest
 
+	[ -L "$root/lib" ] || die "a guest needs this machine's /lib merged into /usr, as the package usrmerge does"
 	start_clock
 	start_keeper
 	for guest in "${guests[@]}"; do

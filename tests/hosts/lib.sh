@@ -31,7 +31,8 @@ copy_checkout() {
 inside() {
 	# shellcheck disable=SC2016
 	limited unshare -m sh -ec 'mount -t proc proc "$0/proc"; mount --rbind /dev "$0/dev"; exec chroot "$0" "$@"' \
-		"$root" env -i HOME=/root PATH=/usr/sbin:/usr/bin ${http_proxy:+"http_proxy=$http_proxy"} "$@"
+		"$root" env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin \
+		${http_proxy:+"http_proxy=$http_proxy"} "$@"
 }
 
 # shellcheck disable=SC2016

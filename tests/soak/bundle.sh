@@ -21,8 +21,8 @@ as_nobody() {
 
 try_bundle() {
 	unpack_bundle "$place"
-	check_equal "$1: there is no compiler, make, Python or ssh" "" \
-		"$(inside bash -c 'type -P cc make python3 ssh')"
+	check_silent "$1: there is no compiler, make, Python or ssh" \
+		inside bash -c 'type -P cc make python3 ssh || true'
 	check_output "$1: nobody runs a pingpong" '^10 iters' as_nobody sh -c "$pingpong"
 	check_output "$1: and the tools" mlx5_0 as_nobody --user rdma-limits show
 }
@@ -61,5 +61,8 @@ try_bundle trixie
 new_root bullseye
 check "bullseye: QEMU and rdma-core install" inside sh -ec 'apt-get update; apt-get install -y \
 	--no-install-recommends qemu-system-x86 ibverbs-providers ibverbs-utils rdmacm-utils'
-try_bundle "bullseye, with glibc 2.31"
+unpack_bundle "$place"
+check_fails "bullseye: a /lib apart from /usr is named" "merged into /usr" as_nobody true
+check "bullseye: /usr is merged" inside apt-get install -y --no-install-recommends usrmerge
+try_bundle "bullseye, with glibc 2.31 and QEMU 5.2"
 finish

@@ -12,6 +12,11 @@ write_project() {
 	printf '%s\n' 'LDLIBS = -libverbs' 'my-rdma-test:' 'check: ; ./my-rdma-test mlx5_0 1 && echo checked' \
 		>"$root/project/Makefile"
 	printf '#!/bin/sh\n%s\n' "$pingpong" | install /dev/stdin "$root/project/softhca/my-rdma-test"
+	printf '#!/bin/sh\non node4 ibv_devices\n' | install /dev/stdin "$root/project/softhca/my-job"
+}
+
+readme_commands() {
+	sed -n '/^```sh$/,/^```$/s/ *#.*//p' "$top/README.md"
 }
 
 in_project() {
@@ -25,11 +30,16 @@ for suite in ${SUITES:-bookworm trixie}; do
 	check_output "$suite: the CI recipe works" '^checked$' in_project \
 		"$(sed -n '/^rdma:$/,/^```$/s/^    - //p' "$top/docs/first-steps.md")"
 
-	while read -r line; do
-		[[ $line != make\ @(quick|test) ]] || in_full || continue
-		[ "$line" != "make shell" ] || line="echo 'ibv_devices; exit' | script -qec '$line' /dev/null"
-		check_output "$suite: $line" 'mlx5_0|iters|passed, 0 failed' in_project "cd softhca; $line"
-	done < <(sed -En 's/^((make (run|shell|quick|test)|scripts\/vm -- \.\/my-rdma-test)) +#.*/\1/p' "$top/README.md")
+	mapfile -t lines < <(readme_commands)
+	check "$suite: the README has commands" test ${#lines[@]} != 0
+	for line in "${lines[@]}"; do
+		case $line in
+		'make quick' | 'make test') in_full || continue ;;
+		'make shell') line="echo 'ibv_devices; exit' | script -qec '$line' /dev/null" ;;
+		*--start\ g) line+='; scripts/vm --in g -- ibv_devices; scripts/vm --stop g' ;;
+		esac
+		check_output "$suite: $line" 'mlx5_[0-9]|iters|passed, 0 failed' in_project "cd softhca; $line"
+	done
 	check_equal "$suite: set-up then has nothing to do" "" "$(in_project 'softhca/scripts/setup run' 2>&1)"
 	rm -rf --one-file-system "$root"
 done
