@@ -1,9 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # "make smoke": the programs, libraries and providers of any rdma-core installation, on each card.
-# vm: --load none --timeout 30m
+# This machine's perftest, middleware and DAPL run on those libraries too.
+# vm: --load none --memory 4G --timeout 60m
 # shellcheck source=tests/cm/lib.sh
 . "$(dirname "$0")/cm/lib.sh"
+# shellcheck source=tests/workloads.sh
+. "$(dirname "$0")/workloads.sh"
+time_limit=300
 
 # Every provider, where tests/supervise has left a few.
 umount /etc/libibverbs.d
@@ -12,7 +16,8 @@ check "$prefix holds rdma-core's programs" test -x "$prefix/bin/ibv_devinfo" -a 
 	finish
 
 # Runs one of its programs with its own libraries.
-theirs=(env "LD_LIBRARY_PATH=$prefix/lib64:$prefix/lib" "PATH=$prefix/bin")
+libraries=$prefix/lib64:$prefix/lib
+theirs=(env "LD_LIBRARY_PATH=$libraries" "PATH=$prefix/bin:$prefix/sbin")
 
 # check_pair NAME SERVER... -- CLIENT...
 check_pair() {
@@ -32,13 +37,52 @@ check_pingpong() {
 	check_pair "ibv_$1_pingpong ${*:2}" "${command[@]}" -- "${command[@]}" 127.0.0.1
 }
 
+# check_client NAME PROGRAM COMMAND...: if this machine has that program.
+check_client() {
+	if command -v "$2" >/dev/null; then
+		check "$link: $1" "${@:3}"
+	else
+		skip "$link: $1" "$2 is not installed"
+	fi
+}
+
+qperf_pair() {
+	ready=tcp_listening pair qperf -- qperf $ip -cm1 -to 100 -t 1 rc_lat quit
+}
+
+check_clients() {
+	local -x LD_LIBRARY_PATH=$libraries
+	local address=$ip type flavour
+
+	settings_for "${link#roce_}"
+	[[ $kind != InfiniBand || $link != mlx4 ]] || unset UCX_UD_ETH_DGID_CHECK
+	for type in write_bw read_bw send_lat; do
+		check_client "ib_$type" "ib_$type" pair_at $ip "ib_$type" -d "$device" -F -R -n 20 -s 4096
+	done
+	check_client dapltest dapltest dapl -T P -i 20 RR 4096 "$read_sges"
+	check_client qperf qperf qperf_pair
+	for type in msg rdm; do
+		[[ $link = mlx5 || $kind != InfiniBand ]] || break
+		check_client "libfabric $type" fi_pingpong fabric_pingpong $type
+	done
+	[ "$kind" != iWARP ] || return 0
+	[[ $link = *mlx5 ]] && flavour=mlx5 || flavour=verbs
+	check_client "UCX on rc_$flavour" ucx_perftest \
+		ucx_protocol "$device" "rc_$flavour,ud_$flavour" tag_bw -s 100000
+	check_client "NetPIPE under Open MPI" NPopenmpi netpipe "$device" localhost:2
+}
+
 note "$("${theirs[@]}" /usr/bin/ldd "$prefix/bin/rping" | grep -E 'libibverbs|librdmacm')"
+note "$(LD_LIBRARY_PATH=$libraries ldd /usr/bin/ib_write_bw | grep -E 'libibverbs|librdmacm|libmlx5')"
 dummy_netdev
 for link in $(links); do
 	check "$link: loads" use_link "$link" || continue
 	check_output "$link: ibv_devinfo" PORT_ACTIVE "${theirs[@]}" ibv_devinfo -v -d "$device"
 	check_pair rping rping -s -a $ip -C 10 -V -- rping -c -a $ip -C 10 -V
 	check_pair ucmatose ucmatose -c 2 -- ucmatose -c 2 -s $ip
+	check_pair rdma_client rdma_server -- rdma_client -s $ip
+	check_pair rstream rstream -T v -S 4096 -C 20 -- rstream -T v -S 4096 -C 20 -s $ip
+	check_clients
 	[ "$link" != cxgb3 ] || continue
 
 	gid=()
@@ -50,5 +94,10 @@ for link in $(links); do
 	[ "$link" = mthca ] || check_pingpong xsrq
 	[[ $link != *mlx5 ]] || check_pingpong rc -N -t
 	check_pair udaddy udaddy -- udaddy -s $ip
+	[[ $link != *mlx* ]] || check_pair rdma_xclient rdma_xserver -c x -- rdma_xclient -c x -s $ip
+	rm -f "$scratch"/server.*
+	ready=has_joined check_pair mckey /usr/bin/stdbuf -oL mckey -m 239.1.1.1 -b $ip -- \
+		mckey -m 239.1.1.1 -b $ip -s
+	[ "$kind" != InfiniBand ] || check_output "$link: ibnetdiscover" "^Switch" "${theirs[@]}" ibnetdiscover
 done
 finish

@@ -55,6 +55,11 @@ cm_cases() {
 		--lacking "${link_lacks[${1%%,*}]} ${lacking:-}" "${@:2}"
 }
 
+# For "ready": whether mckey has.
+has_joined() {
+	grep -q 'joined dgid' "$scratch"/server.*
+}
+
 # dapl OPTION...: one run of dapltest, whose exit status says nothing. Its server is told to quit.
 dapl() {
 	local -x DAT_OVERRIDE=$scratch/dat.conf

@@ -1,22 +1,25 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# fio's rdma engine. Its sends have no RNR retry and no flow control, so they need work to take time.
+# fio's rdma engine. Its sends have no RNR retry and no flow control, so the receiver must keep ahead.
 # kernel: debian
 # vm: --load none
 # shellcheck source=tests/cm/lib.sh
 . "$(dirname "$0")/../cm/lib.sh"
 
-# fio_pair VERB
+# fio_pair VERB [RECEIVER'S OPTION...]: 64 messages.
 fio_pair() {
 	local job=(fio --name=job --ioengine=rdma --port=8998 --bs=64k --size=4m --iodepth=4)
 
-	pair "${job[@]}" --rw=read -- "${job[@]}" --rw=write --hostname="$ip" --verb="$1"
+	pair "${job[@]}" --rw=read "${@:2}" -- "${job[@]}" --rw=write --hostname="$ip" --verb="$1"
 }
 
 [ -n "$(cards mlx5)" ] || skip_all "this needs mlx5"
 dummy_netdev
 use_link mlx5
 check "writes" fio_pair write
+check "sends, to a receiver with room for all" fio_pair send --iodepth=64
+check_fails "but not to one that stops posting" "RNR retry counter exceeded" \
+	fio_pair send --thinktime=5s
 echo 2000 >"/sys/class/infiniband/$device/defer_us"
 check "sends, in deferred mode" fio_pair send
 finish

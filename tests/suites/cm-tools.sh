@@ -9,10 +9,6 @@
 
 dummy_netdev
 
-has_joined() {
-	grep -q 'joined dgid' "$scratch"/server.*
-}
-
 multicast() {
 	rm -f "$scratch"/server.*
 	ready=has_joined pair stdbuf -oL mckey -m 239.1.1.1 -b "$ip" -- mckey -m 239.1.1.1 -b "$ip" -s
