@@ -23,7 +23,7 @@ Targets:
   run         install what is missing, build, boot a guest and show the cards at work
   shell       the same guest, with a shell in it
   modules     build the modules into build/RELEASE/
-  tools       build rdma-check and rdma-limits into build/bin/
+  tools       build rdma-check, rdma-limits and softhca-topology into build/bin/
   clients     rebuild the kernel's IPoIB, storage and socket clients for our core
   bundle      pack the runner, a kernel and the modules for any Linux host, into build/
   deb         build a DKMS package into build/
@@ -146,7 +146,9 @@ test-objects := $(patsubst %.c,$(O)/obj/%.o,$(filter-out %_$(other-arch).c,$(wil
 test-cflags := -std=gnu11 -D_GNU_SOURCE= -pthread -Wall -Wextra -Wno-unused-parameter -Werror \
 	       -Iuapi -Itests
 
-programs: $(test-programs) tools $(if $(filter build,$(O)),build/tests/bugs-asan build/pyverbs)
+native-programs := build/tests/bugs-asan build/tests/topology-asan build/pyverbs build/opensm
+
+programs: $(test-programs) tools $(if $(filter build,$(O)),$(native-programs))
 
 # Debian ships rdma-core's tests compressed. Compiling them here saves each guest the time.
 build/pyverbs: $(wildcard /usr/share/doc/rdma-core/tests)
@@ -162,6 +164,12 @@ build/unpacked:
 	cd $@.new && apt-get -qq download dkms nfs-kernel-server open-iscsi
 	dpkg -x $@.new/nfs-kernel-server_*.deb $@.new
 	dpkg -x $@.new/open-iscsi_*.deb $@.new
+	mv $@.new $@
+
+# Installed, this would start a subnet manager on this machine's own adapters.
+build/opensm:
+	rm -rf $@.new && mkdir -p $@.new
+	cd $@.new && { apt-get -qq download opensm 2>log || { cat log && false; } } && dpkg -x *.deb .
 	mv $@.new $@
 
 # Debian's 32-bit rdma-core. With lists of its own, so that this machine gains no architecture.
@@ -189,7 +197,7 @@ $(foreach program,$(test-programs), \
 	$(eval $(program): $(filter $(program:$(O)/%=$(O)/obj/%)/%,$(test-objects))))
 # A program takes from here what it does not define: the runner, and the fixture of tests/verbs.
 $(O)/obj/tests.a: $(filter $(O)/obj/tests/runner/%,$(test-objects)) \
-		   $(patsubst %,$(O)/obj/tests/verbs/%.o,main objects connect post expect)
+		   $(patsubst %,$(O)/obj/tests/verbs/%.o,main objects connect post expect umad data)
 	rm -f $@ && $(AR) qcs $@ $^
 
 # Not position-independent, so that 32-bit code in a case can reach the program's code and data.
@@ -201,5 +209,10 @@ $(test-programs): $(O)/obj/tests.a
 build/tests/bugs-asan: $(wildcard tests/bugs/*.[ch])
 	@mkdir -p $(@D)
 	$(CC) $(test-cflags) -g -fsanitize=address -o $@ $(filter %.c,$^) -libverbs -lrdmacm -lmlx4
+
+build/tests/topology-asan: $(wildcard tools/softhca-topology/*.[ch])
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE= -Iuapi -g -fsanitize=address,undefined -fno-sanitize-recover -o $@ \
+		$(filter %.c,$^)
 
 -include $(test-objects:.o=.d)

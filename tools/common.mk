@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-# Builds and installs $(program) from $(sources) and $(libraries), and the library that both
-# programs preload. A program finds that from its own folder, here and when installed.
+# Builds and installs $(program) from $(sources) and $(libraries), and the library that it
+# preloads, if any. A program finds that from its own folder, here and when installed.
 
 O ?= ../../build/bin
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 
 obj := $(O)/../obj/tools
-library := lib/softhca/preload.so
+library ?= lib/softhca/preload.so
 manual := share/man/man1/$(program).1
 root := $(DESTDIR)$(PREFIX)
 
@@ -24,14 +24,14 @@ flags := -std=gnu11 -D_GNU_SOURCE= -pthread -fPIC -fvisibility=hidden -ftls-mode
 
 .PHONY: all install uninstall clean
 
-all: $(O)/$(program) $(O)/../$(library)
+all: $(O)/$(program) $(library:%=$(O)/../%)
 
 $(O)/$(program): $(patsubst %,$(obj)/%.o,$(sources))
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -o $@ $^ $(libraries)
 
 # dlsym() must find librdmacm through the library, whether that calls it or not.
-$(O)/../$(library): $(preload:%=$(obj)/%.o) $(exports)
+$(library:%=$(O)/../%): $(preload:%=$(obj)/%.o) $(exports)
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -shared -pthread -Wl,-z,defs,-z,now,--version-script=$(exports) -o $@ \
 		$(filter %.o,$^) -Wl,--no-as-needed -libverbs -lrdmacm
@@ -44,17 +44,21 @@ $(obj)/%.o: ../%.c ../common.mk
 
 install: all
 	install -D $(O)/$(program) "$(root)/bin/$(program)"
-	install -D -m 644 $(O)/../$(library) "$(root)/$(library)"
 	install -D -m 644 $(program).1 "$(root)/$(manual)"
+ifneq ($(library),)
+	install -D -m 644 $(O)/../$(library) "$(root)/$(library)"
+endif
 
 uninstall:
 	rm -f "$(root)/bin/$(program)" "$(root)/$(manual)"
+ifneq ($(library),)
 	[ -e "$(root)/bin/rdma-check" ] || [ -e "$(root)/bin/rdma-limits" ] || \
 		rm -f "$(root)/$(library)"
 	[ ! -d "$(root)/$(dir $(library))" ] || \
 		rmdir --ignore-fail-on-non-empty "$(root)/$(dir $(library))"
+endif
 
 clean:
-	rm -rf $(obj) $(O)/$(program) $(O)/../$(library)
+	rm -rf $(obj) $(O)/$(program) $(library:%=$(O)/../%)
 
 -include $(wildcard $(obj)/*/*.d $(obj)/*/*/*.d)

@@ -11,6 +11,7 @@ declare -A fabric_links=([roce]=softhca_roce [iwarp]=softhca_iwarp)
 check_node_options() {
 	local card
 
+	[ "$nodes" != each ] || die "--nodes needs a number, or --topology"
 	[[ $nodes =~ ^[1-9][0-9]{0,3}$ ]] || die "--nodes: '$nodes' is not a number from 1 to $slots"
 	[[ ${fabric:=ib} = @(ib|roce|iwarp) ]] || die "unknown fabric '$fabric': choose ib, roce or iwarp"
 	[ ${#cards[@]} != 0 ] || cards=("${fabric_cards[$fabric]%% *}")
@@ -62,7 +63,7 @@ plan_nodes() {
 		"${environment[@]}")
 }
 
-loads_all() {
+gets_ipoib_unasked() {
 	[[ -z $nodes && " ${load[*]:-all} " = *" all "* ]]
 }
 
@@ -70,13 +71,15 @@ loads_all() {
 build_ipoib() {
 	if [[ $fabric = ib || " ${load[*]//-/_} " = *" ib_ipoib"@( |.ko )* ]]; then
 		"$top/scripts/build-clients" ipoib >/dev/null || die "IPoIB did not build"
-	elif loads_all; then
+	elif gets_ipoib_unasked; then
 		"$top/scripts/build-clients" ipoib >/dev/null || say "IPoIB did not build, so there is no ib0"
 	fi
 }
 
-add_default_ipoib() {
-	if loads_all && [[ $core = stock || ($core = softhca && -e $modules/clients/ib_ipoib.ko) ]]; then
-		load=("${load[@]:-all}" ib_ipoib)
+add_default_load() {
+	gets_ipoib_unasked || return 0
+	load=("${load[@]:-$default_cards}")
+	if [[ $core = stock || ($core = softhca && -e $modules/clients/ib_ipoib.ko) ]]; then
+		load+=(ib_ipoib)
 	fi
 }

@@ -40,6 +40,9 @@ usage() {
 	  --nodes N         divide the guest into node1 to nodeN, each with its own card
 	  --fabric NAME     what joins the nodes: ib (default), roce or iwarp
 	  --cards WORDS     each node's cards, as in 'mlx5 mlx4' (default: mlx5, or cxgb3)
+	  --topology FILE   build the InfiniBand subnet of FILE, in ibnetdiscover's or ibsim's
+	                    format: an mlx5 card for each Hca, or with --nodes a node
+	  --sm NAME         the subnet manager: builtin (default), or none to run opensm
 	  --peer KIND       start a second guest: same as the first, or stock as with --stock
 
 	With --nodes, COMMAND runs on node1, and "on NODE COMMAND" runs one on another.
@@ -56,11 +59,11 @@ usage() {
 action=run name='' environment=() user='' stdin='' limit=0
 kernel=debian core=softhca cpus=2 memory=2G log='' modules='' appended='' clients='' peer=''
 if is_bundle; then choose_arch "$(<"$top/bundled")"; else choose_arch ''; fi
-load=() workdir=$(pwd -P) shares=("$workdir") pcap='' nodes='' fabric='' cards=()
+load=() workdir=$(pwd -P) shares=("$workdir") pcap='' nodes='' fabric='' cards=() topology='' sm=builtin
 
 # The variables that guest/main receives. An option that only the guest acts on needs a default
 # above, a line in set_option, and its name here.
-guest_settings=(shares action pcap nodes fabric cards)
+guest_settings=(shares action pcap nodes fabric cards sm)
 
 set_option() {
 	local words value
@@ -83,6 +86,8 @@ set_option() {
 	--peer) peer=$2 ;;
 	--pcap) pcap=${2:-/} ;;
 	--nodes) nodes=${2:-0} ;;
+	--topology) topology=${2:-/} ;;
+	--sm) sm=$2 ;;
 	--fabric) fabric=$2 ;;
 	--cards) read -ra words <<<"${2//,/ }" && cards+=("${words[@]}") ;;
 	--load) read -ra words <<<"$2" && load+=("${words[@]}") ;;
@@ -125,6 +130,7 @@ check_guest_options() {
 			die "the guest cannot share /, /proc, /sys or /dev; run it from another folder"
 	done
 	[[ -z $pcap || $core != none ]] || die "--pcap records our cards, which --stock leaves out"
+	plan_subnet
 	plan_nodes
 }
 
@@ -162,6 +168,10 @@ parse_arguments() {
 		--stdin) stdin=yes ;;
 		--user) user=yes ;;
 		--*=*) set_option "${1%%=*}" "${1#*=}" ;;
+		--nodes)
+			# A topology tells the number.
+			if [[ ${2---} = --* ]]; then nodes=each; else set_option "$1" "$2" && shift; fi
+			;;
 		*)
 			[ $# -ge 2 ] || die "'$1' is unknown or lacks its value; see --help"
 			set_option "$1" "$2"

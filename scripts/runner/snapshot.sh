@@ -12,7 +12,7 @@ name_snapshot() {
 
 	[[ $core = none || ${load[*]} = none ]] || inputs+=("$job"/modules/*.ko)
 	snapshot=$cache/snapshots/$({
-		printf '%s\n' "${machine[@]}" "$core" "${load[@]}" "$kernel" "${agent##*/}" "$nodes"
+		printf '%s\n' "${machine[@]}" "$core" "${load[@]}" "$kernel" "${agent##*/}" "$nodes" "$subnet"
 		stat -Lc '%s %Y' "${qemu[0]}" "$kernel_dir"/{vmlinuz,lib/modules/*/modules.dep}
 		sed -En '/^$/q; /^(model name|flags|Features|CPU part)/p' /proc/cpuinfo
 		md5sum "${inputs[@]}" /etc/modprobe.d/*.conf 2>/dev/null | cut -c 1-32 || true
@@ -33,6 +33,7 @@ make_initramfs() {
 		awk '!seen[$0]++' | while read -r module; do
 		cp "$module" "root/.vm/drivers/$((count++))-${module##*/}"
 	done
+	[ -z "$subnet" ] || base64 -d <<<"$subnet" >root/.vm/topology
 	declare -p job kernel_dir core load nodes >root/.vm/boot
 	chmod -R a+rX root
 	(cd root && find . | "$client/busybox" cpio -o -H newc -R 0:0) >initramfs

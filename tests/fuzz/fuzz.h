@@ -44,10 +44,12 @@ struct tally {
 
 extern struct tally *tally;
 
-/* mutate.c. Each thread has its own sequence. */
+/* The runner's. Each thread has its own sequence. */
 void random_seed(uint64_t seed);
 uint64_t random_u64(void);
 uint32_t random_below(uint32_t limit);
+
+/* mutate.c */
 bool one_in(uint32_t n);
 /* Makes a key, a number or an address a candidate for other fields. */
 void remember(uint64_t value);
@@ -111,8 +113,11 @@ void run_lifecycle(const char *device);
 void run_devx_episode(const char *device, unsigned int operations);
 void cycle_devx(struct ibv_pd *pd);
 
-/* messages.c */
+/* netlink.c */
 void run_netlink(const char *device, uint64_t count);
-void run_mads(int fd, uint64_t count);
+
+/* mads.c. Each takes two files of one umad device. */
+typedef void mad_fuzzer(int fd, int other_fd, uint64_t count);
+mad_fuzzer run_mads, run_smps, run_transfers;
 
 #endif /* FUZZ_H */

@@ -69,6 +69,7 @@ fuzz_cards() {
 	if our_core && [ "${all[0]}" = "$first" ]; then
 		fuzz "$first" netlink "$5"
 		fuzz "$first" mads "$5"
+		fuzz "$first" transfers "$5"
 	fi
 
 	touch "$scratch/stop"

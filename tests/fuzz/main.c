@@ -35,6 +35,8 @@ static const char usage[] =
 	"  faults N       life cycles in which each allocation fails in turn\n"
 	"  netlink N      damaged requests of the rdma tool\n"
 	"  mads N         damaged management datagrams, through /dev/infiniband/umad0\n"
+	"  smps N         damaged settings of the subnet's ports and switches, which then stay\n"
+	"  transfers N    damaged RMPP segments and acknowledgments\n"
 	"It can crash the kernel that it runs on: use a guest.\n";
 
 static const char *device;
@@ -271,18 +273,34 @@ static void fuzz_netlink(uint64_t count)
 		errx(EXIT_FAILURE, "the requests do not get past the first checks");
 }
 
-static void fuzz_mads(uint64_t count)
+static void fuzz_umad(mad_fuzzer *run, uint64_t count)
 {
 	if (!fork()) {
 		int fd = open("/dev/infiniband/umad0", O_RDWR | O_NONBLOCK);
+		int other_fd = open("/dev/infiniband/umad0", O_RDWR | O_NONBLOCK);
 
 		become_nobody();
-		run_mads(fd, count);
+		run(fd, other_fd, count);
 		_exit(EXIT_SUCCESS);
 	}
 	wait(NULL);
-	if (tally->operations != count || !saw_every_outcome())
+	if (tally->operations < count || !saw_every_outcome())
 		errx(EXIT_FAILURE, "the datagrams do not get past the first checks");
+}
+
+static void fuzz_mads(uint64_t count)
+{
+	fuzz_umad(run_mads, count);
+}
+
+static void fuzz_smps(uint64_t count)
+{
+	fuzz_umad(run_smps, count);
+}
+
+static void fuzz_transfers(uint64_t count)
+{
+	fuzz_umad(run_transfers, count);
 }
 
 static const struct mode {
@@ -296,6 +314,8 @@ static const struct mode {
 	{ "faults", fuzz_faults },
 	{ "netlink", fuzz_netlink },
 	{ "mads", fuzz_mads },
+	{ "smps", fuzz_smps },
+	{ "transfers", fuzz_transfers },
 };
 
 static uint64_t parse_count(const char *text)

@@ -1,32 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Seeded randomness, and the small changes that get past a first check and meet the second. */
+/* The small changes that get past a first check and meet the second. */
 #include "fuzz.h"
 
 #include <byteswap.h>
 
-static __thread uint64_t state;
 static uint64_t dictionary[64];
 static unsigned int remembered;
-
-void random_seed(uint64_t seed)
-{
-	state = seed;
-}
-
-/* SplitMix64 */
-uint64_t random_u64(void)
-{
-	uint64_t x = state += 0x9e3779b97f4a7c15;
-
-	x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-	x = (x ^ x >> 27) * 0x94d049bb133111eb;
-	return x ^ x >> 31;
-}
-
-uint32_t random_below(uint32_t limit)
-{
-	return random_u64() % limit;
-}
 
 bool one_in(uint32_t n)
 {

@@ -30,7 +30,9 @@ check_output "smpquery reads a node by LID" "DevId:\.+0x6278" smpquery -C mlx5_0
 check_output "and a port by directed route" "^Lid:\.+2$" smpquery -C mthca0 -P 2 -D portinfo 0,2,1
 check_output "and the P_Keys" "0: 0xffff 0x0000" smpquery -C mlx5_0 pkeys 4
 check_fails "a LID that nothing has times out" "query failed" smpquery -C mlx5_0 nodeinfo 9
-check_fails "the fabric cannot be changed" "failed" ibportstate -C mlx5_0 1 3 disable
+check "ibportstate disables a switch's port" ibportstate -C mlx5_0 1 3 disable
+check_output "which takes the card's down" DOWN cat /sys/class/infiniband/mthca0/ports/1/state
+check "and enables it again" ibportstate -C mlx5_0 1 3 enable
 
 check_output "saquery lists the nodes" "softhca in-host switch" saquery -C mlx5_0 -N
 check_equal "one for each LID" "1 2 4 5" "$(sed -n 's/^\s*lid\.*//p' <<<"$output" | xargs)"

@@ -23,6 +23,7 @@
 #define GRH_SIZE	40
 #define PSN_MASK	0xffffff
 #define QKEY		0x11223344
+#define QP1_QKEY	0x80010000
 #define DC_KEY		0x0123456789abcdefULL
 #define IMMEDIATE	0xa1b2c3d4
 #define FULL_MEMBER	0x8000
@@ -144,6 +145,9 @@ uint64_t port_counter(const struct end *end, const char *name);
 uint16_t pkey_index(const struct end *end, uint16_t pkey);
 void need_cap(const struct end *end, unsigned int flag, const char *feature);
 void need_opcode(const struct end *a, enum ibv_wr_opcode opcode);
+
+/* umad.c */
+int open_umad(const struct end *end);
 
 /* join.c: has the end's InfiniBand port join a group, for good. Returns the group's LID. */
 uint16_t join_group(const struct end *end, const union ibv_gid *mgid);

@@ -2,7 +2,6 @@
 /* Joining a multicast group at the subnet administrator, as a program without the RDMA CM must. */
 #include "fixture.h"
 
-#include <fcntl.h>
 #include <rdma/ib_user_mad.h>
 #include <sys/ioctl.h>
 
@@ -10,7 +9,6 @@
 #define SA_VERSION	2
 #define METHOD_SET	2
 #define MEMBER_RECORD	0x38
-#define QP1_QKEY	0x80010000
 /* MGID, port GID, Q_Key, traffic class, P_Key, SL, flow label and join state. */
 #define TO_CREATE	0x130c7
 
@@ -32,35 +30,6 @@ struct join {
 	uint8_t join_state;
 	uint8_t rest[151];
 };
-
-static bool umad_has(unsigned int number, const char *file, const char *wanted)
-{
-	char path[64], text[IBV_SYSFS_NAME_MAX + 1] = "";
-	FILE *stream;
-
-	sprintf(path, "/sys/class/infiniband_mad/umad%u/%s", number, file);
-	stream = fopen(path, "r");
-	if (!stream)
-		return false;
-	EQUAL(fscanf(stream, "%64s", text), 1);
-	fclose(stream);
-	return !strcmp(text, wanted);
-}
-
-static int open_umad(const struct end *end)
-{
-	char path[64], port[12];
-
-	sprintf(port, "%d", end->site->port);
-	for (unsigned int number = 0; number < 64; number++) {
-		if (umad_has(number, "ibdev", end->context->device->name) &&
-		    umad_has(number, "port", port)) {
-			sprintf(path, "/dev/infiniband/umad%u", number);
-			return open(path, O_RDWR);
-		}
-	}
-	fail("the port has no umad device");
-}
 
 uint16_t join_group(const struct end *end, const union ibv_gid *mgid)
 {
