@@ -130,6 +130,7 @@ bench:
 		$(bench-vm) -- tests/bench/host.sh "$$modules" $(RUNS) && \
 		gnuplot tests/bench/sizes.gnuplot && echo "The plot is build/bench.svg" && \
 		$(bench-vm) -- tests/bench/check.sh "$$modules" $(RUNS) && \
+		$(bench-vm) -- tests/bench/subnet.sh "$$modules" $(RUNS) && \
 		$(bench-vm) --peer stock --cpus 1 -- tests/bench/wire.sh "$$modules" $(RUNS)
 
 compile_commands.json:

@@ -53,6 +53,52 @@ perftest() {
 	done
 }
 
+# median DEVICE FIGURE
+median() {
+	grep "^$1 $2 " "$samples" | sort -k 3g |
+		awk '{ all[NR] = $3 } END { print (all[int((NR + 1) / 2)] + all[int(NR / 2) + 1]) / 2 }'
+}
+
+begin_turn() {
+	:
+}
+
+# by_turns TITLE NAME NAME: the same benchmarks under each name, and what the second costs.
+by_turns() {
+	local run benchmark figure title benchmarks=(
+		"ib_write_lat 64 5000 write_lat=5"
+		"ib_send_lat 64 5000 send_lat=5"
+		"ib_read_lat 64 5000 read_lat=5"
+		"ib_write_bw 64 2s rate=5"
+		"ib_write_bw 65536 2s write_bw=4"
+		"ib_read_bw 65536 2s read_bw=4"
+	)
+
+	: >"$samples"
+	for ((run = 0; run < runs; run++)); do
+		for name in "$2" "$3"; do
+			begin_turn
+			for benchmark in "${benchmarks[@]}"; do
+				perftest "$benchmark"
+			done
+		done
+	done
+
+	printf '\n%s; medians of %s runs on %s CPUs\n' "$1" "$runs" "$(nproc)"
+	printf '%-22s %10s %10s %6s\n' "" "$2" "$3" cost
+	while read -r figure title; do
+		echo "$(median "$2" "$figure") $(median "$3" "$figure")" | awk -v title="$title" '{
+			printf "%-22s %10s %10s %5.2fx\n", title, $1, $2, title ~ /us$/ ? $2 / $1 : $1 / $2 }'
+	done <<-'END'
+	write_lat 64 B write, us
+	send_lat 64 B send, us
+	read_lat 64 B read, us
+	rate 64 B writes, M/s
+	write_bw 64 KiB writes, MB/s
+	read_bw 64 KiB reads, MB/s
+	END
+}
+
 # report TITLE AWK-OPTION...
 report() {
 	printf '\n%s; medians of %s runs on %s CPUs:%s\n' "$1" "$runs" "$(nproc)" \

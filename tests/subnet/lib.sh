@@ -58,9 +58,14 @@ has_logged() {
 	[[ $(<"$scratch/$1/log") =~ $2 ]]
 }
 
+has_logged_or_ended() {
+	has_logged "$@" || ! kill -0 "${managers[$1]}" 2>/dev/null
+}
+
 # await_log DEVICE REGEX
 await_log() {
-	wait_for has_logged "$@" || ! cat "$scratch/$1"/{output,log}
+	wait_for has_logged_or_ended "$@"
+	has_logged "$@" || ! cat "$scratch/$1"/{output,log}
 }
 
 # bring_up DEVICE [OPTION...]

@@ -20,7 +20,7 @@ declare -A listings=(
 	[mthca]="fw_ver=4.8.200 vendor_id=0x02c9 vendor_part_id=25208 hw_ver=0xA0
 	board_id=MT_0200000001 phys_port_cnt=2 max_mr_size=0xffffffffffffffff
 	page_size_cap=0xfffff000 max_qp=64512 max_qp_wr=65535
-	device_cap_flags=0x00001c76,0x00001c66 max_sge=59 max_sge_rd=0,59 max_cq=65408
+	device_cap_flags=0x00001c76 max_sge=59 max_sge_rd=0,59 max_cq=65408
 	max_cqe=131071 max_mr=131056 max_pd=32768 max_qp_rd_atom=4 max_res_rd_atom=258048
 	max_qp_init_rd_atom=128 atomic_cap=ATOMIC_HCA max_mcast_grp=8192 max_mcast_qp_attach=56
 	max_ah=0 max_srq=960 max_srq_wr=65535 max_srq_sge=31 max_pkeys=64 local_ca_ack_delay=15"

@@ -15,7 +15,8 @@ leaves=2 on_each=2 spines=2 engines=(minhop)
 ! in_full || leaves=4 on_each=8 spines=4 engines=(ftree updn minhop)
 count=$((leaves * on_each)) links=$((leaves * (on_each + spines)))
 last=mlx5_$((count - 1))
-time_limit=200
+time_limit=60
+! in_full || time_limit=200
 
 cables_are() {
 	[ "$(grep -c " $1\$" $cables)" = $links ]
