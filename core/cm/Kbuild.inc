@@ -7,6 +7,6 @@ ib_core-y += $(addprefix cm/,main.o names.o iw_cm.o)
 ib_core-y += $(patsubst %,cm/ib_%.o,states tables counters address compose machine events conn \
 				    qp_attr send receive port)
 ib_core-y += $(patsubst %,cm/cma_%.o,explain addr port device work id bind resolve qp multicast \
-				     ib iw connect client)
+				     path request ib iw connect client)
 ib_core-$(if $(CONFIG_CONFIGFS_FS),y) += cm/cma_configfs.o
 ib_core-y += $(patsubst %,cm/ucma_%.o,ids calls query file)
