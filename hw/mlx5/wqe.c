@@ -268,6 +268,8 @@ static void cx5_reset_qp(struct softhca_qp *qp)
 	to_cx5_qp(qp)->receives_taken = 0;
 }
 
+static_assert(CX5_ARM_RECORD == MLX5_SND_DBR);
+
 const struct softhca_codec cx5_codec = {
 	.fetch_send = cx5_fetch_send,
 	.take_recv = cx5_take_recv,
@@ -278,6 +280,7 @@ const struct softhca_codec cx5_codec = {
 	.cq_fill = cx5_cq_fill,
 	.write_cqe = cx5_write_cqe,
 	.poll_arm = cx5_poll_arm,
+	.polled_word = MLX5_SND_DBR,
 	.switch_cq = cx5_switch_cq,
 };
 EXPORT_SYMBOL_IF_KUNIT(cx5_codec);

@@ -2,7 +2,8 @@
 softhca-y += $(addprefix softhca/device/,pci.o slot.o device.o port.o netdev.o counters.o \
 					 context.o limits.o table.o)
 softhca-$(CONFIG_NET_DEVLINK) += softhca/device/devlink.o
-softhca-y += $(addprefix softhca/doorbell/,uar.o store_$(SRCARCH).o poller.o record.o clock.o)
+softhca-y += $(addprefix softhca/doorbell/,uar.o store_$(SRCARCH).o poller.o roster.o record.o \
+					   clock.o)
 softhca-$(CONFIG_X86) += softhca/doorbell/decode_x86.o
 softhca-y += $(addprefix softhca/memory/,buddy.o mem.o shared.o dm.o dmabuf.o odp.o pager.o \
 					 key.o indirect.o mr.o fast_reg.o advise.o copy.o)

@@ -165,10 +165,10 @@ bool softhca_sq_finish_last(struct softhca_qp *qp);
 /* poller.c */
 void softhca_poller_add_qp(struct softhca_qp *qp);
 void softhca_poller_add_cq(struct softhca_cq *cq);
-void softhca_poller_remove(struct softhca_context *context, u32 *place);
+void softhca_poller_remove(struct softhca_context *context, const u32 *place);
 
 /* owner.c */
-bool softhca_sq_poll(struct softhca_qp *qp);
+bool softhca_sq_poll(struct softhca_qp *qp, bool *finished);
 /* Work has been posted: does it here and now, up to a budget. May sleep. */
 void softhca_qp_ring(struct softhca_qp *qp);
 void softhca_qp_rung_early(struct softhca_qp *qp);

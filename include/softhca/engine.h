@@ -234,7 +234,7 @@ struct softhca_cq {
 	struct softhca_kernel_queue *kernel;
 	u32 number;
 	u32 flags;
-	u32 *polled_cqn;	/* its place in the poller's list, if it has one */
+	u32 place;		/* on the poller's roster, or 0 */
 
 	spinlock_t lock;	/* guards what follows, and ib.cqe */
 	struct softhca_mem *ring;
@@ -409,7 +409,8 @@ struct softhca_qp {
 	struct softhca_kernel_queue *kernel_sq;
 	struct softhca_kernel_queue *kernel_rq;
 	struct softhca_mtt kernel_mtt;
-	u32 *polled_qpn;	/* its place in the poller's list, if it has one */
+	u32 place;		/* on the poller's roster, or 0 */
+	atomic_t doorbells;
 	struct mem_cgroup *memcg;	/* pays for what workers and softirqs allocate */
 	struct task_struct *creator;	/* who gets its reports; NULL for the kernel's */
 	struct softhca_shaker *shaker;	/* if its context is shaken; the owner's */

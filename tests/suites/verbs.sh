@@ -14,7 +14,7 @@ for card in $(mellanox_cards); do
 	shared=(-x 'explain/*' -x 'counters/*' -x 'retry/*' -x 'drop/*' -x 'deferred/*'
 		-x 'process/*giant*' -x 'process/*region*' -x 'process/huge*' -x 'process/exec*'
 		-x 'doorbell/[aw]*' -x 'doorbell/from*' -x 'polled/no-arm*' -x 'polled/reset*'
-		-x 'bulk/*')
+		-x 'bulk/*' -x 'crowded/*')
 	! in_full || shared=()
 done
 finish

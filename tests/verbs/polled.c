@@ -6,7 +6,8 @@
 
 #define LENGTH		64
 #define BURST		300	/* more doorbells than it takes to begin a spell */
-#define CONNECTIONS	18	/* more than a spell covers */
+#define CONNECTIONS	34	/* more than the poller looks at in one round */
+#define IDLE_QPS	2048	/* as many as its roster has places */
 #define SPELLS		4
 
 static uint64_t spells(const struct end *end)
@@ -64,6 +65,32 @@ static void pause_around_the_end(void *unused)
 CASE(polled, no_doorbell_is_lost)
 {
 	until_spells(pause_around_the_end);
+}
+
+static void ring_behind_a_crowd(void *unused)
+{
+	struct end *first = pair_open(SHAPE(.depth = 1)), *late;
+	struct ibv_qp_init_attr_ex recipe = qp_recipe(first);
+
+	for (unsigned int i = 0; i < IDLE_QPS; i++)
+		MADE(ibv_create_qp_ex(first->context, &recipe));
+	late = pair_beside(first);
+	for (struct wait wait = { .what = "a spell" };; keep_waiting(&wait)) {
+		uint64_t before = spells(late);
+
+		write_one_by_one(late, BURST);
+		if (spells(late) != before)
+			break;
+	}
+	/* It has lost its place to that one. */
+	write_one_by_one(first, BURST);
+	_exit(EXIT_SUCCESS);
+}
+
+CASE(crowded, a_late_qp_is_polled)
+{
+	need_polling(end_open("probe", &options.near, SHAPE()));
+	join(spawn(ring_behind_a_crowd, NULL));
 }
 
 static void arm_amid_writes(void *unused)

@@ -4,9 +4,9 @@
  * queues and does their work beside the program. Such a polling period ends as soon as they go
  * quiet or the CPU is wanted. Meanwhile their doorbells do nothing.
  *
- * A period covers only short lists of QPs and CQs. While those hold all that the context has, a
- * pollable page is mapped to a dummy page, which saves the trap as well. No doorbell is lost,
- * because all on the lists are looked at once more after the period has ended.
+ * A period covers those on the roster. While that has all of the context's QPs and CQs, a pollable
+ * page is mapped to a dummy page, which saves the trap as well. No doorbell is lost, because all
+ * on the roster are looked at once more after the period has ended.
  */
 #include <linux/mm.h>
 #include <linux/sched/clock.h>
@@ -21,41 +21,113 @@
 #define MAX_BACKOFF	65536U
 /* Beyond any offset that a provider maps, so that ending a period unmaps nothing else. */
 #define FIRST_PGOFF	BIT_ULL(32)
-/* Marks a place as taken, since 0 is a number too. */
-#define LISTED		BIT(31)
-#define ROUNDS_PER_ARM	16
+/* Places that a round looks at, beside the one that last had work. */
+#define WINDOW		32
+/* A count of 16 bits can come back to where it was seen, so now and then a place is made due. */
+#define ROUNDS_PER_DUE	64
+#define PROMOTE_AFTER	64
 
-/* Returns whether any of the queues had work. */
-static bool visit_queues(struct softhca_context *context, bool (*visit)(struct softhca_qp *qp))
+/* Where one period has got to. */
+struct sweep {
+	u32 next, hottest, rounds;
+};
+
+struct news {
+	u32 index, queue;
+};
+
+static void poll_cq(struct softhca_context *context, u32 queue)
+{
+	struct softhca_cq *cq = softhca_context_get_cq(context, queue - SOFTHCA_ROSTER_CQ);
+
+	if (!cq)
+		return;
+	cq->codec->poll_arm(cq);
+	softhca_put(cq);
+}
+
+/* Looks at a CQ's arming, or returns a QP, held. */
+static struct softhca_qp *visit(struct softhca_context *context, u32 queue)
+{
+	if (!(queue & SOFTHCA_ROSTER_CQ))
+		return softhca_context_get_qp(context, queue);
+	poll_cq(context, queue);
+	return NULL;
+}
+
+/* For a queue whose doorbell the poller may have been left with, and that it watches no more. */
+static void catch_up(struct softhca_context *context, u32 queue)
+{
+	struct softhca_qp *qp = visit(context, queue);
+
+	if (!qp)
+		return;
+	softhca_qp_ring(qp);
+	softhca_put(qp);
+}
+
+static unsigned int gather(struct softhca_poller *poller, struct sweep *sweep, struct news *news)
+{
+	struct softhca_roster *roster = &poller->roster;
+	unsigned int count = 0;
+	u32 end;
+
+	guard(mutex)(&poller->lock);
+	if (!(++sweep->rounds % ROUNDS_PER_DUE) && roster->end)
+		softhca_roster_make_due(roster, sweep->rounds / ROUNDS_PER_DUE % roster->end);
+	if (softhca_roster_has_news(roster, sweep->hottest, &news->queue))
+		news[count++].index = sweep->hottest;
+	if (sweep->next >= roster->end)
+		sweep->next = 0;
+	for (end = min(sweep->next + WINDOW, roster->end); sweep->next < end; sweep->next++)
+		if (softhca_roster_has_news(roster, sweep->next, &news[count].queue))
+			news[count++].index = sweep->next;
+	return count;
+}
+
+/* Returns whether any send queue had work. */
+static bool run_round(struct softhca_context *context, struct sweep *sweep)
 {
 	struct softhca_poller *poller = &context->uar->poller;
-	bool busy = false;
+	struct news news[1 + WINDOW] __uninitialized;
+	unsigned int count = gather(poller, sweep, news);
+	bool busy = false, finished;
 
-	for (unsigned int i = 0; i < SOFTHCA_POLLED; i++) {
-		u32 qpn = READ_ONCE(poller->qpns[i]);
-		struct softhca_qp *qp = qpn ? softhca_context_get_qp(context, qpn - LISTED) : NULL;
+	for (unsigned int i = 0; i < count; i++) {
+		struct softhca_qp *qp = visit(context, news[i].queue);
 
 		if (!qp)
 			continue;
-		/* The doorbell that it waits for may have gone to the dummy page. */
-		if (unlikely(test_bit(SOFTHCA_QP_UNRUNG, &qp->flags)))
-			clear_bit(SOFTHCA_QP_UNRUNG, &qp->flags);
-		busy |= visit(qp);
+		if (softhca_sq_poll(qp, &finished)) {
+			sweep->hottest = news[i].index;
+			busy = true;
+		}
 		softhca_put(qp);
+		if (!finished) {
+			guard(mutex)(&poller->lock);
+			softhca_roster_make_due(&poller->roster, news[i].index);
+		}
+		cond_resched();
 	}
 	return busy;
 }
 
-static void poll_arms(struct softhca_context *context)
+static void catch_up_all(struct softhca_context *context)
 {
-	for (unsigned int i = 0; i < SOFTHCA_POLLED; i++) {
-		u32 cqn = READ_ONCE(context->uar->poller.cqns[i]);
-		struct softhca_cq *cq = cqn ? softhca_context_get_cq(context, cqn - LISTED) : NULL;
+	struct softhca_poller *poller = &context->uar->poller;
+	bool listed;
+	u32 queue;
 
-		if (!cq)
-			continue;
-		cq->codec->poll_arm(cq);
-		softhca_put(cq);
+	for (u32 index = 0;; index++) {
+		scoped_guard(mutex, &poller->lock) {
+			if (index >= poller->roster.end)
+				return;
+			softhca_roster_make_due(&poller->roster, index);
+			listed = softhca_roster_has_news(&poller->roster, index, &queue);
+		}
+		if (listed)
+			catch_up(context, queue);
+		cond_resched();
 	}
 }
 
@@ -64,12 +136,6 @@ static void unmap_dummy(struct softhca_poller *poller)
 {
 	if (READ_ONCE(poller->mapping))
 		unmap_mapping_pages(poller->mapping, poller->pgoff, 1, false);
-}
-
-static bool ring(struct softhca_qp *qp)
-{
-	softhca_qp_ring(qp);
-	return true;
 }
 
 /* Polled doorbells would be missing from a trace. */
@@ -88,7 +154,7 @@ static u64 run_period(struct softhca_context *context)
 {
 	struct softhca_poller *poller = &context->uar->poller;
 	u64 start, last_work, now;
-	unsigned int rounds = 0;
+	struct sweep sweep = {};
 
 	scoped_guard(mutex, &poller->lock)
 		WRITE_ONCE(poller->on, true);
@@ -97,10 +163,8 @@ static u64 run_period(struct softhca_context *context)
 	start = local_clock();
 	last_work = start;
 	do {
-		bool busy = visit_queues(context, softhca_sq_poll);
+		bool busy = run_round(context, &sweep);
 
-		if (!(++rounds % ROUNDS_PER_ARM))
-			poll_arms(context);
 		now = local_clock();
 		if (busy)
 			last_work = now;
@@ -112,8 +176,7 @@ static u64 run_period(struct softhca_context *context)
 	/* Pairs with softhca_qp_doorbell(): either it sees the end, or we see its work. */
 	smp_mb();
 	unmap_dummy(poller);
-	visit_queues(context, ring);
-	poll_arms(context);
+	catch_up_all(context);
 	return last_work - start;
 }
 
@@ -165,21 +228,46 @@ static void count_doorbell(struct softhca_context *context)
 	WRITE_ONCE(poller->doorbells, count);
 }
 
+/* A doorbell that meets the dummy page shows only in the QP's record. */
+static struct softhca_listing listing_of(struct softhca_qp *qp)
+{
+	const void *word = &qp->doorbells.counter;
+
+	if (qp->codec->poll_arm && qp->record.words)
+		word = &qp->record.words[qp->codec->polled_word];
+	return (struct softhca_listing){ word, &qp->place, qp->ib.qp_num };
+}
+
+static void promote(struct softhca_qp *qp)
+{
+	struct softhca_poller *poller = &qp->context->uar->poller;
+	struct softhca_listing listing = listing_of(qp);
+	u32 evicted;
+
+	scoped_guard(mutex, &poller->lock)
+		if (qp->place || !softhca_roster_promote(&poller->roster, &listing, &evicted))
+			return;
+	/* Pairs with softhca_qp_doorbell(): either it sees its place gone, or we see its work. */
+	smp_mb();
+	catch_up(qp->context, evicted);
+}
+
 /* The caller holds the QP, which keeps the context from stopping its poller. */
 void softhca_qp_doorbell(struct softhca_qp *qp)
 {
 	struct softhca_poller *poller = &qp->context->uar->poller;
+	u32 doorbells;
 
 	softhca_qp_note_doorbell(qp);
-	if (qp->polled_qpn) {
-		/* Pairs with run_period(). */
-		smp_mb();
-		if (READ_ONCE(poller->on))
-			return;
-	}
+	/* Fully ordered, which pairs with run_period() and promote(). */
+	doorbells = atomic_inc_return(&qp->doorbells);
+	if (READ_ONCE(qp->place) && READ_ONCE(poller->on))
+		return;
 	softhca_qp_ring(qp);
-	if (qp->polled_qpn)
+	if (READ_ONCE(qp->place))
 		count_doorbell(qp->context);
+	else if (!(doorbells % PROMOTE_AFTER))
+		promote(qp);
 }
 EXPORT_SYMBOL_GPL(softhca_qp_doorbell);
 
@@ -190,7 +278,7 @@ vm_fault_t softhca_poller_map_dummy(struct softhca_poller *poller, struct vm_fau
 	if (!READ_ONCE(poller->on))
 		return 0;
 	guard(mutex)(&poller->lock);
-	if (!poller->on || poller->unlisted)
+	if (!poller->on || poller->roster.unlisted)
 		return 0;
 	return vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(poller->dummy));
 }
@@ -209,43 +297,36 @@ int softhca_map_pollable_doorbell(struct softhca_context *context, struct vm_are
 }
 EXPORT_SYMBOL_GPL(softhca_map_pollable_doorbell);
 
-/* Returns the place that @number got in @list, or NULL if that is full. */
-static u32 *enlist(struct softhca_poller *poller, u32 *list, u32 number)
-{
-	guard(mutex)(&poller->lock);
-	for (u32 *place = list; place < list + SOFTHCA_POLLED; place++) {
-		if (!*place) {
-			WRITE_ONCE(*place, LISTED + number);
-			return place;
-		}
-	}
-	if (!poller->unlisted++)
-		unmap_dummy(poller);
-	return NULL;
-}
-
-void softhca_poller_add_qp(struct softhca_qp *qp)
-{
-	struct softhca_poller *poller = &qp->context->uar->poller;
-
-	qp->polled_qpn = enlist(poller, poller->qpns, qp->ib.qp_num);
-}
-
-void softhca_poller_add_cq(struct softhca_cq *cq)
-{
-	struct softhca_poller *poller = &cq->context->uar->poller;
-
-	cq->polled_cqn = enlist(poller, poller->cqns, cq->number);
-}
-
-/* Undoes either. */
-void softhca_poller_remove(struct softhca_context *context, u32 *place)
+static void enlist(struct softhca_context *context, struct softhca_listing listing)
 {
 	struct softhca_poller *poller = &context->uar->poller;
 
 	guard(mutex)(&poller->lock);
-	if (place)
-		WRITE_ONCE(*place, 0);
-	else
-		poller->unlisted--;
+	if (!softhca_roster_add(&poller->roster, &listing) && poller->roster.unlisted == 1)
+		unmap_dummy(poller);
+}
+
+/* These two follow the card's set-up of a user's queue, whether that has failed or not. */
+void softhca_poller_add_qp(struct softhca_qp *qp)
+{
+	enlist(qp->context, listing_of(qp));
+}
+
+void softhca_poller_add_cq(struct softhca_cq *cq)
+{
+	const void *word = &cq->number;
+
+	if (cq->record.words)
+		word = &cq->record.words[cq->codec->polled_word];
+	enlist(cq->context,
+	       (struct softhca_listing){ word, &cq->place, SOFTHCA_ROSTER_CQ + cq->number });
+}
+
+/* Undoes either. The queue's record is not read once this returns. */
+void softhca_poller_remove(struct softhca_context *context, const u32 *place)
+{
+	struct softhca_poller *poller = &context->uar->poller;
+
+	guard(mutex)(&poller->lock);
+	softhca_roster_remove(&poller->roster, *place);
 }

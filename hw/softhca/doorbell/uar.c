@@ -24,6 +24,7 @@ static void uar_free(struct kref *ref)
 
 	if (uar->poller.dummy)
 		__free_page(uar->poller.dummy);
+	kvfree(uar->poller.roster.places);
 	xa_destroy(&uar->partial_words);
 	kfree(uar);
 	module_put(THIS_MODULE);

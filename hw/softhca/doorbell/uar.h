@@ -8,7 +8,31 @@
 
 #include "../internal.h"
 
-#define SOFTHCA_POLLED	16
+#define SOFTHCA_ROSTER_PLACES	2048
+/* Beside a number, which is otherwise a QP's. */
+#define SOFTHCA_ROSTER_CQ	BIT(30)
+
+struct softhca_roster {
+	struct softhca_place *places;
+	u32 room;
+	u32 listed, unlisted;
+	u32 first_free, end;	/* no place is free before the one, or taken from the other on */
+	u32 evictions;
+};
+
+struct softhca_listing {
+	const u32 *word;
+	u32 *holder;
+	u32 queue;
+};
+
+/* roster.c. All under the poller's lock. */
+bool softhca_roster_add(struct softhca_roster *roster, const struct softhca_listing *listing);
+void softhca_roster_remove(struct softhca_roster *roster, u32 holder);
+bool softhca_roster_promote(struct softhca_roster *roster, const struct softhca_listing *listing,
+			    u32 *evicted);
+bool softhca_roster_has_news(struct softhca_roster *roster, u32 index, u32 *queue);
+void softhca_roster_make_due(struct softhca_roster *roster, u32 index);
 
 struct softhca_poller {
 	struct work_struct work;
@@ -22,10 +46,7 @@ struct softhca_poller {
 	/* Doorbells since the last try, and how many it takes to try again. */
 	u32 doorbells;
 	u32 backoff;
-	/* What a period covers, and how many QPs and CQs found no place. Written under @lock. */
-	u32 qpns[SOFTHCA_POLLED];
-	u32 cqns[SOFTHCA_POLLED];
-	u32 unlisted;
+	struct softhca_roster roster;	/* under @lock */
 };
 
 /* Held by its context and by every mapping, so it can outlive the card. It holds this module. */

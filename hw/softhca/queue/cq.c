@@ -208,7 +208,7 @@ static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	hrtimer_cancel(&cq->moderation_timer);
 	disable_work_sync(&cq->work);
 	if (cq->codec->poll_arm)
-		softhca_poller_remove(cq->context, cq->polled_cqn);
+		softhca_poller_remove(cq->context, &cq->place);
 	if (cq->context && softhca_dev_of(cq)->card->ops->release_cq)
 		softhca_dev_of(cq)->card->ops->release_cq(cq);
 	softhca_mem_put(cq->ring);
@@ -242,10 +242,10 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	cq->entry = softhca_table_reserve(&dev->cqs, &cq->number);
 	if (IS_ERR(cq->entry))
 		return PTR_ERR(cq->entry);
-	if (cq->codec->poll_arm)
-		softhca_poller_add_cq(cq);
 	err = udata ? dev->card->ops->setup_cq(cq, attr->cqe, udata) :
 		      softhca_kernel_cq_setup(cq, attr->cqe);
+	if (cq->codec->poll_arm)
+		softhca_poller_add_cq(cq);
 	if (err)
 		destroy_cq(ibcq, udata);
 	else

@@ -120,6 +120,7 @@ static int qp_setup_queues(struct softhca_qp *qp, struct ib_qp_init_attr *init,
 {
 	static const struct softhca_codec no_queues;
 	const struct softhca_card *card = softhca_dev_of(qp)->card;
+	int err;
 
 	/* A target has no rings, and belongs to its domain: it may outlive the context. */
 	if (init->qp_type == IB_QPT_XRC_TGT) {
@@ -131,8 +132,9 @@ static int qp_setup_queues(struct softhca_qp *qp, struct ib_qp_init_attr *init,
 	qp->codec = udata ? card->codec : &softhca_kernel_codec;
 	if (!udata)
 		return softhca_kernel_qp_setup(qp, init);
+	err = card->ops->setup_qp(qp, init, udata);
 	softhca_poller_add_qp(qp);
-	return card->ops->setup_qp(qp, init, udata);
+	return err;
 }
 
 static void qp_free_queues(struct softhca_qp *qp)
@@ -142,7 +144,7 @@ static void qp_free_queues(struct softhca_qp *qp)
 	if (qp->codec == dev->card->codec && dev->card->ops->release_qp)
 		dev->card->ops->release_qp(qp);
 	if (qp->context)
-		softhca_poller_remove(qp->context, qp->polled_qpn);
+		softhca_poller_remove(qp->context, &qp->place);
 	softhca_mem_put(qp->ring);
 	softhca_record_unmap(&qp->record);
 	softhca_mtt_return(dev, &qp->kernel_mtt);

@@ -54,15 +54,17 @@ void softhca_sq_run_and_release(struct softhca_qp *qp)
 		softhca_qp_wake(qp);
 }
 
-/* For the poller, which comes back by itself. Returns whether there was work. */
-bool softhca_sq_poll(struct softhca_qp *qp)
+/* For the poller, which comes back unless *@finished. Returns whether there was work. */
+bool softhca_sq_poll(struct softhca_qp *qp, bool *finished)
 {
 	u32 spent;
 
+	*finished = false;
 	if (!try_to_own(qp))
 		return false;
 	spent = softhca_sq_run(qp);
 	softhca_sq_release(qp);
+	*finished = spent < SOFTHCA_SQ_BUDGET;
 	return spent;
 }
 
