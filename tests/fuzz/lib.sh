@@ -58,7 +58,7 @@ fuzz_cards() {
 
 	for card in "${all[@]}"; do
 		fuzz "$card" operations "$1"
-		[ "$card" != mlx5 ] || ! our_core || fuzz "$card" devx "$1"
+		[ "$card" != mlx5 ] || ! our_core || fuzz "$card" devx "${devx_operations:-$1}"
 		fuzz "$card" kills "$2"
 		fuzz "$card" unplugs "$3"
 		# Its life cycle needs a connection, and so is in the cm suite.

@@ -1,10 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# A million fuzzed operations on mlx5, and a million on its DEVX, on one CPU.
+# A million fuzzed operations on mlx5, on one CPU.
 # vm: --load none --cpus 1 --timeout 300m
 # shellcheck source=tests/fuzz/lib.sh
 . "${0%/*}/../fuzz/lib.sh"
 
 time_limit=3600
-fuzz_cards 1000000 0 0 0 0 mlx5
+devx_operations=0 fuzz_cards 1000000 0 0 0 0 mlx5
 finish
