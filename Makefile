@@ -36,7 +36,7 @@ Targets:
   lint        checkpatch, sparse, W=1 -Werror, shellcheck and mypy
   coverage    most suites under gcov: the share of lines reached, and what never ran
   smoke       rdma-core's programs from PREFIX, such as a newer build, on each card
-  bench       perftest on our cards, rxe and siw, in one guest and between two
+  bench       perftest and real programs on our cards, rxe and siw, in one guest and between two
   clean       remove what was built; the guest kernels stay in their cache
   compile_commands.json   for clangd and other editors' tools
 
@@ -125,10 +125,12 @@ bench-vm = scripts/vm --stock --memory 3G --timeout 60m --env CARDS
 bench:
 	@scripts/setup bench
 	@$(MAKE) -s tools build/tests/memcpy build/tests/scale
+	@scripts/build-modules -s modules >/dev/null && scripts/build-clients nvme >/dev/null
 	@tests/bench/runner.sh $(RUNS)
 	@modules=$$(scripts/build-modules -s modules) && \
 		$(bench-vm) -- tests/bench/host.sh "$$modules" $(RUNS) && \
 		gnuplot tests/bench/sizes.gnuplot && echo "The plot is build/bench.svg" && \
+		$(bench-vm) -- tests/bench/workloads.sh "$$modules" $(RUNS) && \
 		$(bench-vm) -- tests/bench/check.sh "$$modules" $(RUNS) && \
 		$(bench-vm) -- tests/bench/subnet.sh "$$modules" $(RUNS) && \
 		$(bench-vm) --peer stock --cpus 1 -- tests/bench/wire.sh "$$modules" $(RUNS)

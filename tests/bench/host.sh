@@ -58,6 +58,7 @@ measure() {
 	for benchmark in "${benchmarks[@]}"; do
 		perftest "$benchmark"
 	done
+	[[ $name != @(rxe|mlx5) ]] || perftest "ib_write_bw,-q256,-t16 64 2s rate_256=5"
 	record memcpy "$("$programs/memcpy")"
 	((run == 1)) || return
 	sweep_sizes
@@ -69,7 +70,11 @@ measure_connections() {
 	local count
 
 	for count; do
-		attempt cmtime_ms "$count" && record "cmtime_$count" "$output"
+		if attempt cmtime_ms "$count"; then
+			record "cmtime_$count" "$output"
+		else
+			record_failure "cmtime_$count"
+		fi
 	done
 }
 
@@ -143,4 +148,4 @@ for ((run = 1; run <= runs; run++)); do
 	measure_peers
 	measure_cards
 done
-report "Within one guest" -v cards="$(cards | xargs)" -v table=host
+report "Within one guest" -v peers='rxe siw' -v cards="$(cards | xargs)" -v table=host

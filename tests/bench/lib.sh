@@ -23,33 +23,38 @@ record() {
 	echo "$name $*" >>"$samples"
 }
 
+record_failure() {
+	record "failed_$1" 1
+}
+
 # attempt COMMAND...: a failure is shown. One of our cards' fails the benchmark at its end.
 attempt() {
 	capture "$@" && return
-	# siw often fails as a run ends. Trying again keeps its medians of as many runs as ours.
-	for _ in 1 2 3 4; do
-		[[ $name = @(rxe|siw) ]] && capture "$@" && return
-	done
 	printf '%s failed on %s:\n%s\n' "$*" "$name" "$output" >&2
 	[[ $name = @(rxe|siw) ]] || status=1
 	return 1
 }
 
-# perftest "PROGRAM SIZE LENGTH FIGURE=COLUMN...": run by "run_pair", with $options.
+# perftest "PROGRAM[,OPTION...] SIZE LENGTH FIGURE=COLUMN...": run by "run_pair", with $options.
 # LENGTH is a number of iterations, or a time such as 2s.
 perftest() {
-	local program size count figures figure columns command
+	local program size count figures figure columns=() command
 
 	read -r program size count figures <<<"$1"
-	command=("$program" -F -s "$size" "${options[@]}")
+	IFS=, read -ra command <<<"$program"
+	program=${command[0]}
+	command+=(-F -s "$size" "${options[@]}")
 	if [[ $count = *s ]]; then command+=(-D "${count%s}"); else command+=(-n "$count"); fi
 	[[ $program != *_bw ]] || command+=(--noPeak)
 	# Every device takes this depth; siw stalls at its own maximum.
 	[[ $program != ib_read_bw ]] || command+=(--outs 4)
-	attempt run_pair "${command[@]}" || return
-	read -ra columns < <(grep -Em 1 "^ *$size +[0-9]+ " <<<"$output")
+	attempt run_pair "${command[@]}" && read -ra columns < <(grep -Em 1 "^ *$size +[0-9]+ " <<<"$output")
 	for figure in $figures; do
-		record "${figure%=*}" "${columns[${figure#*=} - 1]}"
+		if [ ${#columns[@]} != 0 ]; then
+			record "${figure%=*}" "${columns[${figure#*=} - 1]}"
+		else
+			record_failure "${figure%=*}"
+		fi
 	done
 }
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
-# Turn lines of "DEVICE FIGURE VALUE", sorted by value, into the "host" or the "wire" table.
+# Turn lines of "DEVICE FIGURE VALUE", sorted by value, into the "host", "wire" or "workloads" table.
+# It is in Markdown, as docs/performance.md has it.
 
 { sample[$1, $2, ++count[$1, $2]] = $3 }
 
@@ -13,23 +14,36 @@ function rival(device, figure, better,    rxe, siw) {
 	rxe = median("rxe", figure)
 	siw = median("siw", figure)
 	if (table == "wire")
-		return device == "cxgb3" ? siw : rxe
+		return device ~ /^cxgb3/ ? siw : rxe
 	return !siw || (rxe && (rxe - siw) * better > 0) ? rxe : siw
 }
 
-function print_cell(i, text) {
-	printf(i > 2 ? "%17s" : "%8s", text)
+# The median, half the range of the samples as a share of it, and the runs that failed.
+function cell_of(device, figure, format,    n, failures, middle, text) {
+	n = count[device, figure]
+	failures = count[device, "failed_" figure]
+	if (!n)
+		return failures ? "failed" : ""
+	middle = median(device, figure)
+	text = sprintf(format, middle)
+	if (n > 1 && middle)
+		text = text sprintf(" ±%.0f%%", 50 * (sample[device, figure, n] - sample[device, figure, 1]) / middle)
+	return failures ? text ", " failures " failed" : text
+}
+
+function print_cell(text) {
+	printf " %20s |", text
 }
 
 # A "better" of 0 gives no ratio.
 function row(title, figure, format, better,    peer, i, cell) {
-	printf "%-29s", title
+	printf "| %-29s |", title
 	for (i = 1; i <= devices; i++) {
-		cell = count[name[i], figure] ? sprintf(format, median(name[i], figure)) : "-"
+		cell = cell_of(name[i], figure, format)
 		peer = rival(name[i], figure, better)
-		if (i > 2 && better && peer && cell != "-")
+		if (i > peer_count && better && peer && count[name[i], figure])
 			cell = cell sprintf(" (%.2fx)", median(name[i], figure) / peer)
-		print_cell(i, cell)
+		print_cell(cell)
 	}
 	print ""
 }
@@ -38,10 +52,28 @@ function bandwidth(title, figure,    i) {
 	row(title ", 64 KiB (MiB/s)", figure, "%.0f", 1)
 	if (table == "wire")
 		return
-	printf "%-29s", "  of memcpy"
+	printf "| %-29s |", "of memcpy"
 	for (i = 1; i <= devices; i++)
-		print_cell(i, sprintf("%.0f%%", 100 * median(name[i], figure) / median(name[i], "memcpy")))
+		print_cell(sprintf("%.0f%%", 100 * median(name[i], figure) / median(name[i], "memcpy")))
 	print ""
+}
+
+function heading(    i, rule) {
+	printf "Ratios are against %s.\n\n| %-29s |", table == "wire" ? "rxe for RoCE, and siw for iWARP" : \
+	       peer_count > 1 ? "the better of rxe and siw" : peers, ""
+	for (i = 1; i <= devices; i++) {
+		print_cell(name[i])
+		rule = rule "--:|"
+	}
+	print "\n|---|" rule
+}
+
+function workloads() {
+	row("UCX tag latency, 64 B (us)", "tag_lat", "%.1f", -1)
+	row("UCX tag messages (1/s)", "tag_rate", "%.0f", 1)
+	row("MPI all-reduce, 64 KiB (us)", "all_reduce", "%.0f", -1)
+	row("NVMe-oF reads, 64 KiB (1/s)", "nvme", "%.0f", 1)
+	row("registering 1 GiB (ms)", "registration", "%.0f", -1)
 }
 
 function of_mlx5(figure, base) {
@@ -67,17 +99,18 @@ function scale() {
 }
 
 END {
-	devices = split("rxe siw " cards, name)
-	printf "Ratios are against %s.\n\n%-29s", table == "wire" ? \
-	       "rxe for RoCE, and siw for iWARP" : "the better of rxe and siw", ""
-	for (i = 1; i <= devices; i++)
-		print_cell(i, name[i])
-	print ""
+	peer_count = split(peers, name)
+	devices = split(peers " " cards, name)
+	heading()
+	if (table == "workloads") {
+		workloads()
+		exit
+	}
 	split("write send read", verb)
 	for (i = 1; i <= 3; i++) {
 		row(verb[i] " latency, 64 B (us)", verb[i] "_lat", "%.1f", -1)
 		if (table == "host")
-			row("  99th percentile", verb[i] "_p99", "%.1f", -1)
+			row("99th percentile", verb[i] "_p99", "%.1f", -1)
 	}
 	bandwidth("write", "write_bw")
 	if (table == "wire")
@@ -85,6 +118,7 @@ END {
 	bandwidth("read", "read_bw")
 	row("memcpy, 64 KiB (MiB/s)", "memcpy", "%.0f", 0)
 	row("message rate, 64 B (M/s)", "rate", "%.3f", 1)
+	row("over 256 QPs", "rate_256", "%.3f", 1)
 	row("1,000 connections (ms)", "cmtime_1000", "%.0f", -1)
 	row("idle CPU (% of one)", "idle", "%.0f", 0)
 	if (count["mlx5", "crowded_lat"])

@@ -20,13 +20,13 @@ run_pair() {
 	pair_across "$@" -- "$@" 198.51.100.2
 }
 
-# measure TYPE: one run, with a device of that type on each end of the cable.
+# measure NAME [TYPE]: one run, with a device of that type on each end of the cable.
 measure() {
 	local benchmark
 
 	# A guest that waits for a CPU of the host must not look like a lost packet.
 	name=$1 options=(-d wire -u 18)
-	both rdma link add wire type "$name" netdev eth0 || exit
+	both rdma link add wire type "${2:-$name}" netdev eth0 || exit
 	if [[ $name = rxe || $name = mlx* ]]; then
 		# Left to itself, perftest would give a ConnectX-3 half the others' path MTU.
 		options+=(-x "$(wait_for ipv4_gid wire)" -m 4096)
@@ -47,15 +47,18 @@ measure_peers() {
 }
 
 measure_cards() {
-	local card link loader=("$top/scripts/softhca-load" -d "$SOFTHCA_MODULES")
+	local card loader=("$top/scripts/softhca-load" -d "$SOFTHCA_MODULES")
 
-	for card in $(cards mlx5 mlx4 cxgb3); do
-		link=(softhca_roce)
-		# siw does without MPA's CRC, and cannot be told to ask for it.
-		[ "$card" != cxgb3 ] || link=(softhca_iwarp crc=0)
-		is_built "${link[0]}" || continue
-		both "${loader[@]}" reload "${card_module[$card]}" "${link[@]}" || exit
+	for card in $(cards mlx5 mlx4); do
+		both "${loader[@]}" reload "${card_module[$card]}" softhca_roce || exit
 		measure "$card"
+	done
+	for card in $(cards cxgb3); do
+		both "${loader[@]}" reload iw_cxgb3 softhca_iwarp || exit
+		measure cxgb3
+		# siw does without MPA's CRC, and cannot be told to ask for it.
+		both "${loader[@]}" reload iw_cxgb3 softhca_iwarp crc=0 || exit
+		measure cxgb3,crc=0 cxgb3
 	done
 	both "${loader[@]}" unload || exit
 }
@@ -66,4 +69,5 @@ for ((run = 1; run <= runs; run++)); do
 	measure_peers
 	measure_cards
 done
-report "Between two guests, MTU 9000" -v cards="$(cards mlx5 mlx4 cxgb3 | xargs)" -v table=wire
+report "Between two guests, MTU 9000" -v peers='rxe siw' -v table=wire \
+	-v cards="$(cards mlx5 mlx4 cxgb3 | sed 's/cxgb3/& &,crc=0/' | xargs)"

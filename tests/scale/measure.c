@@ -12,6 +12,7 @@
 #define WAITING_SENDS	5000
 #define FAILED_QPS	10000
 #define GROUPS		100000
+#define LARGE_REGION	(1024 * MIB)
 #define BATCH		64
 #define RUN_US		SEC
 
@@ -84,6 +85,19 @@ CASE(measure, pairs)
 
 	report("one_pair", one);
 	report("two_pairs", race_pairs(2) / one);
+}
+
+/* Of pages that are there already. */
+CASE(measure, registration)
+{
+	struct ibv_context *context = OWN(CONTEXT, site_open(&options.near));
+	struct ibv_pd *pd = OWN(PD, ibv_alloc_pd(context));
+	void *bytes = mmap(NULL, LARGE_REGION, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	uint64_t start = now_us();
+
+	OWN(MR, ibv_reg_mr(pd, bytes, LARGE_REGION, IBV_ACCESS_LOCAL_WRITE));
+	report("registration", (double)(now_us() - start) / MSEC);
 }
 
 /* Rings are the process's own pages, so they are not in this. */
