@@ -6,11 +6,13 @@
 
 # connect QEMU-OPTION...: run the guest, with an SSH connection through QEMU's input and output.
 # ssh leaves our session, so that it may read whichever terminal a command brings.
+# An emulated guest can miss a request until more input comes, so ssh never stays silent for long.
 # shellcheck disable=SC2094
 connect() {
 	"${qemu[@]}" "${machine[@]}" "${backends[@]}" "${cables[@]}" "$@" \
 		-chardev stdio,id=agent,signal=off <channel |
 		(exec_ssh -M -N -o ProxyCommand=- -o StrictHostKeyChecking=no \
+			-o ServerAliveInterval=5 -o ServerAliveCountMax=2000000000 \
 			-o UserKnownHostsFile=/dev/null -o KexAlgorithms=curve25519-sha256 guest) >channel
 }
 
