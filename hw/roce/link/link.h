@@ -76,6 +76,8 @@ void roce_burst_withdraw(struct roce_burst *burst);
 void roce_burst_send(struct roce_burst *burst);
 
 /* receive.c */
+int roce_receive_init(void);
+void roce_receive_exit(void);
 int roce_receive(struct sock *sk, struct sk_buff *skb);
 void roce_receive_multicast(struct sk_buff *skb);
 extern struct packet_type roce_v1_packets;

@@ -19,14 +19,21 @@ static int __init roce_init(void)
 
 	if (err)
 		return err;
+	err = roce_receive_init();
+	if (err)
+		goto err_icrc;
 	err = roce_endpoints_init();
-	if (err) {
-		roce_icrc_exit();
-		return err;
-	}
+	if (err)
+		goto err_receive;
 	dev_add_pack(&roce_v1_packets);
 	roce_set_remote(&remote);
 	return 0;
+
+err_receive:
+	roce_receive_exit();
+err_icrc:
+	roce_icrc_exit();
+	return err;
 }
 
 static void __exit roce_exit(void)
@@ -35,6 +42,7 @@ static void __exit roce_exit(void)
 	dev_remove_pack(&roce_v1_packets);
 	roce_endpoints_exit();
 	roce_backlogs_drain();
+	roce_receive_exit();
 	roce_icrc_exit();
 }
 

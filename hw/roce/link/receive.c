@@ -1,12 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A packet's way from the UDP socket, or for RoCEv1 the netdev, to its QP. Drops are counted. */
 #include <linux/if_arp.h>
+#include <linux/local_lock.h>
 #include <linux/udp.h>
 #include <net/dsfield.h>
 #include <net/ip.h>
 #include <net/ipv6.h>
 
 #include "link.h"
+
+#define PACKET_MAX	(sizeof(struct ipv6hdr) + IB_UDP_BYTES + ROCE_HEADERS_MAX + \
+			 ROCE_PAYLOAD_MAX + IB_ICRC_BYTES)
+
+/* Where a packet that came in pieces is put together. Linearizing would allocate for each. */
+struct assembly {
+	local_lock_t lock;
+	u8 bytes[PACKET_MAX];
+};
+
+static struct assembly __percpu *assemblies;
+
+int roce_receive_init(void)
+{
+	int cpu;
+
+	assemblies = alloc_percpu(struct assembly);
+	if (!assemblies)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu)
+		local_lock_init(&per_cpu_ptr(assemblies, cpu)->lock);
+	return 0;
+}
+
+void roce_receive_exit(void)
+{
+	free_percpu(assemblies);
+}
 
 static bool drop(struct softhca_port *port, enum softhca_counter reason)
 {
@@ -21,14 +50,16 @@ static bool is_ipv4(const struct sk_buff *skb)
 	return ip_hdr(skb)->version == IPVERSION;
 }
 
-/* The BTH is @headers bytes from the network header, and skb->data is before it. */
+/* skb->data is at the network header, and the BTH is @headers bytes on. */
 static bool decode(struct softhca_port *port, struct sk_buff *skb, u32 headers,
 		   struct roce_packet *packet)
 {
-	u8 *start = skb_network_header(skb);
-	u32 size = skb_tail_pointer(skb) - start - IB_ICRC_BYTES;
+	u32 size = skb->len - IB_ICRC_BYTES;
+	u8 *start = NULL;
 
-	if (size + IB_ICRC_BYTES < headers + IB_BTH_BYTES + IB_ICRC_BYTES)
+	if (skb->len >= headers + IB_BTH_BYTES + IB_ICRC_BYTES && skb->len <= PACKET_MAX)
+		start = skb_header_pointer(skb, 0, skb->len, this_cpu_ptr(assemblies)->bytes);
+	if (!start)
 		return drop(port, SOFTHCA_RX_MALFORMED);
 	if (roce_icrc(start, size) != get_unaligned_le32(start + size))
 		return drop(port, SOFTHCA_RX_BAD_CRC);
@@ -118,15 +149,15 @@ static bool deliver(struct softhca_port *port, const struct sk_buff *skb,
 	return roce_take_datagram(port, &fragment);
 }
 
-/* NULL if the packet is for no port that can take it. Otherwise the packet is linear. */
-static struct softhca_port *port_for(struct sk_buff *skb)
+/* NULL if the packet is for no port that can take it. */
+static struct softhca_port *port_for(const struct sk_buff *skb)
 {
 	struct softhca_port *port = roce_port_behind(skb->dev);
 
 	/* A macvlan gets only a copy of a multicast packet. */
 	if (skb->pkt_type == PACKET_MULTICAST && netif_is_macvlan(skb->dev))
 		return NULL;
-	return port && READ_ONCE(port->active) && !skb_linearize(skb) ? port : NULL;
+	return port && READ_ONCE(port->active) ? port : NULL;
 }
 
 /* Frees @skb. */
@@ -135,6 +166,7 @@ static void take_packet(struct softhca_port *port, struct sk_buff *skb, u32 head
 	struct roce_packet packet;
 
 	lockdep_assert_in_softirq();
+	guard(local_lock_nested_bh)(&assemblies->lock);
 	if (!decode(port, skb, headers, &packet)) {
 		kfree_skb(skb);
 		return;
@@ -162,6 +194,7 @@ int roce_receive(struct sock *sk, struct sk_buff *skb)
 		port = port_for(skb);
 	/* RoCE allows neither IP options nor extension headers. */
 	if (port && skb->data == skb_network_header(skb) + ip_size) {
+		__skb_push(skb, ip_size);
 		take_packet(port, skb, ip_size + IB_UDP_BYTES);
 		return 0;
 	}
@@ -176,18 +209,20 @@ static u32 trim_to_udp(struct sk_buff *skb)
 {
 	bool ipv4 = skb->protocol == htons(ETH_P_IP);
 	u32 ip_size = ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
-	const struct udphdr *udp = (const void *)skb->data + ip_size;
-	const struct iphdr *ip = ip_hdr(skb);
+	const struct udphdr *udp;
+	const struct iphdr *ip;
 
-	if (skb->len < ip_size + sizeof(*udp) || ipv4 != is_ipv4(skb) || !is_multicast(skb))
+	if (!pskb_may_pull(skb, ip_size + sizeof(*udp)) || ipv4 != is_ipv4(skb) ||
+	    !is_multicast(skb))
 		return 0;
+	ip = ip_hdr(skb);
+	udp = (const void *)ip + ip_size;
 	if (ipv4 ? ip_hdrlen(skb) != ip_size || ip->protocol != IPPROTO_UDP || ip_is_fragment(ip) :
 		   ipv6_hdr(skb)->nexthdr != IPPROTO_UDP)
 		return 0;
 	if (udp->dest != htons(ROCE_V2_UDP_DPORT) || ntohs(udp->len) > skb->len - ip_size)
 		return 0;
-	skb_trim(skb, ip_size + ntohs(udp->len));
-	return ip_size + sizeof(*udp);
+	return pskb_trim(skb, ip_size + ntohs(udp->len)) ? 0 : ip_size + sizeof(*udp);
 }
 
 void roce_receive_multicast(struct sk_buff *skb)
@@ -207,13 +242,15 @@ void roce_receive_multicast(struct sk_buff *skb)
 /* Cuts off Ethernet's padding. A GRH has the layout of an IPv6 header. */
 static bool trim_to_grh(struct sk_buff *skb)
 {
-	const struct ipv6hdr *grh = ipv6_hdr(skb);
+	const struct ipv6hdr *grh;
 
-	if (skb->len < sizeof(*grh) || grh->version != IB_GRH_VERSION ||
-	    grh->nexthdr != IB_GRH_NEXT_HDR || skb->len - sizeof(*grh) < ntohs(grh->payload_len))
+	if (!pskb_may_pull(skb, sizeof(*grh)))
 		return false;
-	skb_trim(skb, sizeof(*grh) + ntohs(grh->payload_len));
-	return true;
+	grh = ipv6_hdr(skb);
+	if (grh->version != IB_GRH_VERSION || grh->nexthdr != IB_GRH_NEXT_HDR ||
+	    skb->len - sizeof(*grh) < ntohs(grh->payload_len))
+		return false;
+	return !pskb_trim(skb, sizeof(*grh) + ntohs(grh->payload_len));
 }
 
 static int receive_v1(struct sk_buff *skb, struct net_device *netdev, struct packet_type *type,

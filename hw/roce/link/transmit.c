@@ -4,6 +4,9 @@
  * The source GID's type says how: RoCEv2 is routed, with an IP header that is ours to write because
  * the ICRC covers it, and RoCEv1 goes straight to a MAC address. A packet that finds no memory or
  * no route is lost, as on any link.
+ *
+ * Each packet crosses the stack by itself. UDP segmentation would fill in the checksum, which RoCE
+ * leaves 0, and number the IP headers, which the ICRC covers.
  */
 #include <linux/sched/mm.h>
 #include <net/ip.h>
