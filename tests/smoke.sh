@@ -47,7 +47,7 @@ check_client() {
 }
 
 qperf_pair() {
-	ready=tcp_listening pair qperf -- qperf $ip -cm1 -to 100 -t 1 rc_lat quit
+	ready=tcp_listening pair qperf -- qperf "$ip" -cm1 -to 100 -t 1 rc_lat quit
 }
 
 check_clients() {

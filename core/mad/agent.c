@@ -160,7 +160,7 @@ static const char *check_requests(const struct ib_mad_reg_req *wanted, enum ib_q
 		return "it needs an OUI";
 	if (rmpp_version && !ib_is_mad_class_rmpp(class))
 		return "it has no RMPP";
-	if (mad_is_smp_class(class) != (qp_type == IB_QPT_SMI))
+	if (qp_type != (mad_is_smp_class(class) ? IB_QPT_SMI : IB_QPT_GSI))
 		return "subnet management is on QP0, and all else on QP1";
 	return NULL;
 }

@@ -197,7 +197,7 @@ static u8 take_data(struct mad_agent *agent, const struct mad_arrival *in)
 
 	if (rmpp->rmpp_status)
 		return IB_MGMT_RMPP_STATUS_BAD_STATUS;
-	if ((number == 1) != !!(rmpp->rmpp_rtime_flags & IB_MGMT_RMPP_FLAG_FIRST))
+	if (rmpp->rmpp_rtime_flags & IB_MGMT_RMPP_FLAG_FIRST ? number != 1 : number == 1)
 		return IB_MGMT_RMPP_STATUS_BAD_SEG;
 
 	awaited = is_response && mad_prolong_request(agent, hdr);

@@ -35,7 +35,8 @@ static void show_cables(struct seq_file *out)
 
 static bool is_called(const char *field, const char *name)
 {
-	return strlen(name) <= SOFTHCA_TOPOLOGY_TEXT && !strncmp(field, name, SOFTHCA_TOPOLOGY_TEXT);
+	return strlen(name) <= SOFTHCA_TOPOLOGY_TEXT &&
+	       !strncmp(field, name, SOFTHCA_TOPOLOGY_TEXT);
 }
 
 /* A card also answers to the name of its record. */

@@ -100,7 +100,8 @@ static struct group *group_create(struct sa_member_record settings)
 	u32 index;
 
 	lockdep_assert_held(&groups.xa_lock);
-	if (!group || __xa_alloc(&groups, &index, group, XA_LIMIT(0, SUBNET_GROUPS - 1), GFP_ATOMIC))
+	if (!group ||
+	    __xa_alloc(&groups, &index, group, XA_LIMIT(0, SUBNET_GROUPS - 1), GFP_ATOMIC))
 		return NULL;
 	record = &group->record;
 	*record = (struct sa_member_record){

@@ -92,7 +92,7 @@ static void set_end(struct subnet_port *port, bool up)
 static void set_link(struct subnet_port *port, bool up)
 {
 	ASSERT_RTNL();
-	if (up == (port->state != IB_PORT_DOWN))
+	if (port->state == IB_PORT_DOWN ? !up : up)
 		return;
 	set_end(port, up);
 	set_end(port->peer, up);

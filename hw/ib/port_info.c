@@ -90,6 +90,7 @@ static void describe(struct subnet_port *port, union port_info *info)
 
 	if (card)
 		softhca_port_query(card, &attr);
+	/* As on a real port, a Get during a Set may show a part of it. */
 	*base = data_race(port->settings);
 	describe_link(port, info);
 	base->vlcap_inittype = FIELD_PREP(PORT_INFO_HIGH, attr.max_vl_num);
@@ -207,7 +208,8 @@ static void set_link_settings(struct subnet_port *port, const struct ib_port_inf
 		lanes |= settings->operationalvl_pei_peo_fpi_fpo & PORT_INFO_HIGH;
 	WRITE_ONCE(settings->operationalvl_pei_peo_fpi_fpo, lanes);
 	WRITE_ONCE(settings->neighbormtu_mastersmsl,
-		   FIELD_PREP(PORT_INFO_HIGH, mtu) | (asked->neighbormtu_mastersmsl & PORT_INFO_LOW));
+		   FIELD_PREP(PORT_INFO_HIGH, mtu) |
+		   (asked->neighbormtu_mastersmsl & PORT_INFO_LOW));
 	subnet_port_set_mtu(port, mtu);
 	settings->vl_high_limit = asked->vl_high_limit;
 	settings->vlstallcnt_hoqlife = asked->vlstallcnt_hoqlife;

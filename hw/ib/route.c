@@ -138,7 +138,8 @@ const char *subnet_explain(const struct subnet_trace *trace, struct softhca_frag
 	switch (trace->loss) {
 	case SUBNET_LINK_DOWN:
 		return softhca_explain_path(fragment, why,
-					    "LID %u is routed through " SUBNET_PORT_FORMAT ", whose link is %s",
+					    "LID %u is routed through " SUBNET_PORT_FORMAT
+					    ", whose link is %s",
 					    lid, SUBNET_PORT_ARGS(at),
 					    READ_ONCE(at->state) == IB_PORT_DOWN ? "down" :
 										   "not active");
@@ -149,7 +150,8 @@ const char *subnet_explain(const struct subnet_trace *trace, struct softhca_frag
 					    SUBNET_PORT_ARGS(at), fragment->pkey);
 	case SUBNET_WRONG_PORT:
 		return softhca_explain_path(fragment, why,
-					    "LID %u is routed to " SUBNET_PORT_FORMAT ", which has LID %u",
+					    "LID %u is routed to " SUBNET_PORT_FORMAT
+					    ", which has LID %u",
 					    lid, SUBNET_PORT_ARGS(at), subnet_lid(at));
 	case SUBNET_LOOP:
 		return softhca_explain_path(fragment, why,

@@ -185,10 +185,17 @@ static inline void subnet_count(struct subnet_port *port, enum subnet_counter co
 #define for_each_switch(node) \
 	for (node = subnet.switches; node < subnet.switches + subnet.switch_count; node++)
 
+static inline struct subnet_port **subnet_skip_absent(struct subnet_port **end)
+{
+	while (*end && !subnet_is_present(*end))
+		end++;
+	return end;
+}
+
 /* Those that are present. */
 #define for_each_end_port(port) \
-	for (struct subnet_port **end_ = subnet.ends; (port = *end_); end_++) \
-		if (!subnet_is_present(port)) {} else
+	for (struct subnet_port **end_ = subnet_skip_absent(subnet.ends); (port = *end_); \
+	     end_ = subnet_skip_absent(end_ + 1))
 
 /* network.c */
 int subnet_init(void);

@@ -42,7 +42,9 @@ static __always_inline void count(const u16 *exits, u8 length,
 static bool trace_leg(struct subnet_trace *trace, struct subnet_port *from,
 		      struct softhca_fragment *fragment, enum direction leg)
 {
-	if (subnet_trace(trace, from, leg == BACK ? fragment->slid : fragment->dlid, fragment->pkey))
+	u16 lid = leg == BACK ? fragment->slid : fragment->dlid;
+
+	if (subnet_trace(trace, from, lid, fragment->pkey))
 		return true;
 	subnet_count_loss(trace->at, trace->loss,
 			  leg == BACK ? 1 : softhca_packets(fragment->length, fragment->mtu));
@@ -107,7 +109,8 @@ static __always_inline struct softhca_port *route(struct softhca_qp *qp, struct 
 	} else {
 		to = find_route(last, epoch, from, fragment, direction);
 	}
-	if (to && av->global && memcmp(&softhca_port_gid(to, 0)->gid, &av->dgid, sizeof(av->dgid))) {
+	if (to && av->global &&
+	    memcmp(&softhca_port_gid(to, 0)->gid, &av->dgid, sizeof(av->dgid))) {
 		fragment->why = "the port with that LID has another GID";
 		return NULL;
 	}

@@ -122,8 +122,9 @@ static void end(struct transfer **slot)
 {
 	struct transfer *transfer = *slot;
 
-	scoped_guard(spinlock_bh, &transfers_lock)
-		*slot = NULL;
+	spin_lock_bh(&transfers_lock);
+	*slot = NULL;
+	spin_unlock_bh(&transfers_lock);
 	kvfree(transfer->table.data);
 	kfree(transfer);
 }

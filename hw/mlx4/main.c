@@ -190,7 +190,7 @@ static const struct ib_device_ops cx3_ib_ops = {
 	.driver_id = RDMA_DRIVER_MLX4,
 	/* The version of a card with 32-byte CQEs. */
 	.uverbs_abi_ver = MLX4_IB_UVERBS_NO_DEV_CAPS_ABI_VERSION,
-	.enable_driver = softhca_devlink_add,
+	.enable_driver = PTR_IF(IS_ENABLED(CONFIG_NET_DEVLINK), softhca_devlink_add),
 	.query_device = cx3_query_device,
 	.mmap = mellanox_mmap_uar,
 

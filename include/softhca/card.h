@@ -47,7 +47,7 @@ struct softhca_codec {
 	bool (*write_cqe)(struct softhca_cq *cq, const struct softhca_wc *wc);
 	/* Optional: arms the CQ if its record says so. For softhca_map_pollable_doorbell(). */
 	void (*poll_arm)(struct softhca_cq *cq);
-	/* With that: the word of a QP's record that each send changes, and of a CQ's each arming. */
+	/* With that: the word of the record that changes at a QP's send, or a CQ's arming. */
 	u8 polled_word;
 	/*
 	 * Optional, for resize: the CQ is about to go on in @ring, with @cqe as its size.

@@ -5,14 +5,12 @@
 
 #include <rdma/ib_verbs.h>
 
-/* Either serves as a card's enable_driver. The devlink device goes when the driver is unbound. */
-#ifdef CONFIG_NET_DEVLINK
+/*
+ * With CONFIG_NET_DEVLINK, either serves as a card's enable_driver. The devlink device goes when
+ * the driver is unbound.
+ */
 int softhca_devlink_add(struct ib_device *device);
 /* "devlink dev info" then also shows the board and its firmware. */
 int softhca_devlink_add_with_versions(struct ib_device *device);
-#else
-#define softhca_devlink_add			NULL
-#define softhca_devlink_add_with_versions	NULL
-#endif
 
 #endif /* SOFTHCA_DEVLINK_H */

@@ -16,6 +16,7 @@ write_project() {
 }
 
 readme_commands() {
+	# shellcheck disable=SC2016
 	sed -n '/^```sh$/,/^```$/s/ *#.*//p' "$top/README.md"
 }
 

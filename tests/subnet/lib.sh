@@ -88,7 +88,7 @@ start_traffic() {
 }
 
 has_flowed() {
-	[ -e "$scratch/flowing" ] || ! kill -0 $traffic 2>/dev/null
+	[ -e "$scratch/flowing" ] || ! kill -0 "$traffic" 2>/dev/null
 }
 
 # Twice, since the first round may have begun before the call.
@@ -102,7 +102,7 @@ traffic_flows() {
 
 stop_traffic() {
 	: >"$scratch/stop"
-	wait $traffic || ! cat "$scratch/traffic"
+	wait "$traffic" || ! cat "$scratch/traffic"
 }
 
 # switch_exits FROM TO: the ends by which ibtracert sees that route leave switches, as in leaf1[5].

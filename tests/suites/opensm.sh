@@ -19,7 +19,7 @@ time_limit=60
 ! in_full || time_limit=200
 
 cables_are() {
-	[ "$(grep -c " $1\$" $cables)" = $links ]
+	[ "$(grep -c " $1\$" "$cables")" = "$links" ]
 }
 
 # switch_counter END NAME

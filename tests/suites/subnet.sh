@@ -24,7 +24,7 @@ load_damaged() {
 			dd of="$scratch/damaged" bs=1 conv=notrunc status=none \
 				seek=$((node * size + offsets[RANDOM % ${#offsets[@]}]))
 		if insmod "$SOFTHCA_MODULES/softhca.ko" "topology=$scratch/damaged" 2>/dev/null; then
-			cat $cables >/dev/null && rmmod softhca || return
+			cat "$cables" >/dev/null && rmmod softhca || return
 			taken=$((taken + 1))
 		else
 			refused=$((refused + 1))

@@ -29,7 +29,7 @@ survives_damage() {
 	local seed status outcomes=()
 
 	for ((seed = ${SEED:-1}; seed < ${SEED:-1} + $1; seed++)); do
-		awk -v seed=$seed 'BEGIN { srand(seed); n = split("0 255 -1 99999999999999999999 \" [ ] ( # = 0x \r", bits, " ") }
+		awk -v seed="$seed" 'BEGIN { srand(seed); n = split("0 255 -1 99999999999999999999 \" [ ] ( # = 0x \r", bits, " ") }
 			rand() < 0.02 { print }
 			rand() < 0.06 { at = int(rand() * length)
 				$0 = substr($0, 1, at) (rand() < 0.7 ? bits[1 + int(rand() * n)] : "") substr($0, at + 2) }

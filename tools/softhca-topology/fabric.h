@@ -47,8 +47,8 @@ struct fabric {
 };
 
 #define for_each_node(node, fabric) \
-	for (node = (fabric)->nodes; node < (fabric)->nodes + (fabric)->switches + (fabric)->cards; \
-	     node++)
+	for (node = (fabric)->nodes; \
+	     node < (fabric)->nodes + (fabric)->switches + (fabric)->cards; node++)
 
 /* text.c */
 extern const char *file_name;

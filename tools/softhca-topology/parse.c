@@ -33,7 +33,7 @@ static bool at_end(const char *text)
 	return !*text || *text == '#';
 }
 
-static _Noreturn void expected(const char *what, const char *text)
+static _Noreturn void missing(const char *what, const char *text)
 {
 	char shown[24] = "";
 
@@ -57,7 +57,7 @@ static bool take_sign(const char **text, char sign)
 static void need_sign(const char **text, char sign)
 {
 	if (!take_sign(text, sign))
-		expected((char[]){ '\'', sign, '\'', 0 }, *text);
+		missing((char[]){ '\'', sign, '\'', 0 }, *text);
 }
 
 static bool take_word(const char **text, const char *word)
@@ -81,7 +81,7 @@ static uint64_t take_number(const char **text, int base, const char *what, uint6
 	errno = 0;
 	value = strtoull(start, &end, strncasecmp(start, "0x", 2) ? base : 16);
 	if (!isxdigit((unsigned char)*start) || end == start || isalnum((unsigned char)*end))
-		expected(what, start);
+		missing(what, start);
 	if (errno || value < least || value > most)
 		refuse(base == 10 ? "%s must be from %" PRIu64 " to %" PRIu64 ", and is %.*s" :
 				    "%s must be from %#" PRIx64 " to %#" PRIx64 ", and is %.*s",
@@ -96,7 +96,7 @@ static void take_name(const char **text, char *name)
 	size_t length;
 
 	if (**text != '"')
-		expected("a name in double quotes", *text);
+		missing("a name in double quotes", *text);
 	length = strcspn(start, "\"");
 	if (!start[length])
 		refuse("the name lacks its closing quote");
@@ -132,7 +132,7 @@ static unsigned int take_port(const char **text)
 	need_sign(text, ']');
 	if (take_sign(text, '[')) {
 		if (!take_word(text, "ext"))
-			expected("'ext'", *text);
+			missing("'ext'", *text);
 		take_number(text, 10, "the port's external number", 0, UINT32_MAX);
 		need_sign(text, ']');
 	}
@@ -281,9 +281,9 @@ static void parse_line(struct parser *parser, const char *text)
 	else if (take_word(&text, "include") || take_word(&text, "do"))
 		refuse("ibsim's 'include' and 'do' are not taken; put all records into one file");
 	else if (!parse_setting(parser, &text))
-		expected("Switch, Hca, Ca, or a cable as in [1] \"name\"[1]", text);
+		missing("Switch, Hca, Ca, or a cable as in [1] \"name\"[1]", text);
 	if (!at_end(text))
-		expected("the end of the line or a '#'", text);
+		missing("the end of the line or a '#'", text);
 }
 
 void parse(struct fabric *fabric, FILE *file)

@@ -28,7 +28,8 @@ static void take_guid(struct node *node, unsigned int number, uint64_t guid, uns
 	if (!guid || node->is_switch)
 		return;
 	if (port->guid && port->guid != guid)
-		refuse_at(line, "\"%s\"[%u] has the GUID %" PRIx64 " here, and %" PRIx64 " on line %lu",
+		refuse_at(line,
+			  "\"%s\"[%u] has the GUID %" PRIx64 " here, and %" PRIx64 " on line %lu",
 			  node->name, number, guid, port->guid, port->line);
 	port->guid = guid;
 }
@@ -68,7 +69,8 @@ static void claim(struct owners *owners, const struct node *node, uint64_t guid,
 		refuse_at(node->line, "the %s GUID of \"%s\" would be 0", kind, node->name);
 	for (unsigned int i = 0; i < owners->count; i++)
 		if (owners->all[i].guid == guid)
-			refuse_at(node->line, "the %s GUID %" PRIx64 " is also that of \"%s\", on line %lu",
+			refuse_at(node->line,
+				  "the %s GUID %" PRIx64 " is also that of \"%s\", on line %lu",
 				  kind, guid, owners->all[i].node->name, owners->all[i].node->line);
 	owners->all[owners->count++] = (struct owner){ guid, node };
 }

@@ -38,7 +38,7 @@ const char *read_line(FILE *file)
 	line_number++;
 	while (c = getc(file), c != EOF && c != '\n' && c != '\r') {
 		if (!c)
-			refuse("there is a NUL byte; save the file as plain text, and not as UTF-16");
+			refuse("there is a NUL byte; save the file as plain text, not as UTF-16");
 		if (length == LONGEST_LINE)
 			refuse("the line is longer than %d bytes", LONGEST_LINE);
 		line[length++] = c;

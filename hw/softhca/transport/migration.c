@@ -3,7 +3,7 @@
  * Automatic path migration.
  *
  *   Migrated --modify_qp--> Rearm --a packet from a peer in Rearm or Armed--> Armed
- *   Armed --retries run out, modify_qp, or the peer has migrated--> Migrated
+ *     --retries run out, modify_qp, or the peer has migrated--> Migrated
  *
  * The last step changes the QP's attributes, which takes the send queue's owner. So a responder
  * that sees its peer migrate wakes the owner, and has the packet sent again.
