@@ -18,8 +18,11 @@ dummy_netdev
 use_link mlx5
 check "writes" fio_pair write
 check "sends, to a receiver with room for all" fio_pair send --iodepth=64
-check_fails "but not to one that stops posting" "RNR retry counter exceeded" \
-	fio_pair send --thinktime=5s
-echo 2000 >"/sys/class/infiniband/$device/defer_us"
+# Long enough for an emulated receiver on a busy host to post again.
+echo 100000 >"/sys/class/infiniband/$device/defer_us"
 check "sends, in deferred mode" fio_pair send
+echo 0 >"/sys/class/infiniband/$device/defer_us"
+# Last, because this receiver outlives its peer and keeps the port.
+check_fails "but not to a receiver that stops posting" "RNR retry counter exceeded" \
+	fio_pair send --thinktime=5s
 finish
