@@ -59,8 +59,8 @@ function bandwidth(title, figure,    i) {
 }
 
 function heading(    i, rule) {
-	printf "Ratios are against %s.\n\n| %-29s |", table == "wire" ? "rxe for RoCE, and siw for iWARP" : \
-	       peer_count > 1 ? "the better of rxe and siw" : peers, ""
+	printf "Ratios are against %s.\n\n| %-29s |", (table == "wire" ? "rxe for RoCE, and siw for iWARP" : \
+	       peer_count > 1 ? "the better of rxe and siw" : peers), ""
 	for (i = 1; i <= devices; i++) {
 		print_cell(name[i])
 		rule = rule "--:|"

@@ -50,7 +50,8 @@ for ((run = 1; run <= runs; run++)); do
 	echo "workloads: run $run of $runs" >&2
 	name=rxe device=rxe0
 	modprobe -a "${stock_modules[@]}" && rdma link add rxe0 type rxe netdev d0 || exit
-	measure
+	# As on mlx4, UCX cannot tell that a datagram came over IPv4.
+	UCX_UD_ETH_DGID_CHECK=n measure
 	rdma link delete rxe0 && rmmod "${stock_modules[@]}" || exit
 
 	name=mlx5

@@ -25,8 +25,8 @@ static void put(const char *path, const char *text)
 	close(fd);
 }
 
-/* The sum of the numbers that follow @word at the start of a line. */
-static long sum_of(const char *path, const char *word)
+/* The sum of the numbers that follow any of @words at the start of a line, in one reading. */
+static long sum_of_all(const char *path, const char *const *words)
 {
 	FILE *file = MADE(fopen(path, "r"));
 	char line[256];
@@ -35,16 +35,19 @@ static long sum_of(const char *path, const char *word)
 	while (fgets(line, sizeof(line), file)) {
 		const char *text = line + strspn(line, " ");
 
-		if (!strncmp(text, word, strlen(word)))
-			sum += strtol(text + strlen(word), NULL, 10);
+		for (const char *const *word = words; *word; word++)
+			if (!strncmp(text, *word, strlen(*word)))
+				sum += strtol(text + strlen(*word), NULL, 10);
 	}
 	fclose(file);
 	return sum;
 }
 
+#define sum_of(path, ...) sum_of_all(path, (const char *const[]){ __VA_ARGS__, NULL })
+
 static long kernel_memory_in(const char *stat)
 {
-	return (sum_of(stat, "kernel ") + sum_of(stat, "sock ")) / KIB;
+	return sum_of(stat, "kernel ", "sock ") / KIB;
 }
 
 void cgroup_create(const char *limit)
@@ -109,13 +112,11 @@ static long security_blobs(void)
 /* All that is in use and is neither a process's page nor a file's, whatever allocated it. */
 long machine_kernel_memory(void)
 {
-	static const char *const others[] = { "MemFree:", "AnonPages:", "Cached:", "Buffers:" };
 	long used;
 
 	put("/proc/sys/vm/stat_refresh", "1");
 	used = sum_of("/proc/meminfo", "MemTotal:") - security_blobs();
-	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-		used -= sum_of("/proc/meminfo", others[i]);
-	/* Each CPU keeps free pages that MemFree leaves out. */
-	return used - sum_of("/proc/zoneinfo", "count:") * (getpagesize() / KIB);
+	used -= sum_of("/proc/meminfo", "AnonPages:", "Cached:", "Buffers:");
+	/* Megabytes of free pages move between a zone and its CPUs, so both are read together. */
+	return used - sum_of("/proc/zoneinfo", "pages free", "count:") * (getpagesize() / KIB);
 }

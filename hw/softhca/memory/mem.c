@@ -121,11 +121,16 @@ void softhca_mtt_return(struct softhca_dev *dev, struct softhca_mtt *mtt)
 /* Fills @pages with the kernel address of each pinned page. */
 void softhca_umem_pages(struct ib_umem *umem, u8 **pages)
 {
-	struct sg_page_iter iter;
-	size_t count = 0;
+	struct scatterlist *sg;
+	unsigned int i;
 
-	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
-		pages[count++] = page_address(sg_page_iter_page(&iter));
+	for_each_sgtable_sg(&umem->sgt_append.sgt, sg, i) {
+		u8 *page = PTR_ALIGN_DOWN((u8 *)sg_virt(sg), PAGE_SIZE);
+		const u8 *end = sg_virt(sg) + sg->length;
+
+		for (; page < end; page += PAGE_SIZE)
+			*pages++ = page;
+	}
 }
 
 static struct softhca_mem *mem_new(struct softhca_dev *dev, u64 pages)
