@@ -193,10 +193,23 @@ static void unlock_and_destroy(struct cma_id *id)
 	cma_put(id);
 }
 
+static bool is_at_most_bound(struct cma_id *id)
+{
+	guard(mutex)(&id->lock);
+	return id->state == CMA_IDLE || id->state == CMA_ADDR_BOUND;
+}
+
 void rdma_destroy_id(struct rdma_cm_id *pub)
 {
-	rdma_lock_handler(pub);
-	unlock_and_destroy(to_cma_id(pub));
+	struct cma_id *id = to_cma_id(pub);
+
+	/*
+	 * RDS tests an address by binding an ID, and destroys that under a lock which it also takes
+	 * for a request. Such an ID gets no request, and lockdep draws no order from a trylock.
+	 */
+	if (!is_at_most_bound(id) || !mutex_trylock(&id->handler_lock))
+		rdma_lock_handler(pub);
+	unlock_and_destroy(id);
 }
 EXPORT_SYMBOL(rdma_destroy_id);
 
