@@ -355,7 +355,7 @@ static void mads_are_retried_and_time_out(struct kunit *test)
 	KUNIT_EXPECT_EQ(test,
 			PTR_ERR(ib_register_mad_agent(device, 1, IB_QPT_GSI, &requests, 0, mad_sent,
 						      mad_received, NULL, 0)),
-			-EBUSY);
+			-EINVAL);
 
 	KUNIT_EXPECT_EQ(test, ask_and_modify(test, agent, 1), IB_WC_RESP_TIMEOUT_ERR);
 	KUNIT_EXPECT_EQ(test, ask_and_modify(test, agent, 0), IB_WC_WR_FLUSH_ERR);
