@@ -59,7 +59,7 @@ check_clients() {
 	for type in write_bw read_bw send_lat; do
 		check_client "ib_$type" "ib_$type" pair_at $ip "ib_$type" -d "$device" -F -R -n 20 -s 4096
 	done
-	check_client dapltest dapltest dapl -T P -i 20 RR 4096 "$read_sges"
+	check_dapl "$link: dapltest" -T P -i 20 RR 4096 "$read_sges"
 	check_client qperf qperf qperf_pair
 	for type in msg rdm; do
 		[[ $link = mlx5 || $kind != InfiniBand ]] || break

@@ -63,6 +63,7 @@ check "bullseye: QEMU and rdma-core install" inside sh -ec 'apt-get update; apt-
 	--no-install-recommends qemu-system-x86 ibverbs-providers ibverbs-utils rdmacm-utils'
 unpack_bundle "$place"
 check_fails "bullseye: a /lib apart from /usr is named" "merged into /usr" as_nobody true
-check "bullseye: /usr is merged" inside apt-get install -y --no-install-recommends usrmerge
+check "bullseye: /usr is merged" inside DEBIAN_FRONTEND=noninteractive \
+	apt-get install -y --no-install-recommends usrmerge
 try_bundle "bullseye, with glibc 2.31 and QEMU 5.2"
 finish
