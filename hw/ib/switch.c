@@ -117,7 +117,7 @@ static __always_inline struct softhca_port *route(struct softhca_qp *qp, struct 
 	return to;
 }
 
-static bool leave(struct softhca_port *card, struct softhca_fragment *fragment)
+static __always_inline bool leave(struct softhca_port *card, struct softhca_fragment *fragment)
 {
 	const struct subnet_port *from = card->network_state;
 	u8 state;

@@ -184,7 +184,14 @@ static inline void softhca_qp_note_doorbell(struct softhca_qp *qp)
 
 /* retry.c */
 void softhca_sq_timer_init(struct softhca_qp *qp);
-void softhca_sq_rearm_retries(struct softhca_qp *qp);
+
+static inline void softhca_sq_rearm_retries(struct softhca_qp *qp)
+{
+	softhca_assert_sq_owned(qp);
+	qp->sq.retries = qp->attrs.retry_cnt;
+	qp->sq.rnr_retries = qp->attrs.rnr_retry;
+	qp->sq.rnr_since = 0;
+}
 
 /* migration.c */
 void softhca_migration_modify(struct softhca_qp *qp, const struct ib_qp_attr *attr, int mask);
@@ -232,7 +239,18 @@ bool softhca_recv_claim(struct softhca_qp *qp, const struct softhca_target *targ
 void softhca_recv_complete(struct softhca_qp *qp, const struct softhca_target *target,
 			   const struct softhca_fragment *fragment, enum ib_wc_status status);
 bool softhca_recv_flush_one(struct softhca_qp *qp);
-int softhca_recv_pkey_index(struct softhca_qp *qp, u16 pkey);
+int softhca_port_pkey_index(const struct softhca_port *port, u16 pkey);
+
+/* The entry that admits @pkey, or -ENOENT. QP1 is a member of all the port's partitions. */
+static __always_inline int softhca_recv_pkey_index(struct softhca_qp *qp, u16 pkey)
+{
+	const struct softhca_port *port = softhca_qp_port(qp);
+
+	if (unlikely(qp->type == IB_QPT_GSI))
+		return softhca_port_pkey_index(port, pkey);
+	return softhca_pkeys_match(softhca_port_pkey(port, qp->attrs.pkey_index), pkey) ?
+	       qp->attrs.pkey_index : -ENOENT;
+}
 
 /* dc.c */
 bool softhca_dci_connect(struct softhca_qp *qp, const struct softhca_wr *wr);

@@ -19,18 +19,18 @@
  */
 struct softhca_cursor {
 	u8 *flat;
-	u32 flat_length;
 	const struct ib_sge *sge;
+	u32 flat_length;
 	u32 num_sge;
 	u32 offset;		/* may lie past the current piece */
 
-	const struct ib_pd *pd;
 	u32 qpn;
 	u32 access;		/* that the keys must grant; 0 for a local read */
 	bool sparing;		/* an SGE is checked only as far as it is used */
 	/* An absent page is brought in for @qp, if its transport has this IB_ODP_SUPPORT_ bit. */
 	u8 paging;
 	struct softhca_qp *qp;
+	const struct ib_pd *pd;
 	/* Set when a copy fails on this side. */
 	const char *fault;
 };
@@ -51,16 +51,23 @@ static inline bool softhca_qp_is_paging(const struct softhca_qp *qp)
 	return READ_ONCE(qp->pager.odp);
 }
 
+#define SOFTHCA_ATOMICS		(BIT(IB_WR_ATOMIC_CMP_AND_SWP) | BIT(IB_WR_ATOMIC_FETCH_AND_ADD))
+#define SOFTHCA_MASKED_ATOMICS	(BIT(IB_WR_MASKED_ATOMIC_CMP_AND_SWP) | \
+				 BIT(IB_WR_MASKED_ATOMIC_FETCH_AND_ADD))
+
+static inline bool softhca_opcode_in(enum ib_wr_opcode opcode, unsigned long set)
+{
+	return opcode < BITS_PER_LONG && set >> opcode & 1;
+}
+
 static inline bool softhca_is_masked_atomic(enum ib_wr_opcode opcode)
 {
-	return opcode == IB_WR_MASKED_ATOMIC_CMP_AND_SWP ||
-	       opcode == IB_WR_MASKED_ATOMIC_FETCH_AND_ADD;
+	return softhca_opcode_in(opcode, SOFTHCA_MASKED_ATOMICS);
 }
 
 static inline bool softhca_is_atomic(enum ib_wr_opcode opcode)
 {
-	return opcode == IB_WR_ATOMIC_CMP_AND_SWP || opcode == IB_WR_ATOMIC_FETCH_AND_ADD ||
-	       softhca_is_masked_atomic(opcode);
+	return softhca_opcode_in(opcode, SOFTHCA_ATOMICS | SOFTHCA_MASKED_ATOMICS);
 }
 
 static inline struct softhca_cursor softhca_cursor_flat(void *bytes, u32 length)
@@ -80,10 +87,13 @@ static inline struct softhca_cursor softhca_cursor_local(struct softhca_qp *qp,
 		.num_sge = wr->num_sge,
 		.offset = offset,
 		.pd = qp->ib.pd,
+		.qpn = 0,
 		.access = access,
+		.sparing = false,
 		.paging = softhca_is_atomic(wr->request.opcode) ? IB_ODP_SUPPORT_ATOMIC :
 								  IB_ODP_SUPPORT_SEND,
 		.qp = qp,
+		.fault = NULL,
 	};
 }
 
@@ -102,8 +112,8 @@ static inline bool softhca_is_atomic_size(const struct softhca_request *request)
 /* Reads and atomics: the response carries data. */
 static inline bool softhca_is_rd_atomic(enum ib_wr_opcode opcode)
 {
-	return opcode == IB_WR_RDMA_READ || opcode == IB_WR_RDMA_READ_WITH_INV ||
-	       softhca_is_atomic(opcode);
+	return softhca_opcode_in(opcode, BIT(IB_WR_RDMA_READ) | BIT(IB_WR_RDMA_READ_WITH_INV) |
+					 SOFTHCA_ATOMICS | SOFTHCA_MASKED_ATOMICS);
 }
 
 static inline bool softhca_is_dc(enum ib_qp_type type)
@@ -133,7 +143,7 @@ static inline bool softhca_is_datagram(enum ib_qp_type type)
 /* The PSNs that @length bytes use up. */
 static inline u32 softhca_packets(u32 length, u32 mtu)
 {
-	return length ? (length - 1) / mtu + 1 : 1;
+	return length <= mtu ? 1 : (length - 1) / mtu + 1;
 }
 
 struct softhca_fragment {

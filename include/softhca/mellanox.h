@@ -120,7 +120,7 @@ static inline void mellanox_decode_remote(struct mellanox_wqe *wqe, struct softh
 }
 
 /* Takes the rest of the WQE: inline segments and pointers. */
-static inline void mellanox_decode_data(struct mellanox_wqe *wqe, struct softhca_wr *wr)
+static __always_inline void mellanox_decode_data(struct mellanox_wqe *wqe, struct softhca_wr *wr)
 {
 	while (wqe->left && mellanox_wqe_has(wqe, wr, MELLANOX_WQE_UNIT)) {
 		const struct mlx4_wqe_data_seg *pointer = (const void *)wqe->at;

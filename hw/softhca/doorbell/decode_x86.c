@@ -16,6 +16,10 @@
 #define MODE_REGISTER	3
 #define BASE_SIB	4
 #define BASE_NONE	5
+#define REX_WIDE	0x48
+#define REX_RXB		0x07
+#define PLAIN_MOVE	0x89
+#define PLAIN_MOVE_MAX	8	/* bytes, with REX, SIB and a displacement */
 
 /* Both are numbered as VEX does. */
 enum map { MAP_PLAIN, MAP_0F, MAP_0F38, MAP_0F3A };
@@ -48,9 +52,9 @@ struct form {
 
 #define ADD_OR_XOR	(BIT(0) | BIT(1) | BIT(6))
 
-/* Searched in order, so the providers' own forms come first. */
+/* Searched in order, so the usual forms come first. */
 static const struct form forms[] = {
-	{ MAP_PLAIN, 0x89, ANY, X86_MOV, OPERAND_OR_1 },
+	{ MAP_PLAIN, PLAIN_MOVE, ANY, X86_MOV, OPERAND_OR_1 },
 	{ MAP_PLAIN, 0xc7, ANY, X86_MOV, OPERAND_OR_1, IMMEDIATE, BIT(0) },
 	{ MAP_0F38, 0xf1, NP | P66, X86_MOVBE, OPERAND },
 	{ MAP_0F38, 0xf9, NP, X86_MOV, BY_W },				/* movdiri */
@@ -292,8 +296,8 @@ static const u8 *take_immediate(const u8 *at, const struct form *form,
 	return at + length;
 }
 
-bool softhca_x86_decode(const u8 *code, size_t available, bool long_mode,
-			struct softhca_x86_store *insn)
+static noinline bool decode_any(const u8 *code, size_t available, bool long_mode,
+				struct softhca_x86_store *insn)
 {
 	/* Room for all prefixes and then the longest rest, so the length is checked only once. */
 	u8 padded[2 * SOFTHCA_INSTRUCTION_MAX + 2] = {};
@@ -330,5 +334,22 @@ bool softhca_x86_decode(const u8 *code, size_t available, bool long_mode,
 		at = take_immediate(at, form, &prefixes, insn);
 	insn->length = at - padded;
 	return insn->length <= available;
+}
+
+/* Every provider rings with a plain move of a 64-bit register, which need not be searched for. */
+bool softhca_x86_decode(const u8 *code, size_t available, bool long_mode,
+			struct softhca_x86_store *insn)
+{
+	if (!long_mode || available < PLAIN_MOVE_MAX || (code[0] & ~REX_RXB) != REX_WIDE ||
+	    code[1] != PLAIN_MOVE || X86_MODRM_MOD(code[2]) == MODE_REGISTER)
+		return decode_any(code, available, long_mode, insn);
+	*insn = (struct softhca_x86_store){
+		.operation = X86_MOV,
+		.length = 2 + operand_length(code + 2),
+		.size = 8,
+		.address_size = 8,
+		.reg = X86_MODRM_REG(code[2]) | (X86_REX_R(code[0]) ? 8 : 0),
+	};
+	return true;
 }
 EXPORT_SYMBOL_IF_KUNIT(softhca_x86_decode);

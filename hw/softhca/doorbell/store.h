@@ -10,7 +10,7 @@
 
 struct softhca_store {
 	u8 bytes[SOFTHCA_STORE_MAX] __aligned(8);	/* in memory order */
-	u8 size;					/* 0 after a failed compare */
+	u8 size;					/* 0 if nothing is stored this time */
 };
 
 /*

@@ -23,9 +23,6 @@
 #define STATUS_FLAGS	(X86_EFLAGS_CF | X86_EFLAGS_PF | X86_EFLAGS_AF | X86_EFLAGS_ZF | \
 			 X86_EFLAGS_SF | X86_EFLAGS_OF)
 
-#define CPUID_XSAVE		0xd
-#define CPUID_XSAVE_ALIGNED	BIT(1)
-
 #define X87_TOP		GENMASK(13, 11)		/* of the status word */
 #define X87_SIGN	BIT(15)
 #define X87_BIAS	16383
@@ -158,86 +155,80 @@ static bool store_string(struct pt_regs *regs, const struct softhca_x86_store *i
 	return true;
 }
 
-/* Vector and x87 registers */
+/* Vector registers */
 
-/* Moves the thread's registers to memory, where they stay until it returns to user mode. */
-static void save_fpu(void)
+#define LOW_16		"0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15"
+#define ALL_32		LOW_16 ",16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31"
+
+/* A register's number is part of the instruction, so there is one for each. */
+#define read_register(move, numbers, number, to)				\
+	asm volatile(".irp n," numbers "\n"					\
+		     "cmp $\\n, %1; jne 1f; " move "\\n, %0; jmp 2f; 1:\n"	\
+		     ".endr; 2:" : "=m" (to) : "r" (number) : "cc")
+
+/* The bytes of a vector register that must be read, or 0 if this CPU has no such register. */
+static unsigned int vector_width(const struct softhca_x86_store *insn)
 {
+	unsigned int end = insn->reg_offset + insn->size;
+
+	/* The program may have rewritten the instruction since the CPU accepted it. */
+	if (insn->reg >= 16 || end > 32)
+		return boot_cpu_has(X86_FEATURE_AVX512F) ? 64 : 0;
+	if (end > 16)
+		return boot_cpu_has(X86_FEATURE_AVX) ? 32 : 0;
+	return 16;
+}
+
+/*
+ * Reads the CPU's own register, which spares saving them all and asking CPUID where. Returns
+ * false if the thread has been switched out since its fault, so that the CPU no longer holds them.
+ */
+static noinline bool store_vector(const struct softhca_x86_store *insn, unsigned int width,
+				  struct softhca_store *store)
+{
+	unsigned int number = insn->reg;
+	u8 zmm[SOFTHCA_STORE_MAX];
+	bool live;
+
+	fpregs_lock();
+	live = !test_thread_flag(TIF_NEED_FPU_LOAD);
+	if (live && width == 16)
+		read_register("movups %%xmm", LOW_16, number, zmm);
+	else if (live && width == 32)
+		read_register("vmovups %%ymm", LOW_16, number, zmm);
+	else if (live)
+		read_register("vmovups %%zmm", ALL_32, number, zmm);
+	fpregs_unlock();
+	if (live)
+		memcpy(store->bytes, zmm + insn->reg_offset, insn->size);
+	return live;
+}
+
+/* x87 and MMX registers */
+
+/*
+ * Moves the thread's registers to memory, where they stay until it returns to user mode. NULL if
+ * they are in their initial state, which is all zeros.
+ */
+static struct fxregs_state *save_x87(void)
+{
+	union fpregs_state *state;
+
 	kernel_fpu_begin_mask(0);
 	kernel_fpu_end();
 	/* No CPU may take its own copy for current, in case this one changes. */
 	current_fpu()->last_cpu = -1;
-}
-
-/* In the compacted format, a component follows the lower ones that the area has room for. */
-static u32 xsave_offset(const struct xregs_state *xsave, enum xfeature feature)
-{
-	u32 offset = sizeof(*xsave), size, standard_offset, flags, unused;
-	u64 layout = xsave->header.xcomp_bv;
-
-	for (unsigned int i = XFEATURE_YMM; ; i++) {
-		if (i != feature && !(layout & BIT_ULL(i)))
-			continue;
-		cpuid_count(CPUID_XSAVE, i, &size, &standard_offset, &flags, &unused);
-		if (flags & CPUID_XSAVE_ALIGNED)
-			offset = ALIGN(offset, 64);
-		if (i == feature)
-			return layout & XCOMP_BV_COMPACTED_FORMAT ? offset : standard_offset;
-		offset += size;
-	}
-}
-
-/* NULL if these registers are in their initial state, which is all zeros. */
-static void *saved_registers(enum xfeature feature)
-{
-	union fpregs_state *state = &current_fpu()->fpstate->regs;
-	u64 in_use = XFEATURE_MASK_FPSSE;
-
-	if (boot_cpu_has(X86_FEATURE_XSAVE))
-		in_use = state->xsave.header.xfeatures;
-	if (!(in_use & BIT_ULL(feature)))
+	state = &current_fpu()->fpstate->regs;
+	if (boot_cpu_has(X86_FEATURE_XSAVE) && !(state->xsave.header.xfeatures & XFEATURE_MASK_FP))
 		return NULL;
-	if (feature == XFEATURE_FP)
-		return &state->fxsave;
-	if (feature == XFEATURE_SSE)
-		return state->fxsave.xmm_space;
-	/* Newer kernels keep get_xsave_addr() for KVM. */
-	return (void *)state + xsave_offset(&state->xsave, feature);
-}
-
-static void read_part(u8 *to, enum xfeature feature, unsigned int number, size_t size)
-{
-	const u8 *registers = saved_registers(feature);
-
-	if (registers)
-		memcpy(to, registers + number * size, size);
-}
-
-static void store_vector(const struct softhca_x86_store *insn, struct softhca_store *store)
-{
-	u8 zmm[SOFTHCA_STORE_MAX] = {};
-
-	save_fpu();
-	if (insn->reg < 16) {
-		read_part(zmm, XFEATURE_SSE, insn->reg, 16);
-		/* Finding the rest takes CPUID, which is slow in a virtual machine. */
-		if (insn->reg_offset + insn->size > 16) {
-			read_part(zmm + 16, XFEATURE_YMM, insn->reg, 16);
-			read_part(zmm + 32, XFEATURE_ZMM_Hi256, insn->reg, 32);
-		}
-	} else {
-		read_part(zmm, XFEATURE_Hi16_ZMM, insn->reg - 16, 64);
-	}
-	memcpy(store->bytes, zmm + insn->reg_offset, insn->size);
+	return &state->fxsave;
 }
 
 static void store_mmx(const struct softhca_x86_store *insn, struct softhca_store *store)
 {
-	const struct fxregs_state *fpu;
+	const struct fxregs_state *fpu = save_x87();
 	u64 value = 0;
 
-	save_fpu();
-	fpu = saved_registers(XFEATURE_FP);
 	if (fpu) {
 		const struct x87_register *stack = (const void *)fpu->st_space;
 
@@ -267,13 +258,11 @@ static bool to_integer(const struct x87_register *reg, u64 *value)
 /* This is how 32-bit code without SSE stores 8 bytes at once. */
 static bool store_x87(struct softhca_store *store)
 {
+	struct fxregs_state *fpu = save_x87();
 	struct x87_register *stack, popped;
-	struct fxregs_state *fpu;
 	unsigned int top;
 	u64 value;
 
-	save_fpu();
-	fpu = saved_registers(XFEATURE_FP);
 	if (!fpu)
 		return false;
 	stack = (void *)fpu->st_space;
@@ -291,8 +280,8 @@ static bool store_x87(struct softhca_store *store)
 	return true;
 }
 
-static bool decode(struct pt_regs *regs, const u8 *code, size_t available, size_t room,
-		   struct softhca_x86_store *insn)
+static __always_inline bool decode(struct pt_regs *regs, const u8 *code, size_t available,
+				   size_t room, struct softhca_x86_store *insn)
 {
 	bool long_mode = user_64bit_mode(regs);
 
@@ -346,8 +335,13 @@ bool softhca_emulate_store(struct pt_regs *regs, const u8 *code, size_t availabl
 			return true;
 		break;
 	case X86_VECTOR:
-		store_vector(&insn, store);
-		break;
+		if (!vector_width(&insn))
+			return false;
+		if (store_vector(&insn, vector_width(&insn), store))
+			break;
+		/* The thread gets its registers back, and faults again. */
+		store->size = 0;
+		return true;
 	case X86_MMX:
 		store_mmx(&insn, store);
 		break;

@@ -60,8 +60,8 @@ static void uar_ring(struct softhca_uar *uar, unsigned long address, const u8 *b
 }
 
 /* Without its last byte, a word fits in an XArray's value. */
-static void uar_write_part(struct softhca_uar *uar, unsigned long address, const u8 *bytes,
-			   u32 size)
+static noinline void uar_write_part(struct softhca_uar *uar, unsigned long address,
+				    const u8 *bytes, u32 size)
 {
 	u32 start = address % WORD, end = start + size;
 	struct xarray *words = &uar->partial_words;
@@ -111,8 +111,9 @@ static void uar_store(struct softhca_uar *uar, unsigned long address)
 	struct pt_regs *regs = task_pt_regs(current);
 	const void __user *ip = (const void __user *)instruction_pointer(regs);
 	size_t room = PAGE_SIZE - offset_in_page(address);
-	u8 code[SOFTHCA_INSTRUCTION_MAX];
-	struct softhca_store store;
+	/* Whole words are copied fastest. */
+	u8 code[ALIGN(SOFTHCA_INSTRUCTION_MAX, WORD)] __uninitialized;
+	struct softhca_store store __uninitialized;
 	size_t available;
 
 	/* The instruction may end its mapping, so a short read is no error. */
@@ -123,6 +124,9 @@ static void uar_store(struct softhca_uar *uar, unsigned long address)
 		force_sig(SIGBUS);
 		return;
 	}
+	/* An instruction that is left to fault again has made no step. */
+	if (!store.size && instruction_pointer(regs) == (unsigned long)ip)
+		return;
 	uar_write(uar, address, store.bytes, store.size);
 	softhca_report_step(regs);
 }

@@ -6,11 +6,7 @@
 #include "../internal.h"
 
 const char *const softhca_no_such_key = "the key is not valid";
-
-static bool is_window(const struct softhca_key *key)
-{
-	return key->kind == SOFTHCA_KEY_WINDOW_1 || key->kind == SOFTHCA_KEY_WINDOW_2;
-}
+EXPORT_SYMBOL_IF_KUNIT(softhca_no_such_key);
 
 /* The key starts out invalid. */
 struct softhca_key *softhca_key_create(struct softhca_dev *dev, const char *call,
@@ -111,27 +107,6 @@ static bool key_hold(struct softhca_key *key)
 	} while (!atomic_try_cmpxchg_acquire(&key->users, &users, users + 1));
 	return true;
 }
-
-const char *softhca_key_check(const struct softhca_key *key, const struct softhca_cursor *user,
-			      const struct ib_sge *sge)
-{
-	u64 offset = sge->addr - key->iova;
-
-	if (key->key != sge->lkey)
-		return softhca_no_such_key;
-	if (key->pd != user->pd && key->kind != SOFTHCA_KEY_NULL)
-		return "the key belongs to another protection domain";
-	if (is_window(key) && !(user->access & SOFTHCA_REMOTE_ACCESS))
-		return "a window's key was used as a local key";
-	if (key->kind == SOFTHCA_KEY_WINDOW_2 && key->qpn != user->qpn)
-		return "the window is bound to another QP";
-	if (user->access & ~key->access)
-		return "the key does not grant this access";
-	if (sge->addr < key->iova || offset > key->length || sge->length > key->length - offset)
-		return "the range lies outside the key's memory";
-	return NULL;
-}
-EXPORT_SYMBOL_IF_KUNIT(softhca_key_check);
 
 /* Needs bottom halves off, until softhca_key_put(). */
 const char *softhca_key_get(const struct softhca_cursor *user, const struct ib_sge *sge,

@@ -70,9 +70,36 @@ void softhca_null_key_exit(struct softhca_dev *dev);
 /* The one reason that cards tell from the rest. */
 extern const char *const softhca_no_such_key;
 
-/* These return NULL, or why not. */
-const char *softhca_key_check(const struct softhca_key *key, const struct softhca_cursor *user,
-			      const struct ib_sge *sge);
+static inline bool softhca_key_is_window(const struct softhca_key *key)
+{
+	return key->kind == SOFTHCA_KEY_WINDOW_1 || key->kind == SOFTHCA_KEY_WINDOW_2;
+}
+
+/* This and the next three return NULL, or why not. */
+static __always_inline const char *softhca_key_check(const struct softhca_key *key,
+						     const struct softhca_cursor *user,
+						     const struct ib_sge *sge)
+{
+	u64 offset = sge->addr - key->iova;
+
+	if (unlikely(key->key != sge->lkey))
+		return softhca_no_such_key;
+	if (unlikely(key->pd != user->pd) && key->kind != SOFTHCA_KEY_NULL)
+		return "the key belongs to another protection domain";
+	if (unlikely(softhca_key_is_window(key))) {
+		if (!(user->access & SOFTHCA_REMOTE_ACCESS))
+			return "a window's key was used as a local key";
+		if (key->kind == SOFTHCA_KEY_WINDOW_2 && key->qpn != user->qpn)
+			return "the window is bound to another QP";
+	}
+	if (unlikely(user->access & ~key->access))
+		return "the key does not grant this access";
+	if (unlikely(sge->addr < key->iova || offset > key->length ||
+		     sge->length > key->length - offset))
+		return "the range lies outside the key's memory";
+	return NULL;
+}
+
 const char *softhca_key_get(const struct softhca_cursor *user, const struct ib_sge *sge,
 			    struct softhca_key **found);
 const char *softhca_key_bind(struct softhca_qp *qp, struct softhca_wr *wr);

@@ -60,24 +60,22 @@ static struct wait_class retrying = {
 	},
 };
 
+#define FLUSH_TIERS {				\
+	{ NSEC_PER_MSEC, 8, 400 },		\
+	{ 8 * NSEC_PER_MSEC, 24, 400 },		\
+	{ 64 * NSEC_PER_MSEC, U32_MAX, 400 },	\
+}
+
 static struct wait_class flushing = {
 	.look = look_at_receives,
 	.max_look_ns = 4 * NSEC_PER_USEC,
-	.tiers = {
-		{ NSEC_PER_MSEC, 8, 400 },
-		{ 8 * NSEC_PER_MSEC, 24, 400 },
-		{ 64 * NSEC_PER_MSEC, U32_MAX, 400 },
-	},
+	.tiers = FLUSH_TIERS,
 };
 
 static struct wait_class watching = {
 	.look = look_at_page,
 	.max_look_ns = 50 * NSEC_PER_USEC,
-	.tiers = {
-		{ NSEC_PER_MSEC, 8, 400 },
-		{ 8 * NSEC_PER_MSEC, 24, 400 },
-		{ 64 * NSEC_PER_MSEC, U32_MAX, 400 },
-	},
+	.tiers = FLUSH_TIERS,
 };
 
 static struct wait_class *const classes[] = { &retrying, &flushing, &watching };

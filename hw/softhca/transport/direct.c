@@ -62,19 +62,27 @@ static int wait_for_cq(struct softhca_qp *qp, const struct softhca_fragment *fra
 }
 
 /* An unreliable QP never learns what became of a fragment that has left. */
-static int take_verdict(struct softhca_qp *qp, enum softhca_verdict verdict,
+static int take_refusal(struct softhca_qp *qp, enum softhca_verdict verdict,
 			const struct softhca_fragment *fragment)
 {
-	if (unlikely(verdict == SOFTHCA_CQ_FULL))
+	if (verdict == SOFTHCA_CQ_FULL)
 		return wait_for_cq(qp, fragment);
 	if (verdict < SOFTHCA_SENDER_FAULT && !softhca_is_reliable(qp->type)) {
-		if (unlikely(verdict != SOFTHCA_ACK))
-			softhca_report_drop(qp, fragment);
+		softhca_report_drop(qp, fragment);
 		return IB_WC_SUCCESS;
 	}
-	if (unlikely(fragment->reply_armed) && verdict == SOFTHCA_ACK)
-		softhca_migration_peer_armed(qp);
 	return softhca_sq_verdict(qp, verdict, fragment->rnr_timer, fragment->why);
+}
+
+static __always_inline int take_verdict(struct softhca_qp *qp, enum softhca_verdict verdict,
+					const struct softhca_fragment *fragment)
+{
+	if (unlikely(verdict != SOFTHCA_ACK))
+		return take_refusal(qp, verdict, fragment);
+	if (unlikely(fragment->reply_armed) && softhca_is_reliable(qp->type))
+		softhca_migration_peer_armed(qp);
+	softhca_sq_rearm_retries(qp);
+	return IB_WC_SUCCESS;
 }
 
 static enum softhca_verdict send_fragment(struct softhca_qp *qp, const struct softhca_wr *wr,

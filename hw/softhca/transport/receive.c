@@ -39,14 +39,8 @@ bool softhca_recv_claim(struct softhca_qp *qp, const struct softhca_target *targ
 	return message->claimed;
 }
 
-/* The entry that admits @pkey, or -ENOENT. QP1 is a member of all the port's partitions. */
-int softhca_recv_pkey_index(struct softhca_qp *qp, u16 pkey)
+int softhca_port_pkey_index(const struct softhca_port *port, u16 pkey)
 {
-	const struct softhca_port *port = softhca_qp_port(qp);
-
-	if (qp->type != IB_QPT_GSI)
-		return softhca_pkeys_match(softhca_port_pkey(port, qp->attrs.pkey_index), pkey) ?
-		       qp->attrs.pkey_index : -ENOENT;
 	for (int index = 0; index < SOFTHCA_PKEYS; index++)
 		if (softhca_pkeys_match(softhca_port_pkey(port, index), pkey))
 			return index;

@@ -22,9 +22,7 @@
 
 #define SENDS	(BIT(IB_WR_SEND) | BIT(IB_WR_SEND_WITH_IMM))
 #define WRITES	(BIT(IB_WR_RDMA_WRITE) | BIT(IB_WR_RDMA_WRITE_WITH_IMM))
-#define RD_ATOMIC (BIT(IB_WR_RDMA_READ) | BIT(IB_WR_ATOMIC_CMP_AND_SWP) | \
-		   BIT(IB_WR_ATOMIC_FETCH_AND_ADD))
-#define MASKED	(BIT(IB_WR_MASKED_ATOMIC_CMP_AND_SWP) | BIT(IB_WR_MASKED_ATOMIC_FETCH_AND_ADD))
+#define RD_ATOMIC (BIT(IB_WR_RDMA_READ) | SOFTHCA_ATOMICS)
 #define KEY_OPS	(BIT(IB_WR_LOCAL_INV) | BIT(IB_WR_BIND_MW))
 
 static bool is_local(enum ib_wr_opcode opcode)
@@ -49,8 +47,8 @@ static bool opcode_is_legal(const struct softhca_qp *qp, enum ib_wr_opcode opcod
 		legal |= RD_ATOMIC | BIT(IB_WR_SEND_WITH_INV);
 	if (unlikely(softhca_is_masked_atomic(opcode)) && legal & RD_ATOMIC && !qp->kernel_sq &&
 	    softhca_dev_of(qp)->profile.has_masked_atomics)
-		legal |= MASKED;
-	return opcode < BITS_PER_LONG && legal & BIT(opcode);
+		legal |= SOFTHCA_MASKED_ATOMICS;
+	return softhca_opcode_in(opcode, legal);
 }
 
 /* @done bytes of the message have moved. */
@@ -78,11 +76,12 @@ static void check_wr(struct softhca_qp *qp, struct softhca_wr *wr, u32 done)
  */
 static bool check_source(struct softhca_qp *qp, struct softhca_wr *wr)
 {
-	struct softhca_cursor source = softhca_cursor_local(qp, wr, 0, 0);
+	struct softhca_cursor source __uninitialized;
 	const char *why;
 
 	if (!wr->num_sge || softhca_is_rd_atomic(wr->request.opcode))
 		return true;
+	source = softhca_cursor_local(qp, wr, 0, 0);
 	why = softhca_cursor_check(&source);
 	if (!why && softhca_dev_pages(softhca_dev_of(qp)))
 		why = softhca_cursor_probe(&source,
@@ -267,12 +266,11 @@ static u32 finish_wr(struct softhca_qp *qp, struct softhca_wr *wr, u32 next)
 	return rd_atomic ? step_cost(wr) : STEP_COST;
 }
 
+/* Something must be in flight. */
 static u32 retire_step(struct softhca_qp *qp, struct softhca_wr *wr)
 {
 	u32 next = qp->sq.retire;
 
-	if (!qp->sq.in_flight)
-		return 0;
 	if (!softhca_sq_fetch(qp, &next, wr)) {
 		fail_fatally(qp, "a WQE was withdrawn while it was in use");
 		return STEP_COST;
@@ -434,9 +432,9 @@ static u32 step(struct softhca_qp *qp, struct softhca_wr *wr)
 	/* Deferred, a read's data comes only after all that may overtake it has gone. */
 	if (delay_us) {
 		cost = issue_step(qp, wr, delay_us);
-		return cost ? cost : retire_step(qp, wr);
+		return cost || !qp->sq.in_flight ? cost : retire_step(qp, wr);
 	}
-	cost = retire_step(qp, wr);
+	cost = qp->sq.in_flight ? retire_step(qp, wr) : 0;
 	return cost ? cost : issue_step(qp, wr, 0);
 }
 

@@ -158,7 +158,7 @@ static enum softhca_verdict claim_receive(struct arrival *in)
 	return nak_rnr(in, "the responder has no receive posted");
 }
 
-static bool same_transport(enum ib_qp_type sender, enum ib_qp_type receiver)
+static __always_inline bool same_transport(enum ib_qp_type sender, enum ib_qp_type receiver)
 {
 	if (receiver == IB_QPT_XRC_INI || receiver == SOFTHCA_QPT_DCI)
 		return false;
@@ -203,7 +203,7 @@ bool softhca_from_peer(struct softhca_qp *qp, const struct softhca_fragment *fra
 EXPORT_SYMBOL_GPL(softhca_from_peer);
 
 /* Returns why the packet is not for this QP, or NULL. */
-static const char *check_address(const struct arrival *in)
+static __always_inline const char *check_address(const struct arrival *in)
 {
 	struct softhca_qp *qp = in->qp;
 
@@ -283,6 +283,8 @@ static struct softhca_cursor remote_cursor(const struct arrival *in, const struc
 					   u32 offset, u32 access, u8 paging)
 {
 	return (struct softhca_cursor){
+		.flat = NULL,
+		.flat_length = 0,
 		.sge = sge,
 		/* An empty transfer touches no memory, so its key is not checked. */
 		.num_sge = !!sge->length,
@@ -290,8 +292,10 @@ static struct softhca_cursor remote_cursor(const struct arrival *in, const struc
 		.pd = in->target.pd,
 		.qpn = in->qp->ib.qp_num,
 		.access = access,
+		.sparing = false,
 		.paging = paging,
 		.qp = in->qp,
+		.fault = NULL,
 	};
 }
 
@@ -343,7 +347,7 @@ static enum softhca_verdict take_send(struct arrival *in)
 	struct softhca_qp *qp = in->qp;
 	struct softhca_message *message = in->target.message;
 	u8 data[SOFTHCA_CQE_DATA] __uninitialized;
-	struct softhca_cursor sink;
+	struct softhca_cursor sink __uninitialized;
 	const char *why;
 
 	if (fragment->first) {
@@ -418,7 +422,7 @@ static enum softhca_verdict take_write(struct arrival *in)
 	bool notifies = fragment->last && in->request->opcode == IB_WR_RDMA_WRITE_WITH_IMM;
 	struct softhca_qp *qp = in->qp;
 	struct softhca_message *message = in->target.message;
-	struct softhca_cursor sink;
+	struct softhca_cursor sink __uninitialized;
 	struct ib_sge range;
 	u32 left;
 
@@ -499,7 +503,7 @@ static enum softhca_verdict check_rd_atomic(struct arrival *in, struct ib_sge *r
 static enum softhca_verdict grant_rd_atomic(struct arrival *in)
 {
 	struct softhca_qp *sender = in->fragment->sender;
-	struct softhca_cursor source;
+	struct softhca_cursor source __uninitialized;
 	enum softhca_verdict verdict;
 	struct ib_sge range;
 	const char *why;
@@ -560,8 +564,8 @@ static enum softhca_verdict execute(struct arrival *in)
 	}
 }
 
-static enum softhca_verdict with_target(struct arrival *in,
-					enum softhca_verdict (*action)(struct arrival *in))
+static __always_inline enum softhca_verdict
+with_target(struct arrival *in, enum softhca_verdict (*action)(struct arrival *in))
 {
 	enum softhca_verdict verdict;
 
@@ -586,7 +590,7 @@ static enum softhca_verdict execute_for_initiator(struct arrival *in)
 }
 
 /* *@psn is the one that is expected. */
-static enum softhca_verdict respond_connected(struct arrival *in, u32 *psn)
+static __always_inline enum softhca_verdict respond_connected(struct arrival *in, u32 *psn)
 {
 	const struct softhca_fragment *fragment = in->fragment;
 	enum softhca_verdict verdict = check_sequence(in, psn);
@@ -639,7 +643,7 @@ enum softhca_verdict softhca_respond(struct softhca_qp *qp, struct softhca_port 
 				     struct softhca_fragment *fragment)
 {
 	struct arrival in = { qp, port, fragment, fragment->request };
-	u32 own_psn = fragment->psn;
+	u32 own_psn = fragment->psn, *psn = &qp->rq.psn;
 	enum softhca_verdict verdict;
 
 	guard(spinlock_bh)(&qp->lock);
@@ -654,15 +658,15 @@ enum softhca_verdict softhca_respond(struct softhca_qp *qp, struct softhca_port 
 	if (softhca_is_datagram(qp->type))
 		return with_target(&in, take_send);
 	if (is_dc_target(&in))
-		return respond_connected(&in, fragment->dc_psn ? fragment->dc_psn : &own_psn);
-	return respond_connected(&in, &qp->rq.psn);
+		psn = fragment->dc_psn ?: &own_psn;
+	return respond_connected(&in, psn);
 }
 EXPORT_SYMBOL_GPL(softhca_respond);
 
 static enum softhca_verdict serve(struct arrival *in)
 {
 	struct softhca_fragment *fragment = in->fragment;
-	struct softhca_cursor source;
+	struct softhca_cursor source __uninitialized;
 	enum softhca_verdict verdict;
 	struct ib_sge range;
 	u64 original;

@@ -59,14 +59,6 @@ bool softhca_sq_spend_retry(struct softhca_qp *qp)
 }
 EXPORT_SYMBOL_GPL(softhca_sq_spend_retry);
 
-void softhca_sq_rearm_retries(struct softhca_qp *qp)
-{
-	softhca_assert_sq_owned(qp);
-	qp->sq.retries = qp->attrs.retry_cnt;
-	qp->sq.rnr_retries = qp->attrs.rnr_retry;
-	qp->sq.rnr_since = 0;
-}
-
 /* The codes stand for 1, 2, 3, 4, 6, 8, 12... units, and 0 for the longest of all. */
 static u64 rnr_delay_ns(u8 code)
 {
