@@ -167,6 +167,47 @@ static void vector_registers_and_elements(struct kunit *test)
 	}
 }
 
+static void addresses_of_vectors(struct kunit *test)
+{
+	const struct {
+		struct encoding form;
+		s32 displacement;
+		u8 base, index, scale;
+	} rows[] = {
+		{ ENCODE("movups %%xmm0, (%%rdi)"), 0, 7, X86_NO_REGISTER },
+		{ ENCODE("movups %%xmm0, (%%r13)"), 0, 13, X86_NO_REGISTER },
+		{ ENCODE("movups %%xmm0, -16(%%rsp)"), -16, 4, X86_NO_REGISTER },
+		{ ENCODE("movdqu %%xmm9, 0x800(%%r12, %%r12, 4)"), 0x800, 12, 12, 2 },
+		{ ENCODE("vmovdqu %%ymm1, -32(%%rdi, %%rdx)"), -32, 7, 2 },
+		{ ENCODE("vmovdqu %%ymm1, 32(%%r8, %%r9, 8)"), 32, 8, 9, 3 },
+		{ ENCODE("vmovdqu64 %%ymm17, -32(%%rdi, %%r10)"), -32, 7, 10 },
+		{ ENCODE("vmovdqu64 %%ymm17, 33(%%r11)"), 33, 11, X86_NO_REGISTER },
+	};
+	const struct encoding unknown[] = {
+		ENCODE("movups %%xmm0, 16(%%rip)"), ENCODE("movups %%xmm0, 16(, %%rax, 2)"),
+		ENCODE("movups %%xmm0, %%fs:(%%rdi)"), ENCODE("movups %%xmm0, (%%edi)"),
+		ENCODE("movq %%xmm0, (%%rdi)"), ENCODE("mov %%rax, (%%rdi)"),
+	};
+	struct softhca_x86_store insn;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(rows); i++) {
+		const struct softhca_x86_address *got = &insn.address;
+		struct encoding form = rows[i].form;
+
+		KUNIT_ASSERT_TRUE(test, softhca_x86_decode(form.code, form.length, true, &insn));
+		KUNIT_EXPECT_TRUE_MSG(test, got->known && got->base == rows[i].base &&
+				      got->displacement == rows[i].displacement &&
+				      got->index == rows[i].index && got->scale == rows[i].scale,
+				      "%s", form.text);
+	}
+	for (unsigned int i = 0; i < ARRAY_SIZE(unknown); i++) {
+		struct encoding form = unknown[i];
+
+		KUNIT_ASSERT_TRUE(test, softhca_x86_decode(form.code, form.length, true, &insn));
+		KUNIT_EXPECT_FALSE_MSG(test, insn.address.known, "%s", form.text);
+	}
+}
+
 static void expect_refused(struct kunit *test, bool long_mode, struct encoding form)
 {
 	struct softhca_x86_store insn;
@@ -228,6 +269,7 @@ static struct kunit_case store_cases[] = {
 	KUNIT_CASE(every_register),
 	KUNIT_CASE(every_instruction),
 	KUNIT_CASE(vector_registers_and_elements),
+	KUNIT_CASE(addresses_of_vectors),
 	KUNIT_CASE(other_instructions_are_refused),
 	KUNIT_CASE(random_bytes_stay_in_bounds),
 	{}

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 
 #define LENGTH		64
 
@@ -18,6 +19,7 @@ struct held {
 };
 
 static struct doorbells decoys, real;
+static bool wants_one_trap;
 
 static void *reachable_page(void)
 {
@@ -96,13 +98,20 @@ static void store(const struct form *form, uint8_t *to, const uint8_t *from)
 {
 	static _Alignas(WIDEST) uint8_t memory[WIDEST];
 	struct registers wanted, got;
+	struct rusage before, after;
 
 	memset(memory, 0, sizeof(memory));
 	wanted = run_form(form, memory, from);
 	OK(memcmp(memory, from, form->size));
+	OK(getrusage(RUSAGE_THREAD, &before));
 	got = run_form(form, to, from);
+	OK(getrusage(RUSAGE_THREAD, &after));
 	for (size_t i = 0; i < ARRAY_SIZE(got.values); i++)
 		EQUAL(got.values[i], wanted.values[i]);
+	/* A thread that was switched out amid its trap takes another. */
+	if (wants_one_trap && after.ru_nivcsw == before.ru_nivcsw &&
+	    after.ru_nvcsw == before.ru_nvcsw)
+		EQUAL(after.ru_minflt - before.ru_minflt, 1);
 }
 
 /* A narrow form takes several stores. A wide one has the doorbell at each place that it can. */
@@ -144,6 +153,12 @@ void ring_by_each(const struct form *forms, size_t count)
 
 	for (size_t i = 0; i < count; i++)
 		ring_by(a, &forms[i]);
+}
+
+void ring_in_one_trap_by_each(const struct form *forms, size_t count)
+{
+	wants_one_trap = true;
+	ring_by_each(forms, count);
 }
 
 struct step {
@@ -196,10 +211,11 @@ void step_through_each(const struct form *forms, size_t count)
 
 	for (size_t i = 0; i < count; i++) {
 		struct held held = hold_write(a);
-		uint64_t memory;
-		struct journey wanted = { &forms[i], &memory, &held.value, {} };
-		struct journey got = { &forms[i], held.word, &held.value, {} };
+		uint64_t memory[WIDEST / 8], source[WIDEST / 8] = { held.value };
+		struct journey wanted = { &forms[i], memory, source, {} };
+		struct journey got = { &forms[i], held.word, source, {} };
 
+		need(forms[i].size <= 8 || register_size(&held) == 8, "64-bit-doorbells");
 		step_through(&wanted, true);
 		step_through(&got, false);
 		for (size_t step = 0; step < ARRAY_SIZE(got.steps); step++) {

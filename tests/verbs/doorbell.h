@@ -30,12 +30,14 @@ struct registers {
 } while (0)
 
 #define RING_BY(...)		WITH_FORMS(ring_by_each, __VA_ARGS__)
+#define IN_ONE_TRAP(...)	WITH_FORMS(ring_in_one_trap_by_each, __VA_ARGS__)
 /* These forms begin with a breakpoint and end with an illegal instruction. */
 #define STEP_THROUGH(...)	WITH_FORMS(step_through_each, __VA_ARGS__)
 /* These are given the last 8 bytes of the page. */
 #define REFUSED(...)		WITH_FORMS(expect_refusal_of_each, __VA_ARGS__)
 
 void ring_by_each(const struct form *forms, size_t count);
+void ring_in_one_trap_by_each(const struct form *forms, size_t count);
 void step_through_each(const struct form *forms, size_t count);
 void expect_refusal_of_each(const struct form *forms, size_t count);
 

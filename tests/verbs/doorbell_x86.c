@@ -156,6 +156,30 @@ CASE_APART(doorbell, from_avx512)
 		FORM_64(32, "vmovdqu64 (%%rsi), %%ymm16; vmovdqu64 %%ymm16, (%%rdi)"));
 }
 
+#define TWO_VECTORS	"vmovdqu (%%rsi), %%ymm0; vmovdqu 32(%%rsi), %%ymm1\n"
+
+CASE_APART(doorbell, adjacent_vectors_take_one_trap)
+{
+	need(__builtin_cpu_supports("avx"), "AVX");
+	IN_ONE_TRAP(FORM_64(64, TWO_VECTORS "mov $64, %%edx; vmovdqu %%ymm0, (%%rdi)\n"
+				"vmovdqu %%ymm1, -32(%%rdi, %%rdx); vzeroupper"),
+		    FORM_64(64, TWO_VECTORS "lea -4096(%%rdi), %%r9; vmovups %%ymm0, (%%rdi)\n"
+				"vmovups %%ymm1, 4128(%%r9); vzeroupper"),
+		    FORM_64(32, "movups (%%rsi), %%xmm9; movups 16(%%rsi), %%xmm1; mov $2, %%r9d\n"
+				"movups %%xmm9, (%%rdi); movups %%xmm1, (%%rdi, %%r9, 8)"));
+}
+
+/* The last form's second store goes to memory, from where it is read back. */
+CASE_APART(doorbell, adjacent_stores_to_other_places)
+{
+	need(__builtin_cpu_supports("avx"), "AVX");
+	RING_BY(FORM_64(64, TWO_VECTORS "vmovdqu %%ymm1, 32(%%rdi); vmovdqu %%ymm0, (%%rdi)\n"
+			    "vzeroupper"),
+		FORM_64(16, "movups (%%rsi), %%xmm0; pcmpeqd %%xmm1, %%xmm1; sub $32, %%rsp\n"
+			    "movq $0, 16(%%rsp); movups %%xmm0, (%%rdi); movups %%xmm1, 16(%%rsp)\n"
+			    "mov 16(%%rsp), %%rax; add $32, %%rsp"));
+}
+
 CASE_APART(doorbell, from_32_bit_code)
 {
 	RING_BY(FORM_32(8, "movlps (%%esi), %%xmm0; movlps %%xmm0, (%%edi)"),
@@ -172,6 +196,12 @@ CASE_APART(doorbell, a_debugger_steps_over_it)
 	STEP_THROUGH(FORM_64(8, "int3; mov (%%rsi), %%eax; mov %%eax, (%%rdi)\n"
 				"mov 4(%%rsi), %%eax; mov %%eax, 4(%%rdi); ud2"),
 		     FORM_64(8, "int3; mov $2, %%ecx; rep movsl; nop; ud2"));
+}
+
+CASE_APART(doorbell, a_debugger_stops_between_vectors)
+{
+	STEP_THROUGH(FORM_64(32, "int3; movups (%%rsi), %%xmm0; movups 16(%%rsi), %%xmm1\n"
+				 "movups %%xmm0, (%%rdi); movups %%xmm1, 16(%%rdi); ud2"));
 }
 
 CASE_APART(doorbell, what_is_refused_is_logged)

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Decodes the x86 instructions that compilers, intrinsics and memcpy() store with. The fault
- * gives the address, so of the memory operand only its length matters. The CPU has accepted the
- * instruction, so encodings that are undefined need not be told from their neighbours.
+ * gives the address, so the memory operand matters only to tell whether two vectors are adjacent.
+ * The CPU has accepted the instruction, so encodings that are undefined need not be told from their
+ * neighbours.
  */
 #include <asm/insn.h>
 #include <kunit/visibility.h>
@@ -16,6 +17,7 @@
 #define MODE_REGISTER	3
 #define BASE_SIB	4
 #define BASE_NONE	5
+#define INDEX_NONE	4
 #define REX_WIDE	0x48
 #define REX_RXB		0x07
 #define PLAIN_MOVE	0x89
@@ -109,8 +111,9 @@ static const struct form forms[] = {
 struct prefixes {
 	u8 map, selector;
 	u8 reg_high;		/* bits 3 and 4 of the register's number */
+	u8 base_high, index_high;
 	u8 vector_size;
-	bool rex, wide;
+	bool rex, evex, wide;
 	bool operand_override, address_override, segment_base;
 	bool masked;
 };
@@ -161,6 +164,8 @@ done:
 	prefixes->rex = rex;
 	prefixes->wide = X86_REX_W(rex);
 	prefixes->reg_high = X86_REX_R(rex) ? 8 : 0;
+	prefixes->index_high = X86_REX_X(rex) ? 8 : 0;
+	prefixes->base_high = X86_REX_B(rex) ? 8 : 0;
 	return at;
 }
 
@@ -176,11 +181,14 @@ static const u8 *take_vex(const u8 *at, struct prefixes *prefixes)
 		prefixes->map = MAP_0F;
 		return at + 2;
 	}
+	prefixes->index_high = X86_VEX_X(at[1]) ? 0 : 8;
+	prefixes->base_high = X86_VEX_B(at[1]) ? 0 : 8;
 	prefixes->wide = X86_VEX_W(size_byte);
 	if (at[0] == 0xc4) {
 		prefixes->map = X86_VEX3_M(at[1]);
 		return at + 3;
 	}
+	prefixes->evex = true;
 	prefixes->map = X86_EVEX_M(at[1]);
 	prefixes->reg_high |= at[1] & BIT(4) ? 0 : 16;
 	prefixes->vector_size = 16 << min(at[3] >> 5 & 3, 2);
@@ -268,6 +276,28 @@ static unsigned int operand_length(const u8 *operand)
 	}
 }
 
+static void take_address(const u8 *operand, const struct prefixes *prefixes,
+			 struct softhca_x86_address *address)
+{
+	bool sib = X86_MODRM_RM(operand[0]) == BASE_SIB;
+	u8 mode = X86_MODRM_MOD(operand[0]), base = X86_MODRM_RM(operand[sib]);
+	u8 index = X86_SIB_INDEX(operand[1]) | prefixes->index_high;
+	const u8 *displacement = operand + 1 + sib;
+	/* EVEX counts a short displacement in vectors. */
+	int unit = prefixes->evex ? prefixes->vector_size : 1;
+
+	if (prefixes->address_override || prefixes->segment_base || (!mode && base == BASE_NONE))
+		return;
+	address->known = true;
+	address->base = base | prefixes->base_high;
+	address->index = sib && index != INDEX_NONE ? index : X86_NO_REGISTER;
+	address->scale = sib ? X86_SIB_SCALE(operand[1]) : 0;
+	if (mode == 1)
+		address->displacement = (s8)*displacement * unit;
+	else if (mode)
+		address->displacement = get_unaligned_le32(displacement);
+}
+
 static void take_register(u8 modrm, const struct prefixes *prefixes, struct softhca_x86_store *insn)
 {
 	insn->reg = X86_MODRM_REG(modrm);
@@ -328,6 +358,8 @@ static noinline bool decode_any(const u8 *code, size_t available, bool long_mode
 		if (X86_MODRM_MOD(*at) == MODE_REGISTER)
 			return false;
 		take_register(*at, &prefixes, insn);
+		if (form->size == BY_LENGTH && long_mode)
+			take_address(at, &prefixes, &insn->address);
 		at += operand_length(at);
 	}
 	if (form->immediate)

@@ -23,7 +23,17 @@ enum softhca_x86_operation {
 	X86_LOADBE,
 };
 
+#define X86_NO_REGISTER	16
+
+/* A memory operand: @base + (@index << @scale) + @displacement */
+struct softhca_x86_address {
+	s32 displacement;
+	u8 base, index, scale;
+	bool known;		/* only for a whole vector, at a plain 64-bit address */
+};
+
 struct softhca_x86_store {
+	struct softhca_x86_address address;
 	s32 immediate;
 	enum softhca_x86_operation operation;
 	u8 length;		/* of the instruction */

@@ -16,7 +16,8 @@ struct softhca_store {
 /*
  * Fills @store from the instruction in the first @available bytes of @code, and gives the
  * current thread's registers the values that they have after it. Memory reads as 0. Returns
- * false, with nothing changed, if it is no known store or writes more than @room bytes.
+ * false, with nothing changed, if it is no known store or writes more than @room bytes. It may
+ * take along the instructions that follow, if they store the bytes that follow.
  */
 bool softhca_emulate_store(struct pt_regs *regs, const u8 *code, size_t available, size_t room,
 			   struct softhca_store *store);

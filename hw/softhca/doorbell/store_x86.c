@@ -183,10 +183,9 @@ static unsigned int vector_width(const struct softhca_x86_store *insn)
  * Reads the CPU's own register, which spares saving them all and asking CPUID where. Returns
  * false if the thread has been switched out since its fault, so that the CPU no longer holds them.
  */
-static noinline bool store_vector(const struct softhca_x86_store *insn, unsigned int width,
-				  struct softhca_store *store)
+static noinline bool read_vector(const struct softhca_x86_store *insn, u8 *bytes)
 {
-	unsigned int number = insn->reg;
+	unsigned int number = insn->reg, width = vector_width(insn);
 	u8 zmm[SOFTHCA_STORE_MAX];
 	bool live;
 
@@ -200,8 +199,44 @@ static noinline bool store_vector(const struct softhca_x86_store *insn, unsigned
 		read_register("vmovups %%zmm", ALL_32, number, zmm);
 	fpregs_unlock();
 	if (live)
-		memcpy(store->bytes, zmm + insn->reg_offset, insn->size);
+		memcpy(bytes, zmm + insn->reg_offset, insn->size);
 	return live;
+}
+
+static unsigned long address_of(struct pt_regs *regs, const struct softhca_x86_address *address)
+{
+	unsigned long sum = *general_register(regs, address->base) + address->displacement;
+
+	if (address->index != X86_NO_REGISTER)
+		sum += *general_register(regs, address->index) << address->scale;
+	return sum;
+}
+
+/*
+ * memcpy() writes a WQE's 64 bytes with several vector stores in a row. Adds those that go on where
+ * @insn ends to @store and to its length, which spares their traps.
+ */
+static noinline void join_vectors(struct pt_regs *regs, const u8 *code, size_t available,
+				  size_t room, struct softhca_x86_store *insn,
+				  struct softhca_store *store)
+{
+	struct softhca_x86_store next;
+	unsigned long start;
+
+	/* A debugger may want to stop between them. */
+	if (!insn->address.known || (regs->flags & X86_EFLAGS_TF) || current->thread.ptrace_dr7)
+		return;
+	start = address_of(regs, &insn->address);
+	room = min(room, sizeof(store->bytes));
+	while (store->size < room &&
+	       softhca_x86_decode(code + insn->length, available - insn->length, true, &next)) {
+		if (!next.address.known || next.size > room - store->size || !vector_width(&next) ||
+		    address_of(regs, &next.address) != start + store->size ||
+		    !read_vector(&next, store->bytes + store->size))
+			return;
+		store->size += next.size;
+		insn->length += next.length;
+	}
 }
 
 /* x87 and MMX registers */
@@ -337,11 +372,13 @@ bool softhca_emulate_store(struct pt_regs *regs, const u8 *code, size_t availabl
 	case X86_VECTOR:
 		if (!vector_width(&insn))
 			return false;
-		if (store_vector(&insn, vector_width(&insn), store))
-			break;
-		/* The thread gets its registers back, and faults again. */
-		store->size = 0;
-		return true;
+		if (!read_vector(&insn, store->bytes)) {
+			/* The thread gets its registers back, and faults again. */
+			store->size = 0;
+			return true;
+		}
+		join_vectors(regs, code, available, room, &insn, store);
+		break;
 	case X86_MMX:
 		store_mmx(&insn, store);
 		break;
