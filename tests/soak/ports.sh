@@ -18,8 +18,8 @@ port() {
 cd "$top" || exit
 for target in "newest amd64" "newest arm64" "debian arm64-16k"; do
 	# shellcheck disable=SC2086
-	port $target verbs tests/ports/networks.sh
+	port $target verbs verbs-cards tests/ports/networks.sh
 done
 port newest-kunit amd64 kunit
-port newest-kunit arm64-16k kunit verbs tests/ports/networks.sh
+port newest-kunit arm64-16k kunit verbs verbs-cards tests/ports/networks.sh
 finish

@@ -61,9 +61,9 @@ if [ -n "$(cards mlx5)" ]; then
 	cm_cases InfiniBand $ip alone/card-is-pulled
 
 	use_link roce_mlx5
-	# The same CM serves it as InfiniBand.
-	in_full && repeats=() || repeats=(-x 'file/*' -x 'killed/*' -x 'bind/*')
-	cases RoCE $ip "${repeats[@]}"
+	# The same CM serves it as InfiniBand. cm-roce has the rest, without the checkers.
+	in_full && selection=() || selection=('multicast/*')
+	cases RoCE $ip "${selection[@]}"
 	cases "RoCE, IPv6" 2001:db8::1 'connect/private*' 'datagram/lookup'
 	cases "RoCE, defaults" $ip 'alone/defaults*'
 

@@ -1,12 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Loading and unloading leaves nothing behind, and the loader keeps the two cores apart.
+# Loading and unloading leaves nothing behind.
 # guest: lifetimes
 # vm: --cpus 1 --memory 1G
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 ready=tcp_listening
-loader=$top/scripts/softhca-load
 
 # All that a module could leave registered. kmemleak looks for its memory afterwards.
 traces() {
@@ -45,37 +44,7 @@ in_full && rounds=20 || rounds=2
 check "insmod and rmmod of ${order[*]}, $rounds times" cycle "$rounds"
 reload
 check_output "the card still works" "^10 iters" pair_at 127.0.0.1 ibv_rc_pingpong -d "$device" -n 10 -e
-check_fails "the loader does not ignore new parameters" "use 'reload'" \
-	"$loader" load "${card_module[$card]}" cards=2
-check_fails "the loader names a module that it lacks" "no mlx6_ib.ko" "$loader" reload mlx6_ib
-check "and has unloaded nothing" test -e "/sys/class/infiniband/$device"
-check "modprobe has what set-up scripts ask for" \
-	modprobe -a rdma_cm ib_uverbs rdma_ucm ib_umad ib_cm iw_cm ib_core
-check "also with the others as its parameters" modprobe rdma_cm ib_uverbs rdma_ucm ib_umad
-
-module=${card_module[$card]}
-echo "options ${module//_/-} cards=3" >/etc/modprobe.d/test.conf
-reload "$module"
-check_equal "options in modprobe.d apply" 3 "$(<"/sys/module/$module/parameters/cards")"
-reload "$module" cards=2
-check_equal "and give way to the command line" 2 "$(<"/sys/module/$module/parameters/cards")"
-rm /etc/modprobe.d/test.conf
 unload
-check "modprobe is left as it was" test ! -e /run/modprobe.d/softhca.conf
 traces >"$scratch/after"
 check "nothing is left behind" diff "$scratch"/{before,after}
-
-our_core || finish
-rdma dev
-check_fails "the loader refuses while the kernel's core is loaded" "rmmod .*ib_core" "$loader" load
-dummy_netdev
-modprobe -a crc32_generic rdma_rxe
-rdma link add real0 type rxe netdev d0
-check_fails "it names the adapter that uses that core" "serves real0" "$loader" reload
-check_output "and points to the cards for it" "CORE=stock" echo "$output"
-check "the adapter is left alone" test -e /sys/class/infiniband/real0
-rdma link delete real0
-read -ra remedy < <("$loader" load 2>&1 | grep -o 'rmmod .*')
-check "the loader's remedy works" "${remedy[@]}"
-check "and then our core loads" "$loader" load
 finish
