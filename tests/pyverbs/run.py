@@ -13,7 +13,7 @@ import signal
 import sys
 import tempfile
 import unittest
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
 from typing import IO, NoReturn
 
@@ -70,8 +70,10 @@ def rows(path: Path) -> list[str]:
     return [line for line in path.read_text().splitlines() if line and not line.startswith("#")]
 
 
-def must_pass(kind: str) -> list[str]:
-    return rows(HERE / "must-pass" / kind)
+def must_pass(kind: str, present: Container[str]) -> list[str]:
+    """A "?" follows each test that only some releases of rdma-core have."""
+    return [name for name, *mark in map(str.split, rows(HERE / "must-pass" / kind))
+            if not mark or name in present]
 
 
 def has_reason(kind: str, name: str) -> bool:
@@ -95,7 +97,7 @@ def outcomes(device: str, *options: str) -> None:
 
 def listed(kind: str, device: str, *options: str) -> None:
     tests = load_tests(device, options)
-    names = must_pass(kind)
+    names = must_pass(kind, tests)
     print(f"1..{len(names) + 1}")
     for name in names:
         outcome, lines = run(tests[name]) if name in tests else ("fail", ["no such test"])

@@ -17,7 +17,13 @@ survey() {
 
 # missing_from LIST OUTCOMES: the tests that pass there and are not on the list.
 missing_from() {
-	awk '$2 == "pass" { print $1 }' "$2" | grep -vxFf "$1" || test -s "$2" || echo "no outcomes"
+	awk '$2 == "pass" { print $1 }' "$2" | grep -vxFf <(cut -d ' ' -f 1 "$1") ||
+		test -s "$2" || echo "no outcomes"
+}
+
+# listed LIST OUTCOMES: without the tests that are marked, and that this rdma-core lacks.
+listed() {
+	awk 'NR == FNR { ran[$1]; next } NF == 1 || $1 in ran { print $1 }' "$2" "$1" | sort
 }
 
 our_core || skip_all "this compares our core with the kernel's"
@@ -29,7 +35,7 @@ survey peer --stock
 for file in "$outcomes"-ours.*; do
 	kind=${file##*.}
 	check "$kind: exactly the listed tests pass" \
-		diff <(sort "$lists/$kind") <(awk '$2 == "pass" { print $1 }' "$file" | sort)
+		diff <(listed "$lists/$kind" "$file") <(awk '$2 == "pass" { print $1 }' "$file" | sort)
 	check_equal "$kind: among them is all that passes on the kernel's core" "" \
 		"$(missing_from "$lists/$kind" "$outcomes-stock.$kind")"
 done

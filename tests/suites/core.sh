@@ -61,12 +61,12 @@ check_sysfs() {
 }
 
 check_rdma_tool() {
-	check_output "rdma dev" 'mlx5_0: node_type ca fw [0-9.]+ node_guid' rdma dev
+	check_output "rdma dev" 'mlx5_0: node_type ca (protocol ib )?fw [0-9.]+ node_guid' rdma dev
 	check_output "rdma link" 'mthca0/2 .*lid [1-9].* state ACTIVE' rdma link
-	check_output "rdma system" 'netns shared copy-on-fork on' rdma system
+	check_output "rdma system" 'netns shared (privileged-qkey off .*)?copy-on-fork on' rdma system
 	check_output "rdma resource" 'mlx5_0: pd .* cq .* qp .* cm_id 0 mr 0 ctx 0 srq 0' rdma resource
-	check_output "rdma statistic" 'link mlx5_0/1 rx_write_requests [0-9]+' \
-		rdma statistic show link mlx5_0/1
+	check_output "rdma statistic" 'rx_write_requests [0-9]+' rdma statistic show link mlx5_0/1
+	has "names the link" '^link mlx5_0/1 '
 	check "rdma statistic qp" rdma statistic qp show
 	check "rdma statistic mr" rdma statistic show mr
 	check "rdma statistic mode" rdma statistic mode link mlx5_0/1
