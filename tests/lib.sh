@@ -53,9 +53,9 @@ skip_all() {
 	finish
 }
 
-# Run a function as it is, and a program under the time limit.
+# Run a function or what cannot hang as it is, and a program under the time limit.
 limited() {
-	if declare -F "$1" >/dev/null; then
+	if [[ $1 = @(test|echo|dmesg) ]] || declare -F "$1" >/dev/null; then
 		"$@"
 	else
 		timeout -v -k 5 "$time_limit" "$@"
@@ -224,6 +224,10 @@ pair() {
 pair_at() {
 	pair "${@:2}" -- "${@:2}" "$1"
 }
+
+# A build with MPI wants to be started by mpirun, unless its input is a terminal.
+# shellcheck disable=SC2034
+ucx_perftest=(sh -c 'exec ucx_perftest "$@" </dev/ptmx' sh)
 
 # listening_via [WORD...]: where these words run a command, as in another guest or namespace.
 listening_via() {

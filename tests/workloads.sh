@@ -22,8 +22,8 @@ ucx_pair() {
 		shift
 	done
 	shift
-	ready=tcp_listening capture pair "${program[@]}" ucx_perftest -- \
-		"${program[@]}" ucx_perftest 127.0.0.1 -n 200 -w 10 "$@"
+	ready=tcp_listening capture pair "${program[@]}" "${ucx_perftest[@]}" -- \
+		"${program[@]}" "${ucx_perftest[@]}" 127.0.0.1 -n 200 -w 10 "$@"
 	local status=$?
 
 	echo "$output"

@@ -18,7 +18,7 @@ take() {
 
 # ucx TEST ITERATIONS
 ucx() {
-	local program=(env "UCX_NET_DEVICES=$device:1" UCX_TLS=rc ucx_perftest)
+	local program=(env "UCX_NET_DEVICES=$device:1" UCX_TLS=rc "${ucx_perftest[@]}")
 
 	ready=tcp_listening pair "${program[@]}" -- "${program[@]}" 127.0.0.1 -t "$1" -s 64 -n "$2" -w 200
 }

@@ -63,9 +63,14 @@ if [ "$extent" = all ]; then
 	run client $ipv4 "${rping[@]}"
 	echo Y >$settings/crc
 fi
-# Revision 1 carries no read depths. siw takes that for 0, so rping's server could not read.
+# Revision 1 carries no read depths. siw takes that for 0, so rping's server could not read,
+# and the server of a later perftest than Debian 12's grants no read.
 echo 1 >$settings/mpa_rev
-run client $ipv4 ib_read_bw "${perftest[@]}" --outs 4
+if [[ $(ib_read_bw --version) = *\ 6.0? ]]; then
+	run client $ipv4 ib_read_bw "${perftest[@]}" --outs 4
+else
+	run client $ipv4 ib_write_bw "${perftest[@]}"
+fi
 check_equal "our card found no fault with siw's segments" 0 \
 	"$(</sys/class/infiniband/cxgb3_0/ports/1/counters/port_rcv_errors)"
 kill $recorder && wait $recorder

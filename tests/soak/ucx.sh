@@ -22,7 +22,7 @@ check_listing() {
 
 # survives_peer DEVICE TRANSPORTS: prints what the client says once its server is killed.
 survives_peer() {
-	local program=(env UCX_NET_DEVICES="$1:1" UCX_TLS="$2" ucx_perftest) server client
+	local program=(env UCX_NET_DEVICES="$1:1" UCX_TLS="$2" "${ucx_perftest[@]}") server client
 	local log=$scratch/survivor
 
 	"${program[@]}" >/dev/null 2>&1 &
