@@ -158,7 +158,7 @@ static bool store_string(struct pt_regs *regs, const struct softhca_x86_store *i
 /* Vector registers */
 
 #define LOW_16		"0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15"
-#define ALL_32		LOW_16 ",16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31"
+#define HIGH_16		",16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31"
 
 /* A register's number is part of the instruction, so there is one for each. */
 #define read_register(move, numbers, number, to)				\
@@ -196,7 +196,7 @@ static noinline bool read_vector(const struct softhca_x86_store *insn, u8 *bytes
 	else if (live && width == 32)
 		read_register("vmovups %%ymm", LOW_16, number, zmm);
 	else if (live)
-		read_register("vmovups %%zmm", ALL_32, number, zmm);
+		read_register("vmovups %%zmm", LOW_16 HIGH_16, number, zmm);
 	fpregs_unlock();
 	if (live)
 		memcpy(bytes, zmm + insn->reg_offset, insn->size);
