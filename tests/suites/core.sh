@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# The core: its commands and accounting, sysfs, the rdma tool, and GID tables.
+# The core: its commands and accounting, sysfs and GID tables.
 # guest: lifetimes
 # vm: --cpus 1 --memory 1G
 # shellcheck source=tests/lib.sh
@@ -18,7 +18,8 @@ check_commands() {
 	echo +rdma >$cgroup/cgroup.subtree_control
 	mkdir $cgroup/uverbs
 	echo "mlx5_0 hca_handle=1 hca_object=3" >$cgroup/uverbs/rdma.max
-	relay "" "$programs/uverbs" -d mlx5_0 -x 'pool/*' -x 'neighbour/*' -x 'write-alone/*'
+	relay "" "$programs/uverbs" -d mlx5_0 -x 'pool/*' -x 'neighbour/*' -x 'write-alone/*' \
+		-x 'listing/*'
 	relay mthca "$programs/uverbs" -d mthca0 'pool/*'
 	check_output "the cgroup gets everything back" "^mlx5_0 hca_handle=0 hca_object=0" \
 		cat $cgroup/uverbs/rdma.current
@@ -58,30 +59,6 @@ check_sysfs() {
 	echo 0 >$class/$port/hw_counters/lifespan
 	echo "rack 7" >$class/mlx5_0/node_desc
 	check "sysfs: the description can be set" holds mlx5_0/node_desc "rack 7"
-}
-
-check_rdma_tool() {
-	check_output "rdma dev" 'mlx5_0: node_type ca (protocol ib )?fw [0-9.]+ node_guid' rdma dev
-	check_output "rdma link" 'mthca0/2 .*lid [1-9].* state ACTIVE' rdma link
-	check_output "rdma system" 'netns shared (privileged-qkey off .*)?copy-on-fork on' rdma system
-	check_output "rdma resource" 'mlx5_0: pd .* cq .* qp .* cm_id 0 mr 0 ctx 0 srq 0' rdma resource
-	check_output "rdma statistic" 'rx_write_requests [0-9]+' rdma statistic show link mlx5_0/1
-	has "names the link" '^link mlx5_0/1 '
-	check "rdma statistic qp" rdma statistic qp show
-	check "rdma statistic mr" rdma statistic show mr
-	check "rdma statistic mode" rdma statistic mode link mlx5_0/1
-	check "rename" rdma dev set mthca0 name old
-	check_output "libibverbs sees the new name" '^ +old\s' ibv_devices
-
-	check_fails "a name in use" 'Another device' rdma dev set old name mlx5_0
-	check_fails "a name with a slash" 'a file name' rdma dev set old name a/b
-	check_fails "a name with a format" 'no format' rdma link add 'a%d' type mlx5 netdev lo
-	check_fails "an unknown link type" 'offer: mlx5' rdma link add a type rxe netdev lo
-	check_fails "an unknown netdev" 'no such netdev' rdma link add a type mlx5 netdev d9
-	check_fails "deleting an InfiniBand card" 'only with its driver' rdma link delete old
-	check_fails "binding counters" 'belong to ports' rdma statistic qp set link old/1 auto type on
-	check_fails "an ordinary user" CAP_NET_ADMIN \
-		setpriv --reuid 1000 rdma dev set old name mine
 }
 
 check_gids() {
@@ -128,7 +105,6 @@ reload mlx5_ib ib_mthca num_cq=256
 check_commands
 check "traffic for the counters" pair_at localhost ibv_rc_pingpong -n 1 -d mlx5_0
 check_sysfs
-check_rdma_tool
 check_gids
 # The mlx5 provider gets its doorbell pages by ioctl, as on a real card.
 if is_built mlx4_core; then

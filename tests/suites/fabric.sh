@@ -52,6 +52,10 @@ check_output "perfquery counts its packets" "^PortRcvPkts:\.+20$" perfquery -C m
 check_output "and its words" "^PortXmitData:\.+5120$" perfquery -C mlx5_0 -x 4 1
 check_output "at the switch too" "^PortXmitPkts:\.+20$" perfquery -C mlx5_0 1 3
 
+echo 4660 >/sys/kernel/debug/softhca/mlx5_0/port1/lid
+check_output "the tools find a LID that was set by hand" " lid 4660 " ibnetdiscover
+check_output "and its counters" "Lid 4660" perfquery 4660 1
+
 echo 1 >/sys/class/infiniband/mthca0/device/remove
 check_output "a card can be unplugged under ibping" "^Ca.*f70010" ibnetdiscover -C mlx5_0
 check_equal "and is gone from the fabric" 1 "$(grep -c '^Ca' <<<"$output")"

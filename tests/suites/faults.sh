@@ -50,16 +50,12 @@ check_bad_input() {
 	put fail_send off
 }
 
-check_subnet_follows_lid() {
+check_lid_is_taken() {
 	local first
 
 	first=$(<"$controls/$device/port1/lid")
 	put port1/lid 4660
 	device=$peer check_refused port1/lid 4660 "another port has LID 4660"
-	if our_core; then
-		check_output "the subnet's tools find the new LID" " lid 4660 " ibnetdiscover
-		check_output "and its counters" "Lid 4660" perfquery 4660 1
-	fi
 	put port1/lid "$first"
 }
 
@@ -124,7 +120,7 @@ for card in $(mellanox_cards); do
 		run_cases "$card" 'port/*'
 		check_tracepoints
 		check_bad_input
-		check_subnet_follows_lid
+		check_lid_is_taken
 	fi
 	run_cases "$card" 'fatal/*'
 	check_recovery
