@@ -198,18 +198,20 @@ static void end_play(void *unused)
 		ib_free_recv_mad(play.delayed);
 }
 
-static const void *next_play(const void *previous, char *name)
+/* Each mishap with each fault. Only a play's place in here matters. */
+static const u8 plays[ARRAY_SIZE(mishaps) * FAULTS];
+
+static void name_play(const u8 *place, char *name)
 {
 	static const char *const faults[] = { "lost", "duplicated", "overtaken",
 					      "never delivered" };
-	unsigned long n = (unsigned long)previous;
+	unsigned long n = place - plays;
 
-	if (n == ARRAY_SIZE(mishaps) * FAULTS)
-		return NULL;
 	snprintf(name, KUNIT_PARAM_DESC_SIZE, "%s %s", mishaps[n / FAULTS].name,
 		 faults[n % FAULTS]);
-	return (void *)(n + 1);
 }
+
+KUNIT_ARRAY_PARAM(play, plays, name_play);
 
 static bool has_all(const struct side *side, unsigned long events)
 {
@@ -223,7 +225,7 @@ static bool has_any(const struct side *side, unsigned long events)
 
 static void survives(struct kunit *test)
 {
-	unsigned long n = (unsigned long)test->param_value - 1;
+	unsigned long n = (const u8 *)test->param_value - plays;
 	unsigned long optional = EVENT(TIMEWAIT_EXIT) | EVENT(MRA_RECEIVED);
 	const struct mishap *mishap = &mishaps[n / FAULTS];
 	const unsigned long *ending = endings[mishap->story];
@@ -677,7 +679,7 @@ static int find_device(struct kunit_suite *suite)
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(mads_are_retried_and_time_out),
-	KUNIT_CASE_PARAM(survives, next_play),
+	KUNIT_CASE_PARAM(survives, play_gen_params),
 	KUNIT_CASE(timers_suit_the_qp_type),
 	KUNIT_CASE(kernel_qps_are_connected),
 	KUNIT_CASE(rejections_are_explained),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* RoCE's transport headers: known packets, packets that are none, and mutations of both. */
 #include <kunit/test.h>
+#include <linux/hex.h>
 
 #include "hw/roce/link/packet.c"
 #include "seeded.h"
