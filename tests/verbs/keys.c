@@ -357,7 +357,7 @@ CASE(region, reregister_domain)
 CASE(region, at_another_address)
 {
 	struct end *a = pair_open(SHAPE()), *b = a->peer;
-	uint64_t iova = 0xabcd00000000 + address_of(b, START) % PAGE;
+	uint64_t iova = 0xabcd00000000 + address_of(b, START) % page_size();
 	struct ibv_mr *mr = OWN(MR, ibv_reg_mr_iova(b->pd, b->buffer + START, PAGE, iova,
 						    FULL_ACCESS));
 
