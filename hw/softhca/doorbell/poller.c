@@ -180,7 +180,22 @@ static u64 run_period(struct softhca_context *context)
 	return last_work - start;
 }
 
-/* The scheduler wakes a worker on an idle CPU if there is one. */
+/*
+ * The scheduler wakes a worker on an idle CPU, but looks only among those that share a cache. In a
+ * guest that may be none. So after a try that found its CPU busy, the next starts from another.
+ */
+static void start_poller(struct softhca_poller *poller)
+{
+	unsigned int cpu = raw_smp_processor_id();
+
+	if (READ_ONCE(poller->elsewhere)) {
+		cpu = cpumask_next(cpu, cpu_online_mask);
+		if (cpu >= nr_cpu_ids)
+			cpu = cpumask_first(cpu_online_mask);
+	}
+	queue_work_on(cpu, softhca_wq, &poller->work);
+}
+
 static void poller_work(struct work_struct *work)
 {
 	struct softhca_uar *uar = container_of(work, struct softhca_uar, poller.work);
@@ -190,7 +205,9 @@ static void poller_work(struct work_struct *work)
 
 	if (!context)
 		return;
-	if (may_go_on(context) && run_period(context) >= WORTHWHILE_NS)
+	if (!may_go_on(context))
+		WRITE_ONCE(poller->elsewhere, !poller->elsewhere);
+	else if (run_period(context) >= WORTHWHILE_NS)
 		backoff = MIN_BACKOFF;
 	WRITE_ONCE(poller->backoff, backoff);
 }
@@ -223,7 +240,7 @@ static void count_doorbell(struct softhca_context *context)
 	if (count >= READ_ONCE(poller->backoff)) {
 		count = 0;
 		if (num_online_cpus() > 1 && is_allowed(context) && has_dummy_page(poller))
-			queue_work(softhca_wq, &poller->work);
+			start_poller(poller);
 	}
 	WRITE_ONCE(poller->doorbells, count);
 }

@@ -46,6 +46,7 @@ struct softhca_poller {
 	/* Doorbells since the last try, and how many it takes to try again. */
 	u32 doorbells;
 	u32 backoff;
+	bool elsewhere;		/* the next try starts from another CPU than the one that rings */
 	struct softhca_roster roster;	/* under @lock */
 };
 
