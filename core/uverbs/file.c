@@ -35,7 +35,8 @@ static __always_inline int call_end(struct ib_call *call, int err)
 static ssize_t file_write(struct file *filp, const char __user *buffer, size_t size, loff_t *pos)
 {
 	struct ib_uverbs_file *file = filp->private_data;
-	struct ib_call call;
+	/* Clearing all of it would be a quarter of the cost of a post on cxgb3. */
+	struct ib_call call __uninitialized;
 	int err;
 
 	/* A command holds pointers, so a setuid program must not be tricked into writing one. */
