@@ -162,9 +162,11 @@ static bool store_string(struct pt_regs *regs, const struct softhca_x86_store *i
 
 /* A register's number is part of the instruction, so there is one for each. */
 #define read_register(move, numbers, number, to)				\
+({										\
 	asm volatile(".irp n," numbers "\n"					\
 		     "cmp $\\n, %1; jne 1f; " move "\\n, %0; jmp 2f; 1:\n"	\
-		     ".endr; 2:" : "=m" (to) : "r" (number) : "cc")
+		     ".endr; 2:" : "=m" (to) : "r" (number) : "cc");		\
+})
 
 /* The bytes of a vector register that must be read, or 0 if this CPU has no such register. */
 static unsigned int vector_width(const struct softhca_x86_store *insn)
