@@ -445,7 +445,8 @@ static int run_verb(struct ib_call *call, const struct ib_method *method)
 	return method->verb.makes_context ? ib_context_create(call) : 0;
 }
 
-static int run_method(struct ib_call *call, const struct ib_method *method)
+/* A driver's methods have no udata, and give its two numbers to attributes of their own. */
+static int run_method(struct ib_call *call, const struct ib_method *method, bool of_driver)
 {
 	int err;
 
@@ -458,6 +459,10 @@ static int run_method(struct ib_call *call, const struct ib_method *method)
 	if (err)
 		return err;
 
+	if (of_driver) {
+		call->bundle.driver_udata = (struct ib_udata){};
+		return run_verb(call, method);
+	}
 	call->bundle.driver_udata = udata_of(call, UVERBS_ATTR_UHW_IN, UVERBS_ATTR_UHW_OUT);
 	err = method->verb.run ? run_verb(call, method) : invoke_command(call);
 	if (err || !find_field(method->fields, UVERBS_ATTR_UHW_OUT))
@@ -484,9 +489,10 @@ static int dispatch(struct ib_call *call, const struct ib_uverbs_ioctl_hdr *head
 		return ib_call_refuse(call, -EINVAL, "driver_id is %u, and the device's is %u",
 				      header->driver_id, core->provider_id);
 	method = find_method(methods, header);
-	if (!method)
-		method = find_method(core->methods, header);
-	return method ? run_method(call, method) : -EPROTONOSUPPORT;
+	if (method)
+		return run_method(call, method, false);
+	method = find_method(core->methods, header);
+	return method ? run_method(call, method, true) : -EPROTONOSUPPORT;
 }
 
 int ib_method_ioctl(struct ib_call *call, struct ib_uverbs_ioctl_hdr __user *user_header)

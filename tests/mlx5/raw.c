@@ -6,8 +6,10 @@
 
 struct mlx5dv_devx_obj *raw_create(struct raw *raw, struct command command, uint32_t *number)
 {
+	const struct command sent = command;
 	struct mlx5dv_devx_obj *object = OWN(DEVX_OBJECT, try_create(raw->end->context, &command));
 
+	OK(memcmp(command.in, sent.in, sizeof(sent.in)));
 	*number = number_made(&command);
 	return object;
 }
