@@ -202,12 +202,12 @@ CASE(alone, route_without_a_card)
 	expect_logged(log, "resolve_addr failed", "which no card serves");
 }
 
-/* The suite has the card on bond0, which takes the MAC address of d1 or d2, whichever is active. */
+/* The suite has the card on b1, which takes the MAC address of d1 or d2, whichever is active. */
 CASE(alone, bond_fails_over)
 {
 	struct rdma_cm_id *id = listen_at(new_id(RDMA_PS_TCP), host, 0);
 
-	OK(system("ip link set bond0 type bond active_slave d2"));
+	OK(system("ip link set b1 type bond active_slave d2"));
 	expect(id, ADDR_CHANGE);
 }
 

@@ -55,15 +55,15 @@ check_stacked_netdevs() {
 	printf 'link delete %s\n' b0 d0 d1 | ip -batch -
 
 	ip -batch - <<-END
-	link add bond0 up type bond mode active-backup fail_over_mac active
-	link add d1 master bond0 type dummy
-	link add d2 master bond0 type dummy
-	address add 192.0.2.1/24 dev bond0
+	link add b1 up type bond mode active-backup fail_over_mac active
+	link add d1 master b1 type dummy
+	link add d2 master b1 type dummy
+	address add 192.0.2.1/24 dev b1
 	END
-	rdma link add bonded type mlx5 netdev bond0
+	rdma link add bonded type mlx5 netdev b1
 	check "$1: a new MAC address at a failover is reported" \
 		"$programs/cm" 192.0.2.1 alone/bond-fails-over
-	printf 'link delete %s\n' bond0 d1 d2 | ip -batch -
+	printf 'link delete %s\n' b1 d1 d2 | ip -batch -
 }
 
 compare_cores "${SEED:-1}" 1500 check_stacked_netdevs
