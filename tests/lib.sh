@@ -131,6 +131,15 @@ check_silent() {
 	fi
 }
 
+# check_with PROGRAM NAME COMMAND...: skipped unless this machine has that program.
+check_with() {
+	if command -v "$1" >/dev/null; then
+		check "${@:2}"
+	else
+		skip "$2" "$1 is not installed"
+	fi
+}
+
 # check_equal NAME EXPECTED ACTUAL
 check_equal() {
 	if [ "$2" = "$3" ]; then
@@ -299,10 +308,17 @@ check_idle() {
 	fi
 }
 
-# Lets /proc/self/fail-nth hit any allocation, quietly, if the kernel has that.
+# Lets /proc/self/fail-nth hit any allocation, quietly, if the kernel has that. Not kmemleak's own,
+# of which there is one for each other, and whose failure changes nothing.
 can_fail_allocations() {
+	local cache
+
 	[ -d /sys/kernel/debug/failslab ] || return
 	echo N >/sys/kernel/debug/failslab/ignore-gfp-wait
+	for cache in /sys/kernel/slab/*; do
+		[[ $cache = */kmemleak_* ]] || echo 1 >"$cache/failslab"
+	done
+	echo Y >/sys/kernel/debug/failslab/cache-filter
 	echo 0 | tee /sys/kernel/debug/fail*/verbose >/dev/null
 }
 

@@ -37,15 +37,6 @@ check_pingpong() {
 	check_pair "ibv_$1_pingpong ${*:2}" "${command[@]}" -- "${command[@]}" 127.0.0.1
 }
 
-# check_client NAME PROGRAM COMMAND...: if this machine has that program.
-check_client() {
-	if command -v "$2" >/dev/null; then
-		check "$link: $1" "${@:3}"
-	else
-		skip "$link: $1" "$2 is not installed"
-	fi
-}
-
 qperf_pair() {
 	ready=tcp_listening pair qperf -- qperf "$ip" -cm1 -to 100 -t 1 rc_lat quit
 }
@@ -57,19 +48,19 @@ check_clients() {
 	settings_for "${link#roce_}"
 	[[ $kind != InfiniBand || $link != mlx4 ]] || unset UCX_UD_ETH_DGID_CHECK
 	for type in write_bw read_bw send_lat; do
-		check_client "ib_$type" "ib_$type" pair_at $ip "ib_$type" -d "$device" -F -R -n 20 -s 4096
+		check_with "ib_$type" "$link: ib_$type" pair_at $ip "ib_$type" -d "$device" -F -R -n 20 -s 4096
 	done
-	check_dapl "$link: dapltest" -T P -i 20 RR 4096 "$read_sges"
-	check_client qperf qperf qperf_pair
+	check_with dapltest "$link: dapltest" dapl -T P -i 20 RR 4096 "$read_sges"
+	check_with qperf "$link: qperf" qperf_pair
 	for type in msg rdm; do
 		[[ $link = mlx5 || $kind != InfiniBand ]] || break
-		check_client "libfabric $type" fi_pingpong fabric_pingpong $type
+		check_with fi_pingpong "$link: libfabric $type" fabric_pingpong $type
 	done
 	[ "$kind" != iWARP ] || return 0
 	[[ $link = *mlx5 ]] && flavour=mlx5 || flavour=verbs
-	check_client "UCX on rc_$flavour" ucx_perftest \
+	check_with ucx_perftest "$link: UCX on rc_$flavour" \
 		ucx_protocol "$device" "rc_$flavour,ud_$flavour" tag_bw -s 100000
-	check_client "NetPIPE under Open MPI" NPopenmpi netpipe "$device" localhost:2
+	check_with NPopenmpi "$link: NetPIPE under Open MPI" netpipe "$device" localhost:2
 }
 
 note "$("${theirs[@]}" /usr/bin/ldd "$prefix/bin/rping" | grep -E 'libibverbs|librdmacm')"

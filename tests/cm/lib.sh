@@ -70,15 +70,6 @@ dapl() {
 	! grep -Eqi 'error|fail|warn' "$scratch/dapl" && grep -Eq 'MB/[sS]ec' "$scratch/dapl"
 }
 
-# check_dapl LABEL OPTION...
-check_dapl() {
-	if command -v dapltest >/dev/null; then
-		check "$1" dapl "${@:2}"
-	else
-		skip "$1" "dapltest is not installed"
-	fi
-}
-
 dapl_client() {
 	limited dapltest "${@:1:2}" -s $ip -D softhca "${@:3}" &&
 		limited dapltest -T Q -s $ip -D softhca

@@ -80,39 +80,6 @@ static void damage(long call, long fd, long second, long third)
 	} while (one_in(2));
 }
 
-static void set_fail_nth(unsigned int n)
-{
-	char text[16];
-
-	if (pwrite(command_policy.fail_nth, text, sprintf(text, "%u", n), 0) < 0)
-		err(EXIT_FAILURE, "fail-nth");
-}
-
-/* Fails the command's first allocation, then its second, and so on until it gets through. */
-static long fail_each_in_turn(long call, long fd, long second, long third)
-{
-	for (unsigned int n = 1;; n++) {
-		char left[16] = "";
-		long result;
-		int error;
-
-		set_fail_nth(n);
-		result = syscall(call, fd, second, third);
-		error = errno;
-		/* Reading copies to user memory too, and so may draw the fault itself. */
-		if (pread(command_policy.fail_nth, left, sizeof(left) - 1, 0) < 0)
-			left[0] = '1';
-		while (pwrite(command_policy.fail_nth, "0", 1, 0) < 0)
-			;
-		errno = error;
-		if (left[0] != '0')
-			return result;
-		tally->faults++;
-		if (result >= 0)
-			return result;
-	}
-}
-
 static long issue(long call, long fd, long second, long third)
 {
 	long result;

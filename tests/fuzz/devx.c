@@ -444,10 +444,14 @@ static void cycle_dmabuf(void)
 	int memory = memfd_create("dma-buf", MFD_ALLOW_SEALING);
 	int device = open("/dev/udmabuf", O_RDWR);
 	struct udmabuf_create request = { .memfd = memory, .size = PAGE };
-	int fd;
+	int fd, fail_nth = command_policy.fail_nth;
 
 	MUST(!ftruncate(memory, PAGE) && !fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK));
 	fd = ioctl(device, UDMABUF_CREATE, &request);
+	/* Linux 6.12 warns if the exporter fails to map it, and asks only for the first user. */
+	command_policy.fail_nth = 0;
+	MUST(ibv_reg_dmabuf_mr(pd, 0, PAGE, 0, fd, ALL_ACCESS));
+	command_policy.fail_nth = fail_nth;
 	ibv_dereg_mr(MUST(ibv_reg_dmabuf_mr(pd, 0, PAGE, 0, fd, ALL_ACCESS)));
 }
 

@@ -66,6 +66,11 @@ struct command_policy {
 
 extern struct command_policy command_policy;
 
+/* faults.c */
+long fail_each_in_turn(long call, long fd, long second, long third);
+/* Has @cycle run until every fault has been injected into each of its commands. */
+void sweep_faults(void (*cycle)(void));
+
 /* rings.c */
 void __libc_free(void *memory);	/* the C library's other name for its free() */
 

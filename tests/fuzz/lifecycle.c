@@ -61,6 +61,21 @@ static void cycle_datagrams(struct ibv_pd *pd, struct ibv_cq *cq)
 	ibv_destroy_qp(qp);
 }
 
+/* ibv_destroy_qp() on an opened target crashes libmlx5 44. */
+static void close_handle(const struct ibv_qp *qp)
+{
+	struct ib_uverbs_destroy_qp_resp reply;
+	struct {
+		struct ib_uverbs_cmd_hdr header;
+		struct ib_uverbs_destroy_qp request;
+	} command = {
+		{ IB_USER_VERBS_CMD_DESTROY_QP, sizeof(command) / 4, sizeof(reply) / 4 },
+		{ .response = (uintptr_t)&reply, .qp_handle = qp->handle },
+	};
+
+	MUST(write(qp->context->cmd_fd, &command, sizeof(command)) > 0 || errno == ENOENT);
+}
+
 static void cycle_xrc(struct ibv_pd *pd, struct ibv_cq *cq)
 {
 	struct ibv_xrcd *xrcd = MUST(open_xrcd(pd->context, open("/dev/null", O_RDONLY)));
@@ -76,7 +91,7 @@ static void cycle_xrc(struct ibv_pd *pd, struct ibv_cq *cq)
 		.qp_type = IBV_QPT_XRC_RECV,
 	};
 
-	ibv_destroy_qp(MUST(ibv_open_qp(pd->context, &attr)));
+	close_handle(MUST(ibv_open_qp(pd->context, &attr)));
 	ibv_destroy_qp(target);
 	ibv_destroy_srq(srq);
 	ibv_close_xrcd(xrcd);

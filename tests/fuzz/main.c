@@ -249,16 +249,27 @@ static void fuzz_unplugs(uint64_t count)
 	}
 }
 
+static uint64_t lifecycle_seed;
+
+static void live_once(void)
+{
+	int status;
+
+	random_seed(lifecycle_seed);
+	status = reap(start(play_lifecycle));
+	if (status)
+		errx(EXIT_FAILURE, "life cycle %" PRIu64 " ended with wait status %#x",
+		     tally->operations + 1, status);
+}
+
 /* The library's two ways to the kernel take turns. */
 static void fuzz_faults(uint64_t count)
 {
 	while (count--) {
 		command_policy.write_only = count % 2;
-		if (reap(start(play_lifecycle)))
-			errx(EXIT_FAILURE, "the life cycle failed");
+		lifecycle_seed = random_u64();
+		sweep_faults(live_once);
 	}
-	if (!tally->faults)
-		errx(EXIT_FAILURE, "no fault was injected");
 }
 
 static void fuzz_netlink(uint64_t count)

@@ -24,11 +24,13 @@ for link in $(links); do
 
 	for size in 1 4096 262144; do
 		for operation in RW RR; do
-			check_dapl "$link: dapltest -T P $operation $size" -T P -i 100 $operation $size \
+			check_with dapltest "$link: dapltest -T P $operation $size" \
+				dapl -T P -i 100 $operation $size \
 				"$read_sges"
 		done
 	done
-	check_dapl "$link: dapltest -T T -V on 2 threads of 4 endpoints" -T T -V -t 2 -w 4 -i 100 \
+	check_with dapltest "$link: dapltest -T T -V on 2 threads of 4 endpoints" \
+		dapl -T T -V -t 2 -w 4 -i 100 \
 		client RW 4096 1 server RR 2048 "$read_sges" client SR 1024 4 server SR 4096 2
 	# Left to itself it makes 100,000 round trips of each small size.
 	for size in 1 1000 65536 1000000; do

@@ -30,14 +30,14 @@ for link in $(links); do
 	fi
 	# It depends on the limits that the card lists.
 	! once "dapl on ${link#roce_}" ||
-		check_dapl "$link: dapltest -T P" -T P -i 20 RR 4096 "$read_sges"
+		check_with dapltest "$link: dapltest -T P" dapl -T P -i 20 RR 4096 "$read_sges"
 	if once libraries; then
 		check_output "$link: rdma_client" "rdma_client: end 0" \
 			pair rdma_server -- rdma_client -s $ip
 		check "$link: rstream" \
 			pair rstream -T v -S 4096 -C 20 -- rstream -T v -S 4096 -C 20 -s $ip
 		check "$link: ib_write_bw -R" pair_at $ip ib_write_bw -d "$device" -F -R -n 20 -s 4096
-		check_dapl "$link: dapltest -T T -V" -T T -V -i 10 client RW 4096 1 \
+		check_with dapltest "$link: dapltest -T T -V" dapl -T T -V -i 10 client RW 4096 1 \
 			server RR 2048 "$read_sges" client SR 1024 2 server SR 4096 2
 	fi
 	if [ "$kind" != iWARP ] && once "datagrams on $kind"; then

@@ -43,6 +43,7 @@ traces >"$scratch/before"
 in_full && rounds=20 || rounds=2
 check "insmod and rmmod of ${order[*]}, $rounds times" cycle "$rounds"
 reload
+check "modprobe takes the core's parts as loaded" modprobe -a rdma_cm ib_uverbs rdma_ucm ib_umad
 check_output "the card still works" "^10 iters" pair_at 127.0.0.1 ibv_rc_pingpong -d "$device" -n 10 -e
 unload
 traces >"$scratch/after"
