@@ -86,8 +86,9 @@ describe_amd64() {
 	# vmgenid tells a resumed guest to reseed its random numbers.
 	machine+=(-global PIIX4_PM.acpi-root-pci-hotplug=off -device vmgenid)
 	[ "$accelerator" = tcg ] || return 0
-	# The emulator is slow at "rep movsb" and at five-level page tables.
+	# The emulator is slow at "rep movsb" and "rep stosb", and at five-level page tables.
 	processor=max,-erms,-fsrm,-la57
+	((qemu_version < 801)) || processor+=,-fsrs
 	# Old ones fault on these instructions while SSE is off, as it is when the kernel unpacks itself.
 	((qemu_version >= 702)) || processor+=,-bmi1,-bmi2
 	# Booting patches code, and so would tracing, in the scheduler, to learn the names of processes.
