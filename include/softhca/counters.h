@@ -76,14 +76,19 @@ static inline void softhca_count(struct softhca_port *port, enum softhca_counter
 	this_cpu_inc(port->counters->value[counter]);
 }
 
+static inline void softhca_count_many(struct softhca_port *port, enum softhca_counter counter,
+				      u32 count)
+{
+	this_cpu_add(port->counters->value[counter], count);
+}
+
 /* Data is counted in 4-byte words, as InfiniBand does, but without the headers. */
 static inline void softhca_count_traffic(struct softhca_port *port, bool sent, u32 packets,
 					 u32 bytes)
 {
-	this_cpu_add(port->counters->value[sent ? SOFTHCA_TX_PACKETS : SOFTHCA_RX_PACKETS],
-		     packets);
-	this_cpu_add(port->counters->value[sent ? SOFTHCA_TX_WORDS : SOFTHCA_RX_WORDS],
-		     DIV_ROUND_UP(bytes, 4));
+	softhca_count_many(port, sent ? SOFTHCA_TX_PACKETS : SOFTHCA_RX_PACKETS, packets);
+	softhca_count_many(port, sent ? SOFTHCA_TX_WORDS : SOFTHCA_RX_WORDS,
+			   DIV_ROUND_UP(bytes, 4));
 }
 
 u64 softhca_counter_read(const struct softhca_port *port, enum softhca_counter counter);

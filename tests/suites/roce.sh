@@ -6,6 +6,8 @@
 # shellcheck source=tests/roce/lib.sh
 . "$(dirname "$0")/../roce/lib.sh"
 
+tracing=/sys/kernel/debug/tracing
+
 need_roce
 load_cards
 lay_cable
@@ -26,6 +28,16 @@ port_is_free() {
 	! port_is_held
 }
 
+# offload_lists on|off
+offload_lists() {
+	ethtool -K v0 tx-gso-list "$1" && "${far[@]}" ethtool -K v1 tx-gso-list "$1"
+}
+
+# How often a netdev was given more than a packet of the largest MTU at once.
+trains() {
+	grep -c net_dev_queue $tracing/trace
+}
+
 refused_with "a remote address needs the module" "softhca_roce is not loaded"
 perl -e 'socket(S, 2, 2, 0); bind(S, pack("Snx12", 2, 4791)); sleep' &
 wait_for port_is_held
@@ -37,9 +49,23 @@ check "the link takes the port once that is free" wait_for port_is_held
 relay "" with_scripted_peer
 
 check "a second card is plugged in" plug far "${kinds[0]}" v1 "${far[@]}"
-relay IPv4 over ipv4 data/{rc-mixed,rc-small-mtu,uc,ud,xrc} 'error/*' 'retry/rnr*' \
-	'multicast/reach*'
-relay IPv6 over ipv6 data/{rc-grh,ud} 'ud/route*' 'multicast/reach*'
+: >$tracing/trace
+queueing=$tracing/events/net/net_dev_queue
+echo 'len > 4300' >$queueing/filter
+echo 1 >$queueing/enable
+relay IPv4 over ipv4 data/{rc-small-mtu,ud,xrc} 'error/*' 'retry/rnr*' 'multicast/reach*'
+check_equal "a veth gets each packet by itself" 0 "$(trains)"
+
+check "the veths are made to look like NICs" offload_lists off
+relay "IPv4 trains" over ipv4 data/{rc-mixed,uc}
+check "their packets cross the stack together" test "$(trains)" -gt 0
+: >$tracing/trace
+relay "IPv6 trains" over ipv6 data/{rc-grh,ud} 'ud/route*' 'multicast/reach*'
+check "over IPv6 too" test "$(trains)" -gt 0
+check_equal "and each has the right ICRC" 0 "$(counter far rx_crc_errors)"
+offload_lists on
+echo 0 >$queueing/enable
+
 on_a_bad_link relay netem over ipv4 --ack-timeout 13 data/{rc-atomic,rc-one-sge}
 check_counted near retransmitted_packets rx_stale_responses
 if [ "${kinds[0]}" = mlx5 ]; then

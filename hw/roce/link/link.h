@@ -20,6 +20,8 @@
 
 /* The most packets that are built, and then sent, with bottom halves off. */
 #define ROCE_BURST	16
+/* Room for UDP, IP, Ethernet, a VLAN tag and a virtual NIC's header. The stack can make more. */
+#define ROCE_HEADROOM	(IB_UDP_BYTES + sizeof(struct ipv6hdr) + 64)
 
 /* icrc.c */
 int roce_icrc_init(void);
@@ -50,9 +52,13 @@ struct roce_backlog;
 struct roce_backlog *roce_backlog_create(gfp_t gfp);
 void roce_backlog_put(struct roce_backlog *backlog);
 u32 roce_backlog_size(const struct roce_backlog *backlog);
-void roce_backlog_add(struct roce_backlog *backlog, struct sk_buff *skb);
+void roce_backlog_add(struct roce_backlog *backlog, struct sk_buff *skb, u32 count);
 struct roce_backlog *roce_datagram_backlog(const struct softhca_qp *qp);
 void roce_backlogs_drain(void);
+
+/* train.c */
+u32 roce_train_length(const struct sk_buff_head *packets, const struct net_device *netdev);
+struct sk_buff *roce_train_couple(struct sk_buff_head *packets);
 
 /* transmit.c */
 

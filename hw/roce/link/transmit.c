@@ -4,9 +4,6 @@
  * The source GID's type says how: RoCEv2 is routed, with an IP header that is ours to write because
  * the ICRC covers it, and RoCEv1 goes straight to a MAC address. A packet that finds no memory or
  * no route is lost, as on any link.
- *
- * Each packet crosses the stack by itself. UDP segmentation would fill in the checksum, which RoCE
- * leaves 0, and number the IP headers, which the ICRC covers.
  */
 #include <linux/sched/mm.h>
 #include <net/ip.h>
@@ -15,10 +12,6 @@
 #include <rdma/ib_addr.h>
 
 #include "link.h"
-
-/* Room for Ethernet, a VLAN tag and a virtual NIC's own header; the stack makes more if need be. */
-#define LINK_HEADROOM	64
-#define HEADROOM	(LINK_HEADROOM + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
 
 struct route {
 	struct dst_entry *dst;
@@ -47,8 +40,9 @@ static struct sk_buff *alloc_packet(const struct roce_burst *burst, u32 payload)
 {
 	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN | (burst->memcg ? __GFP_ACCOUNT : 0);
 	struct mem_cgroup *old = set_active_memcg(burst->memcg);
-	struct sk_buff *skb = alloc_skb(HEADROOM + ROCE_HEADERS_MAX + payload + IB_ICRC_BYTES, gfp);
+	struct sk_buff *skb;
 
+	skb = alloc_skb(ROCE_HEADROOM + ROCE_HEADERS_MAX + payload + IB_ICRC_BYTES, gfp);
 	set_active_memcg(old);
 	return skb;
 }
@@ -67,7 +61,7 @@ u8 *roce_burst_add(struct roce_burst *burst, const struct roce_packet *packet)
 		softhca_count(burst->port, SOFTHCA_TX_DISCARDS);
 		return NULL;
 	}
-	skb_reserve(skb, HEADROOM);
+	skb_reserve(skb, ROCE_HEADROOM);
 	skb_put(skb, roce_write_headers(packet, skb->data));
 	payload = skb_put(skb, packet->length);
 	skb_put_zero(skb, padded - packet->length);
@@ -173,7 +167,7 @@ static bool find_route(const struct roce_burst *burst, const struct softhca_gid 
 }
 
 static void push_ip_header(const struct roce_burst *burst, const struct route *route,
-			   struct sk_buff *skb)
+			   struct sk_buff *skb, u16 id)
 {
 	u32 length = skb->len;
 
@@ -184,6 +178,7 @@ static void push_ip_header(const struct roce_burst *burst, const struct route *r
 			.ihl = sizeof(struct iphdr) / 4,
 			.tos = burst->av.traffic_class,
 			.tot_len = htons(sizeof(struct iphdr) + length),
+			.id = htons(id),
 			.frag_off = htons(IP_DF),
 			.ttl = route->hop_limit,
 			.protocol = IPPROTO_UDP,
@@ -204,13 +199,11 @@ static void push_ip_header(const struct roce_burst *burst, const struct route *r
 	skb_reset_network_header(skb);
 }
 
-static void send_packet(const struct roce_burst *burst, const struct route *route,
-			struct sk_buff *skb)
+static void encapsulate(const struct roce_burst *burst, const struct route *route,
+			struct sk_buff *skb, u16 id)
 {
-	struct net *net = sock_net(route->sk);
 	void *icrc = skb_put(skb, IB_ICRC_BYTES);
 	struct udphdr *udp = skb_push(skb, sizeof(*udp));
-	int err;
 
 	*udp = (struct udphdr){
 		.source = htons(burst->source_port),
@@ -218,27 +211,43 @@ static void send_packet(const struct roce_burst *burst, const struct route *rout
 		.len = htons(skb->len),
 	};
 	skb_reset_transport_header(skb);
-	push_ip_header(burst, route, skb);
+	push_ip_header(burst, route, skb, id);
 	put_unaligned_le32(roce_icrc(skb->data, skb->len - IB_ICRC_BYTES), icrc);
+}
+
+static void send_train(struct roce_burst *burst, const struct route *route)
+{
+	u32 count = roce_train_length(&burst->packets, route->dst->dev);
+	struct net *net = sock_net(route->sk);
+	struct sk_buff_head packets;
+	struct sk_buff *skb;
+	int err;
+
+	__skb_queue_head_init(&packets);
+	for (u32 i = 0; i < count; i++) {
+		skb = __skb_dequeue(&burst->packets);
+		encapsulate(burst, route, skb, i);
+		__skb_queue_tail(&packets, skb);
+	}
+	skb = roce_train_couple(&packets);
 
 	if (route->paced)
-		roce_backlog_add(burst->backlog, skb);
+		roce_backlog_add(burst->backlog, skb, count);
 	skb_dst_set(skb, dst_clone(route->dst));
 	err = route->ipv4 ? ip_local_out(net, route->sk, skb) : ip6_local_out(net, route->sk, skb);
 	if (net_xmit_eval(err))
-		softhca_count(burst->port, SOFTHCA_TX_DISCARDS);
+		softhca_count_many(burst->port, SOFTHCA_TX_DISCARDS, count);
 }
 
 static void send_v2(struct roce_burst *burst, const struct softhca_gid *sgid,
 		    const struct net_device *netdev)
 {
-	struct sk_buff *skb;
 	struct route route;
 
 	if (!find_route(burst, sgid, netdev, &route))
 		return;
-	while ((skb = __skb_dequeue(&burst->packets)))
-		send_packet(burst, &route, skb);
+	while (!skb_queue_empty(&burst->packets))
+		send_train(burst, &route);
 	dst_release(route.dst);
 }
 
@@ -269,7 +278,7 @@ static void send_v1(struct roce_burst *burst, const struct softhca_gid *sgid,
 			continue;
 		}
 		if (burst->backlog)
-			roce_backlog_add(burst->backlog, skb);
+			roce_backlog_add(burst->backlog, skb, 1);
 		if (dev_queue_xmit(skb))
 			softhca_count(burst->port, SOFTHCA_TX_DISCARDS);
 	}
