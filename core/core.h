@@ -218,6 +218,11 @@ extern const struct attribute_group ib_device_group;
 int ib_sysfs_add(struct ib_core_device *coredev, struct list_head *dirs);
 void ib_sysfs_remove(struct list_head *dirs);
 
+/* device/slab.c */
+void ib_slab_add(size_t size);
+void *ib_slab_zalloc(size_t size, gfp_t gfp);
+void ib_slabs_exit(void);
+
 /* device/pool.c */
 int ib_pools_setup(struct ib_device *device);
 void ib_pools_free(struct ib_device *device);

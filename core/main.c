@@ -88,6 +88,7 @@ static int __init ib_core_init(void)
 static void __exit ib_core_exit(void)
 {
 	stop_parts(ARRAY_SIZE(parts));
+	ib_slabs_exit();
 }
 
 module_init(ib_core_init);

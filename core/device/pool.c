@@ -140,7 +140,7 @@ void ib_pools_free(struct ib_device *device)
 void *ib_object_alloc(struct ib_device *device, enum ib_core_pool pool, size_t size, gfp_t gfp,
 		      const char *call)
 {
-	void *object = kzalloc(size, gfp | __GFP_ACCOUNT);
+	void *object = ib_slab_zalloc(size, gfp);
 	int err = object ? 0 : -ENOMEM;
 
 	if (object && pool != IB_CORE_POOLS)

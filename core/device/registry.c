@@ -359,6 +359,7 @@ int ib_register_device(struct ib_device *device, const char *name, struct device
 
 	guard(mutex)(&device->unregistration_lock);
 	device->dma_device = dma_device;
+	ib_slab_add(device->ops.size_ib_qp);
 	err = claim_name(device, name);
 	if (err)
 		return err;

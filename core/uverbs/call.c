@@ -116,7 +116,7 @@ EXPORT_SYMBOL_GPL(ib_call_get_handle);
 
 void *ib_call_new_handle(struct ib_call *call, const struct ib_handle_kind *kind, u64 user_handle)
 {
-	struct ib_handle *handle __free(kfree) = kzalloc(kind->size, GFP_KERNEL_ACCOUNT);
+	struct ib_handle *handle __free(kfree) = ib_slab_zalloc(kind->size, GFP_KERNEL);
 	struct ib_uverbs_file *file = call->file;
 	u32 id;
 	int err;

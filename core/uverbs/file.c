@@ -245,6 +245,7 @@ static int node_add(struct ib_device *device)
 
 	if (!device->ops.alloc_ucontext)
 		return -EOPNOTSUPP;
+	ib_slab_add(ib_qp_kind.size);
 	node = kzalloc(sizeof(*node), GFP_KERNEL);
 	if (!node || init_srcu_struct(&node->srcu)) {
 		kfree(node);

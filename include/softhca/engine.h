@@ -309,7 +309,7 @@ struct softhca_values {
 	const char *why;
 	u32 wr;			/* at a requester: the number of the WR that they are about */
 	u32 key;		/* at a responder: the one at fault, or 0 */
-	char text[184];
+	char *text;		/* NULL until there is some; freed by RESET */
 };
 
 /* The requester. transport/requester.c has its model. */

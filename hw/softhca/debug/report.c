@@ -8,12 +8,15 @@
  * QPs are of one user, and those of a kernel's QP are never written down.
  */
 #include <linux/cred.h>
+#include <linux/sched/mm.h>
 #include <linux/seq_buf.h>
 
 #include "debug.h"
 
 /* Well above the time for which a program that keeps up leaves its receive queue empty. */
 #define LONG_RNR_WAIT_MS	250
+
+#define VALUES_SIZE	192
 
 #define DECLARE_REPORT(name) DECLARE_SEQ_BUF(name, sizeof_field(struct softhca_report, text))
 
@@ -39,6 +42,22 @@ EXPORT_SYMBOL_GPL(softhca_wr_report);
 
 /* Values */
 
+/* Most QPs never have any. Without memory for them, a report gives the reason alone. */
+static void keep(struct softhca_qp *qp, struct softhca_values *values, const char *why,
+		 const char *text)
+{
+	values->why = why;
+	if (!values->text && *text) {
+		struct mem_cgroup *old = set_active_memcg(qp->memcg);
+
+		values->text = kmalloc(VALUES_SIZE,
+				       GFP_ATOMIC | __GFP_NOWARN | (qp->memcg ? __GFP_ACCOUNT : 0));
+		set_active_memcg(old);
+	}
+	if (values->text)
+		strscpy(values->text, text, VALUES_SIZE);
+}
+
 static void keep_for_sender(const struct softhca_fragment *fragment, const char *why,
 			    const char *text)
 {
@@ -46,9 +65,8 @@ static void keep_for_sender(const struct softhca_fragment *fragment, const char 
 	bool served = softhca_is_rd_atomic(fragment->request->opcode) && !fragment->first;
 
 	softhca_assert_sq_owned(sender);
-	sender->sq.values.why = why;
+	keep(sender, &sender->sq.values, why, text);
 	sender->sq.values.wr = served ? softhca_sq_oldest(sender) : softhca_sq_issuing(sender);
-	strscpy(sender->sq.values.text, text);
 }
 
 static bool of_one_user(const struct softhca_qp *a, const struct softhca_qp *b)
@@ -60,27 +78,26 @@ static bool of_one_user(const struct softhca_qp *a, const struct softhca_qp *b)
 const char *softhca_explain(struct softhca_qp *qp, const struct softhca_fragment *fragment,
 			    const char *why, const char *fmt, ...)
 {
-	struct softhca_values *values = &qp->rq.values;
+	char text[VALUES_SIZE] = "";
 	va_list args;
 
 	lockdep_assert_held(&qp->lock);
 	if (qp->creator) {
-		values->why = why;
-		values->key = 0;
 		va_start(args, fmt);
-		vsnprintf(values->text, sizeof(values->text), fmt, args);
+		vsnprintf(text, sizeof(text), fmt, args);
 		va_end(args);
+		keep(qp, &qp->rq.values, why, text);
+		qp->rq.values.key = 0;
 	}
 	if (fragment->sender)
-		keep_for_sender(fragment, why,
-				of_one_user(qp, fragment->sender) ? values->text : "");
+		keep_for_sender(fragment, why, of_one_user(qp, fragment->sender) ? text : "");
 	return why;
 }
 
 const char *softhca_explain_path(const struct softhca_fragment *fragment, const char *why,
 				 const char *fmt, ...)
 {
-	char text[sizeof_field(struct softhca_values, text)];
+	char text[VALUES_SIZE];
 	va_list args;
 
 	if (!fragment->sender)
@@ -95,7 +112,7 @@ const char *softhca_explain_path(const struct softhca_fragment *fragment, const 
 static void put_reason(struct seq_buf *out, const char *why, const struct softhca_values *values)
 {
 	seq_buf_printf(out, "%s", why);
-	if (values->why == why && *values->text)
+	if (values->why == why && values->text && *values->text)
 		seq_buf_printf(out, " (%s)", values->text);
 }
 
@@ -154,7 +171,7 @@ static bool find_bad_sge(struct softhca_cursor *cursor)
 const char *softhca_explain_key(struct softhca_qp *qp, const struct softhca_fragment *fragment,
 				const char *why, const struct softhca_cursor *cursor)
 {
-	DECLARE_SEQ_BUF(text, sizeof_field(struct softhca_values, text));
+	DECLARE_SEQ_BUF(text, VALUES_SIZE);
 	struct softhca_cursor bad = *cursor;
 
 	if (!find_bad_sge(&bad))

@@ -59,6 +59,8 @@ void softhca_qp_reset(struct softhca_qp *qp)
 		/* The port is read without a lock, so it is never 0. */
 		qp->attrs = (struct softhca_qp_attrs){ .port = port };
 		WRITE_ONCE(qp->mig_state, IB_MIG_MIGRATED);
+		kfree(qp->sq.values.text);
+		kfree(qp->rq.values.text);
 		memset_after(&qp->sq, 0, softirq_owned);
 		memset_after(&qp->rq.message, 0, recv);
 		memset_after(&qp->rq, 0, message);
