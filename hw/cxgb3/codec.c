@@ -66,6 +66,7 @@ static bool t3_fetch_send(struct softhca_qp *base, u32 *cursor, struct softhca_w
 		return false;
 	decode_send(wr, t3_ring_slot(&qp->sq, qp->sq_origin + (*cursor)++));
 	wr->tag = *cursor;
+	wr->newest = *cursor - qp->sq_retired == posted;
 	return true;
 }
 

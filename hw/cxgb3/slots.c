@@ -46,30 +46,39 @@ void t3_sq_complete(struct t3_qp *qp, struct softhca_cq *cq, u32 cursor)
 
 	lockdep_assert_held(&cq->lock);
 	for (u32 back = min(cursor - qp->sq_completed, depth); back; back--)
-		qp->cqe_numbers[(cursor - back) & (depth - 1)] = cq->produced;
-	qp->sq_completed = cursor;
+		WRITE_ONCE(qp->cqe_numbers[(cursor - back) & (depth - 1)], cq->produced);
+	/* Pairs with is_full(). */
+	smp_store_release(&qp->sq_completed, cursor);
 	if (list_empty(&qp->full_node))
 		free_slots_before(qp, cursor);
 }
 
-/* Whether the provider of a T3 would refuse the next WR, which needs the slot of *@oldest. */
-static bool is_full(struct t3_qp *qp, struct softhca_cq *cq, u32 *oldest)
+/*
+ * Whether the provider of a T3 would refuse the next WR, which needs the slot of *@oldest.
+ * Without the CQ's lock, a completion meanwhile can make it say so wrongly, but never deny it.
+ */
+static __always_inline bool is_full(struct t3_qp *qp, struct softhca_cq *cq, u32 *oldest)
 {
-	u32 pending = (t3_ring_producer(&qp->sq) - qp->sq_origin - qp->sq_completed) & qp->sq.mask;
-	u32 posted = qp->sq_completed + pending, depth = t3_sq_depth(qp);
+	/* Pairs with t3_sq_complete(). */
+	u32 completed = smp_load_acquire(&qp->sq_completed), depth = t3_sq_depth(qp), age;
+	u32 pending = (t3_ring_producer(&qp->sq) - qp->sq_origin - completed) & qp->sq.mask;
+	u32 posted = completed + pending;
 
-	lockdep_assert_held(&cq->lock);
 	if (posted < depth || pending > depth)
 		return false;
 	*oldest = posted - depth;
-	return pending == depth ||
-	       cq->produced - qp->cqe_numbers[*oldest & (depth - 1)] <= t3_cq_fill(cq);
+	if (pending == depth)
+		return true;
+	age = READ_ONCE(cq->produced) - READ_ONCE(qp->cqe_numbers[*oldest & (depth - 1)]);
+	return age <= t3_cq_fill(cq);
 }
 
 static bool must_watch(struct t3_qp *qp, struct softhca_cq *cq)
 {
 	u32 oldest;
 
+	if (!is_full(qp, cq, &oldest))
+		return false;
 	guard(spinlock_irqsave)(&cq->lock);
 	if (!list_empty(&qp->full_node) || !is_full(qp, cq, &oldest))
 		return false;

@@ -101,6 +101,13 @@ static bool is_live(const struct iwarp_stream *stream)
 	return stream->qp && !READ_ONCE(stream->ending);
 }
 
+/* Only its QP keeps a stream's card from going away. TCP finds this out for itself. */
+static bool is_cut_off(const struct iwarp_stream *stream, const struct softhca_fragment *fragment)
+{
+	lockdep_assert_held(&stream->lock);
+	return stream->qp && unlikely(!READ_ONCE(stream->port->active)) && fragment->sender;
+}
+
 static enum iwarp_cause cause_of(enum softhca_verdict verdict, enum ib_wr_opcode opcode)
 {
 	bool send = opcode == IB_WR_SEND || opcode == IB_WR_SEND_WITH_INV;
@@ -140,6 +147,8 @@ enum softhca_verdict iwarp_stream_deliver(struct iwarp_stream *stream,
 	enum softhca_verdict verdict;
 
 	guard(spinlock_bh)(&stream->lock);
+	if (is_cut_off(stream, fragment))
+		return SOFTHCA_BUSY;
 	if (!is_live(stream))
 		return SOFTHCA_DROP;
 	verdict = respond(stream->qp, fragment);
@@ -159,6 +168,8 @@ enum softhca_verdict iwarp_stream_serve(struct iwarp_stream *stream,
 	enum softhca_verdict verdict;
 
 	guard(spinlock_bh)(&stream->lock);
+	if (is_cut_off(stream, fragment))
+		return SOFTHCA_BUSY;
 	if (!is_live(stream))
 		return SOFTHCA_DROP;
 	spin_lock(&stream->qp->lock);

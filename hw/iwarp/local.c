@@ -10,17 +10,11 @@ static struct iwarp_stream *peer_of(const struct iwarp_stream *stream)
 	return stream->llp_state;
 }
 
-/* Only its QP keeps a stream's card from going away. */
-static bool port_is_down(struct iwarp_stream *stream)
-{
-	guard(spinlock_bh)(&stream->lock);
-	return stream->qp && !READ_ONCE(stream->port->active);
-}
-
 /* As TCP would, work waits for a port that is down, until the stream's timer ends it. */
-static bool waits_for_port(struct iwarp_stream *stream, struct softhca_fragment *fragment)
+static bool waits_for_port(struct iwarp_stream *stream, struct softhca_fragment *fragment,
+			   enum softhca_verdict verdict)
 {
-	if (READ_ONCE(stream->port->active) && !port_is_down(peer_of(stream))) {
+	if (likely(verdict != SOFTHCA_BUSY)) {
 		if (unlikely(timer_pending(&stream->timer)))
 			timer_delete(&stream->timer);
 		return false;
@@ -33,11 +27,12 @@ static bool waits_for_port(struct iwarp_stream *stream, struct softhca_fragment 
 enum softhca_verdict iwarp_local_send(struct softhca_qp *qp, struct softhca_fragment *fragment)
 {
 	struct iwarp_stream *stream = qp->link_state;
-	enum softhca_verdict verdict;
+	enum softhca_verdict verdict = SOFTHCA_BUSY;
 
-	if (waits_for_port(stream, fragment))
+	if (READ_ONCE(stream->port->active))
+		verdict = iwarp_stream_deliver(peer_of(stream), fragment);
+	if (waits_for_port(stream, fragment, verdict))
 		return SOFTHCA_BUSY;
-	verdict = iwarp_stream_deliver(peer_of(stream), fragment);
 	if (verdict == SOFTHCA_DROP) {
 		fragment->why = "the peer is opening or closing the connection";
 		return SOFTHCA_STALLED;
@@ -50,12 +45,13 @@ enum softhca_verdict iwarp_local_serve(struct softhca_qp *qp, struct softhca_fra
 				       u32 offset)
 {
 	struct iwarp_stream *stream = qp->link_state;
-	enum softhca_verdict verdict;
+	enum softhca_verdict verdict = SOFTHCA_BUSY;
 
-	if (waits_for_port(stream, fragment))
-		return SOFTHCA_BUSY;
 	fragment->payload->access = IWARP_READ_SINK_ACCESS;
-	verdict = iwarp_stream_serve(peer_of(stream), fragment, offset);
+	if (READ_ONCE(stream->port->active))
+		verdict = iwarp_stream_serve(peer_of(stream), fragment, offset);
+	if (waits_for_port(stream, fragment, verdict))
+		return SOFTHCA_BUSY;
 	if (verdict == SOFTHCA_ACK)
 		softhca_count_fragment(stream->port, false, fragment);
 	if (verdict == SOFTHCA_ACK || verdict == SOFTHCA_SENDER_FAULT)

@@ -122,6 +122,12 @@ static void decode_send(struct cx3_qp *qp, const struct mlx4_wqe_ctrl_seg *contr
 				  "the read has more SGEs than max_sge_rd");
 }
 
+/* @first is the first word of the WQE at @cursor, whose owner bit flips on each lap. */
+static bool is_posted(const struct cx3_qp *qp, u32 cursor, u32 first)
+{
+	return !(first & CX3_WQE_OWNER) == !(cursor & qp->sq.slots);
+}
+
 static bool cx3_fetch_send(struct softhca_qp *base, u32 *cursor, struct softhca_wr *wr)
 {
 	struct cx3_qp *qp = to_cx3_qp(base);
@@ -133,12 +139,14 @@ static bool cx3_fetch_send(struct softhca_qp *base, u32 *cursor, struct softhca_
 	control = wqe_at(base->ring, &qp->sq, *cursor);
 	/* Pairs with the provider's barrier before this word, which it writes last. */
 	first = be32_to_cpu(smp_load_acquire(&control->owner_opcode));
-	if (!(first & CX3_WQE_OWNER) != !(*cursor & qp->sq.slots))
+	if (!is_posted(qp, *cursor, first))
 		return false;
 
 	wr->id = (*cursor)++;
 	wr->tag = FIELD_GET(CX3_WQE_OPCODE, first);
 	decode_send(qp, control, wr);
+	control = wqe_at(base->ring, &qp->sq, *cursor);
+	wr->newest = !is_posted(qp, *cursor, be32_to_cpu(READ_ONCE(control->owner_opcode)));
 	return true;
 }
 

@@ -205,6 +205,7 @@ static bool cx5_fetch_send(struct softhca_qp *base, u32 *cursor, struct softhca_
 	} else {
 		decode_split_wqe(qp, size, &control, wr);
 	}
+	wr->newest = blocks == posted;
 	*cursor += blocks;
 	return true;
 }

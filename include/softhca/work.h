@@ -114,6 +114,7 @@ struct softhca_wr {
 	bool signaled;
 	bool fenced;
 	bool must_be_bound;	/* a local invalidate fails if the key is already invalid */
+	bool newest;		/* optional: nothing was posted behind it when it was fetched */
 	bool in_cqe;		/* the response has taken the SGEs' place in @payload */
 	u16 inline_length;
 	u16 num_sge;

@@ -223,7 +223,7 @@ void softhca_poller_init(struct softhca_poller *poller)
 }
 
 /* In the thread that rings, so that its cgroup pays. */
-static bool has_dummy_page(struct softhca_poller *poller)
+static noinline bool has_dummy_page(struct softhca_poller *poller)
 {
 	guard(mutex)(&poller->lock);
 	if (!poller->dummy)
@@ -255,7 +255,7 @@ static struct softhca_listing listing_of(struct softhca_qp *qp)
 	return (struct softhca_listing){ word, &qp->place, qp->ib.qp_num };
 }
 
-static void promote(struct softhca_qp *qp)
+static noinline void promote(struct softhca_qp *qp)
 {
 	struct softhca_poller *poller = &qp->context->uar->poller;
 	struct softhca_listing listing = listing_of(qp);

@@ -438,6 +438,12 @@ static u32 step(struct softhca_qp *qp, struct softhca_wr *wr)
 	return cost ? cost : issue_step(qp, wr, 0);
 }
 
+/* Saves the step that would find nothing. What has been posted since rings its own doorbell. */
+static bool was_last(const struct softhca_sq *sq, const struct softhca_wr *wr)
+{
+	return wr->newest && !wr->status && !sq->started && !sq->in_flight;
+}
+
 /* Returns what it spent. Work may be left if that reaches the budget. */
 u32 softhca_sq_run(struct softhca_qp *qp)
 {
@@ -460,6 +466,8 @@ u32 softhca_sq_run(struct softhca_qp *qp)
 		spent += cost;
 		if (spent >= SOFTHCA_SQ_BUDGET)
 			return spent;
+		if (was_last(sq, &wr))
+			break;
 	}
 	if (sq->notify_drained && READ_ONCE(qp->state) == IB_QPS_SQD && !sq->started &&
 	    !sq->in_flight) {
