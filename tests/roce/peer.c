@@ -16,6 +16,7 @@
 #define ICRC_SIZE	4
 
 static int peer_socket = -1, stranger_socket;
+uint16_t expected_ip_id;
 
 static struct sockaddr_in address(const char *text)
 {
@@ -231,7 +232,7 @@ const struct packet *overhear(void)
 	CHECK(size >= BTH_SIZE + ICRC_SIZE);
 	packet.size = size - ICRC_SIZE;
 	memcpy(&crc, packet.bytes + packet.size, ICRC_SIZE);
-	EQUAL(le32toh(crc), icrc(&packet, from, address(PEER), 0));
+	EQUAL(le32toh(crc), icrc(&packet, from, address(PEER), expected_ip_id));
 	return &packet;
 }
 

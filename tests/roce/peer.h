@@ -49,6 +49,8 @@ void say(const struct packet *packet);
 void say_together(const struct packet *packets, unsigned int count);
 void say_with_bad_crc(const struct packet *packet);
 void say_as_stranger(const struct packet *packet);
+/* The ICRC covers this, and a socket does not show it. It counts the packets of a train. */
+extern uint16_t expected_ip_id;
 /* The next packet, whose ICRC is right; or NULL if none is waiting. */
 const struct packet *overhear(void);
 const struct packet *await_packet(const struct end *a, uint8_t opcode, int index);

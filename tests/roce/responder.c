@@ -227,6 +227,30 @@ CASE(responder, atomic_depth_exceeded)
 	expect_third_refused(a);
 }
 
+/* The suite makes the veth look like a NIC. A burst can have one packet more than a train. */
+CASE(alone, a_train_ends_after_sixteen_packets)
+{
+	enum { ADDITIONS = 16, BYTES = 12 };
+	struct packet requests[ADDITIONS + 1], *write = &requests[ADDITIONS];
+	struct end *a = connected_to_peer();
+	uint64_t *word = (uint64_t *)a->model;
+
+	for (int index = 0; index < ADDITIONS; index++)
+		requests[index] = *addition(a, index);
+	*write = *packet_for(a, OP_WRITE_ONLY, ADDITIONS);
+	put_target(write, a, PAGE);
+	put(write, BYTES, 4);
+	put_bytes(write, a->model + PAGE, BYTES);
+	say_together(requests, ARRAY_SIZE(requests));
+
+	for (int index = 0; index < ADDITIONS; index++) {
+		expected_ip_id = index;
+		EQUAL(get(hear(a, OP_ATOMIC_ACK, index), BTH_SIZE + 4, 8), (*word)++);
+	}
+	expected_ip_id = 0;
+	expect_verdict(a, ADDITIONS, ACK);
+}
+
 CASE(responder, deferred_mode_holds_a_read)
 {
 	const unsigned int delay_us = 10 * MSEC;

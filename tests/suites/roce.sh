@@ -47,6 +47,9 @@ kill $! && wait $!
 check "the link takes the port once that is free" wait_for port_is_held
 
 relay "" with_scripted_peer
+offload_lists off
+relay "" with_scripted_peer 'alone/a-train*'
+offload_lists on
 
 check "a second card is plugged in" plug far "${kinds[0]}" v1 "${far[@]}"
 : >$tracing/trace
