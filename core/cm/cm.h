@@ -12,9 +12,8 @@
 #ifndef CORE_CM_H
 #define CORE_CM_H
 
-#include <linux/memcontrol.h>
-#include <linux/sched/mm.h>
 #include <rdma/iw_cm.h>
+#include <softhca/charge.h>
 
 /*
  * Whatever is held for a process's ID is charged to that process's memory cgroup. Workers serve
@@ -25,10 +24,6 @@
  */
 #define CM_GFP_REQUEST	(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
 #define CM_GFP_FORCED	(GFP_ATOMIC | __GFP_ACCOUNT | __GFP_NOWARN)
-
-/* Charges the rest of the scope's allocations to @memcg. Kernel owners have NULL. */
-DEFINE_CLASS(cm_charge, struct mem_cgroup *, set_active_memcg(_T), set_active_memcg(memcg),
-	     struct mem_cgroup *memcg)
 
 /* The caller has a reference already, so this cannot fail. */
 static inline struct mem_cgroup *cm_memcg_get(struct mem_cgroup *memcg)

@@ -275,7 +275,7 @@ int cma_attach_loopback(struct cma_id *id)
 /* This may run for a new device, in the context of whoever plugged that in. */
 static int listen_on(struct cma_id *id, struct cma_device *device)
 {
-	CLASS(cm_charge, previous)(id->memcg);
+	CLASS(charge, previous)(id->memcg);
 	struct cma_attachment *attachment;
 	int err;
 

@@ -13,7 +13,7 @@
 static void run_resolver(struct work_struct *work)
 {
 	struct cma_id *id __free(cma_put) = container_of(work, struct cma_id, resolver.work);
-	CLASS(cm_charge, previous)(id->memcg);
+	CLASS(charge, previous)(id->memcg);
 	struct rdma_cm_event event = {};
 	bool over;
 
@@ -215,7 +215,7 @@ EXPORT_SYMBOL(rdma_destroy_id);
 
 static int deliver(struct cma_id *id, struct rdma_cm_event *event)
 {
-	CLASS(cm_charge, previous)(id->memcg);
+	CLASS(charge, previous)(id->memcg);
 
 	lockdep_assert_held(&id->handler_lock);
 	trace_softhca_cm_event(&id->pub, event);

@@ -152,7 +152,7 @@ static int request_event(struct iw_cm_id *cm_id, struct iw_cm_event *in)
 	struct cma_id *listener = cm_id->context, *child = NULL;
 	int err;
 
-	CLASS(cm_charge, previous)(listener->memcg);
+	CLASS(charge, previous)(listener->memcg);
 
 	rdma_lock_handler(&listener->pub);
 	if (READ_ONCE(listener->state) == CMA_LISTEN)

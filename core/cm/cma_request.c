@@ -214,7 +214,7 @@ static int check_listener(struct cma_id *listener, const struct incoming *reques
 /* On an error the CM ends the connection: -ENOMEM has the peer try again, and others reject. */
 static int offer(struct cma_id *listener, struct incoming *request, const struct ib_cm_event *in)
 {
-	CLASS(cm_charge, previous)(listener->memcg);
+	CLASS(charge, previous)(listener->memcg);
 	struct cma_id *child = NULL;
 	struct rdma_cm_event event;
 	int err;

@@ -98,7 +98,7 @@ static void free_send(struct ib_mad_send_buf *send)
 /* A message that cannot be sent counts as lost, and the protocol's retries cover it. */
 void cm_transmit(struct cm_address *to, const union cm_mad *mad, struct mem_cgroup *memcg)
 {
-	CLASS(cm_charge, previous)(memcg);
+	CLASS(charge, previous)(memcg);
 	struct ib_mad_send_buf *send;
 	struct rdma_ah_attr ah;
 

@@ -61,7 +61,7 @@ EXPORT_SYMBOL(ib_create_cm_id);
  */
 int cm_charge_to(struct cm_conn *conn, struct mem_cgroup *memcg)
 {
-	CLASS(cm_charge, previous)(memcg);
+	CLASS(charge, previous)(memcg);
 
 	if (memcg && !kmem_cache_charge(conn, CM_GFP_REQUEST))
 		return -ENOMEM;

@@ -49,7 +49,7 @@ static void queue_event(struct cm_conn *conn, enum ib_cm_event_type type, const 
 	/* Charged apart, since the event must not fail and the port must not wait for a cgroup. */
 	event = kmem_cache_zalloc(cm_event_cache, GFP_KERNEL | __GFP_NOFAIL);
 	if (conn->memcg) {
-		CLASS(cm_charge, previous)(conn->memcg);
+		CLASS(charge, previous)(conn->memcg);
 
 		kmem_cache_charge(event, CM_GFP_FORCED);
 	}

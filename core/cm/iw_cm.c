@@ -200,7 +200,7 @@ static struct iw_conn *iw_alloc(struct ib_device *device, iw_cm_handler handler,
 
 static int add_request(struct iw_conn *listener, const struct iw_cm_event *event)
 {
-	CLASS(cm_charge, previous)(listener->memcg);
+	CLASS(charge, previous)(listener->memcg);
 	struct iw_conn *child;
 
 	lockdep_assert_held(&listener->events_lock);
@@ -325,7 +325,7 @@ int iw_cm_listen(struct iw_cm_id *cm_id, int backlog)
 {
 	struct iw_conn *conn = to_iw_conn(cm_id);
 	/* The driver charges the connections that it takes to the cgroup that is active here. */
-	CLASS(cm_charge, previous)(conn->memcg);
+	CLASS(charge, previous)(conn->memcg);
 	int err;
 
 	guard(mutex)(&conn->lock);

@@ -5,10 +5,9 @@
  */
 #include <linux/anon_inodes.h>
 #include <linux/hashtable.h>
-#include <linux/memcontrol.h>
 #include <linux/pagemap.h>
 #include <linux/poll.h>
-#include <linux/sched/mm.h>
+#include <softhca/charge.h>
 
 #include "core.h"
 #include "trace.h"
@@ -46,15 +45,9 @@ static struct reader *reader_of(struct task_struct *task)
 
 static struct record *alloc_record(struct reader *reader)
 {
-	struct mem_cgroup *old;
-	struct record *record;
-
 	if (reader->count == SOFTHCA_REPORTS_MAX)
 		return NULL;
-	old = set_active_memcg(reader->memcg);
-	record = kmalloc(sizeof(*record), GFP_NOWAIT | __GFP_ACCOUNT);
-	set_active_memcg(old);
-	return record;
+	return softhca_kmalloc_for(reader->memcg, sizeof(struct record), GFP_NOWAIT);
 }
 
 static void deliver(struct task_struct *owner, const struct softhca_report *report)

@@ -6,7 +6,7 @@
  * A reception has no timer. It stays until its agent goes or needs the room, and so can repeat
  * a last acknowledgment that was lost.
  */
-#include <linux/sched/mm.h>
+#include <softhca/charge.h>
 
 #include "send.h"
 
@@ -136,17 +136,16 @@ static bool append(struct mad_agent *agent, struct reception *reception, const v
 		   size_t length)
 {
 	size_t needed = reception->length + length;
-	struct mem_cgroup *previous;
 	void *larger;
 
 	if (needed > MAD_MAX_TRANSFER)
 		return false;
 	if (needed > reception->room) {
+		CLASS(charge, previous)(agent->memcg);
+
 		/* The port's worker serves everyone, so it does not wait for a full cgroup. */
-		previous = set_active_memcg(agent->memcg);
 		larger = kvrealloc(reception->whole, roundup_pow_of_two(needed),
 				   GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
-		set_active_memcg(previous);
 		if (!larger)
 			return false;
 		reception->whole = larger;

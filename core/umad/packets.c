@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a file writes and reads: one header and one MAD, or one RMPP transfer, at a time. */
 #include <linux/nospec.h>
-#include <linux/sched/mm.h>
 #include <linux/unaligned.h>
+#include <softhca/charge.h>
 
 #include "core.h"
 #include "mad/mad.h"
@@ -29,14 +29,12 @@ static void arrive(struct umad_agent *agent, struct ib_user_mad_hdr *header, con
 		   size_t length)
 {
 	struct umad_file *file = agent->file;
-	struct mem_cgroup *previous;
+	CLASS(charge, previous)(file->memcg);
 	struct arrival *arrival;
 
 	/* The port's worker serves everyone, so it does not wait for a full cgroup. */
-	previous = set_active_memcg(file->memcg);
 	arrival = kvmalloc(struct_size(arrival, mad, length),
 			   GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
-	set_active_memcg(previous);
 	if (!arrival)
 		return;
 	arrival->header = *header;

@@ -9,8 +9,8 @@
  */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
-#include <linux/memcontrol.h>
 #include <linux/poll.h>
+#include <softhca/charge.h>
 
 #include "uverbs.h"
 
@@ -46,18 +46,12 @@ static void record_drop(struct ib_event_record *record)
 
 static struct ib_event_record *record_alloc(struct ib_event_source *source)
 {
-	struct ib_event_record *record;
-	struct mem_cgroup *previous;
-
 	lockdep_assert_held(&source->channel->lock);
 	if (!source->spare.repeats)
 		return &source->spare;
 	if (source->records == MAX_UNREAD)
 		return NULL;
-	previous = set_active_memcg(source->channel->memcg);
-	record = kmalloc(sizeof(*record), GFP_ATOMIC | __GFP_ACCOUNT | __GFP_NOWARN);
-	set_active_memcg(previous);
-	return record;
+	return softhca_kmalloc_for(source->channel->memcg, sizeof(source->spare), GFP_ATOMIC);
 }
 
 /* Returns the source's last unread record, if that is of the same event. */

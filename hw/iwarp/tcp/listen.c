@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Listening sockets. What they accept finds the program's listener again by its address. */
-#include <linux/sched/mm.h>
 #include <net/ipv6.h>
+#include <softhca/charge.h>
 
 #include "connection.h"
 
@@ -15,7 +15,7 @@ struct listener {
 static void accept_all(struct work_struct *work)
 {
 	struct listener *listener = container_of(work, struct listener, work);
-	struct mem_cgroup *old = set_active_memcg(listener->memcg);
+	CLASS(charge, previous)(listener->memcg);
 	struct socket *socket;
 
 	while (!kernel_accept(listener->socket, &socket, O_NONBLOCK)) {
@@ -23,7 +23,6 @@ static void accept_all(struct work_struct *work)
 		conn_accept(socket);
 		cond_resched();
 	}
-	set_active_memcg(old);
 }
 
 /* Sockets that wait to be accepted have inherited this, but not the listener. */

@@ -34,9 +34,9 @@ struct roce_backlog *roce_datagram_backlog(const struct softhca_qp *qp)
 	return &datagram_backlogs[(card + qp->ib.qp_num) % DATAGRAM_BACKLOGS];
 }
 
-void roce_backlog_put(struct roce_backlog *backlog)
+void roce_backlog_put(struct roce_backlog *backlog, u32 count)
 {
-	if (refcount_dec_and_test(&backlog->users))
+	if (refcount_sub_and_test(count, &backlog->users))
 		kfree(backlog);
 }
 
@@ -50,8 +50,7 @@ static void train_gone(struct sk_buff *skb)
 	void *tagged = skb_shinfo(skb)->destructor_arg;
 	struct roce_backlog *backlog = PTR_ALIGN_DOWN(tagged, ROCE_BURST);
 
-	if (refcount_sub_and_test(tagged - (void *)backlog + 1, &backlog->users))
-		kfree(backlog);
+	roce_backlog_put(backlog, tagged - (void *)backlog + 1);
 	guard(rcu)();
 	if (atomic_dec_and_test(&trains))
 		wake_up_var(&trains);

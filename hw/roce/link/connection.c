@@ -8,7 +8,7 @@ void roce_connection_close(struct roce_connection *conn)
 {
 	roce_requester_close(conn);
 	roce_responder_close(conn);
-	roce_backlog_put(conn->backlog);
+	roce_backlog_put(conn->backlog, 1);
 }
 
 static void detach(struct softhca_qp *qp)
@@ -47,7 +47,7 @@ int roce_connection_init(struct roce_connection *conn, struct softhca_qp *qp, gf
 	if (!conn->backlog)
 		return -ENOMEM;
 	if (roce_responder_init(conn, gfp)) {
-		roce_backlog_put(conn->backlog);
+		roce_backlog_put(conn->backlog, 1);
 		return -ENOMEM;
 	}
 	roce_requester_init(conn);

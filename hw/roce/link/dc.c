@@ -9,7 +9,7 @@
  */
 #include <linux/etherdevice.h>
 #include <linux/module.h>
-#include <linux/sched/mm.h>
+#include <softhca/charge.h>
 
 #include "link.h"
 
@@ -78,7 +78,8 @@ static bool reverse_path(struct softhca_qp *qp, const struct softhca_fragment *f
 
 static struct roce_initiator *initiator_create(struct softhca_qp *qp)
 {
-	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN | (qp->memcg ? __GFP_ACCOUNT : 0);
+	CLASS(charge, previous)(qp->memcg);
+	gfp_t gfp = softhca_gfp_for(qp->memcg, GFP_ATOMIC);
 	struct roce_initiator *initiator __free(kfree) = kzalloc(sizeof(*initiator), gfp);
 
 	if (!initiator || roce_connection_init(&initiator->conn, qp, gfp))
@@ -92,7 +93,6 @@ static struct roce_initiator *initiator_create(struct softhca_qp *qp)
 static struct roce_initiator *find_spare(struct roce_dc_target *target)
 {
 	struct roce_initiator *initiator;
-	struct mem_cgroup *old;
 
 	if (target->count) {
 		initiator = list_last_entry(&target->initiators, struct roce_initiator, node);
@@ -101,9 +101,7 @@ static struct roce_initiator *find_spare(struct roce_dc_target *target)
 	}
 	if (target->count == MAX_INITIATORS)
 		return NULL;
-	old = set_active_memcg(target->qp->memcg);
 	initiator = initiator_create(target->qp);
-	set_active_memcg(old);
 	if (!initiator)
 		return NULL;
 	list_add(&initiator->node, &target->initiators);

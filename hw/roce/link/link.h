@@ -50,7 +50,7 @@ const char *roce_check_source(const struct softhca_port *port, u8 sgid_index);
 struct roce_backlog;
 
 struct roce_backlog *roce_backlog_create(gfp_t gfp);
-void roce_backlog_put(struct roce_backlog *backlog);
+void roce_backlog_put(struct roce_backlog *backlog, u32 count);
 u32 roce_backlog_size(const struct roce_backlog *backlog);
 void roce_backlog_add(struct roce_backlog *backlog, struct sk_buff *skb, u32 count);
 struct roce_backlog *roce_datagram_backlog(const struct softhca_qp *qp);

@@ -10,7 +10,7 @@
  * resources than the whole would. A responder ignores a duplicate that reaches past the request
  * it repeats. So parts end at multiples of a power of two, which grows only between two parts.
  */
-#include <linux/sched/mm.h>
+#include <softhca/charge.h>
 
 #include "link.h"
 
@@ -409,14 +409,10 @@ static int step_and_unlock(struct roce_connection *conn) __releases(&conn->qp->l
 static struct roce_wqe *copy_wr(struct roce_connection *conn, struct softhca_wr *wr)
 {
 	size_t size = softhca_wr_size(wr);
-	struct mem_cgroup *old;
 	struct roce_wqe *wqe;
 
 	/* Storage clients write memory back through here. */
-	old = set_active_memcg(conn->qp->memcg);
-	wqe = kmalloc(offsetof(struct roce_wqe, wr) + size,
-		      GFP_NOIO | __GFP_NOWARN | (conn->qp->memcg ? __GFP_ACCOUNT : 0));
-	set_active_memcg(old);
+	wqe = softhca_kmalloc_for(conn->qp->memcg, offsetof(struct roce_wqe, wr) + size, GFP_NOIO);
 	if (!wqe)
 		return NULL;
 	wqe->psn = conn->qp->sq.psn;

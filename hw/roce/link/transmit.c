@@ -5,11 +5,11 @@
  * the ICRC covers it, and RoCEv1 goes straight to a MAC address. A packet that finds no memory or
  * no route is lost, as on any link.
  */
-#include <linux/sched/mm.h>
 #include <net/ip.h>
 #include <net/ip6_route.h>
 #include <net/ipv6.h>
 #include <rdma/ib_addr.h>
+#include <softhca/charge.h>
 
 #include "link.h"
 
@@ -38,13 +38,10 @@ void roce_burst_begin(struct roce_burst *burst, struct softhca_qp *qp, struct ro
 
 static struct sk_buff *alloc_packet(const struct roce_burst *burst, u32 payload)
 {
-	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN | (burst->memcg ? __GFP_ACCOUNT : 0);
-	struct mem_cgroup *old = set_active_memcg(burst->memcg);
-	struct sk_buff *skb;
+	CLASS(charge, previous)(burst->memcg);
 
-	skb = alloc_skb(ROCE_HEADROOM + ROCE_HEADERS_MAX + payload + IB_ICRC_BYTES, gfp);
-	set_active_memcg(old);
-	return skb;
+	return alloc_skb(ROCE_HEADROOM + ROCE_HEADERS_MAX + payload + IB_ICRC_BYTES,
+			 softhca_gfp_for(burst->memcg, GFP_ATOMIC));
 }
 
 /* Returns where the caller must put the payload, or NULL if the packet is lost already. */

@@ -8,8 +8,8 @@
  * QPs are of one user, and those of a kernel's QP are never written down.
  */
 #include <linux/cred.h>
-#include <linux/sched/mm.h>
 #include <linux/seq_buf.h>
+#include <softhca/charge.h>
 
 #include "debug.h"
 
@@ -47,13 +47,8 @@ static void keep(struct softhca_qp *qp, struct softhca_values *values, const cha
 		 const char *text)
 {
 	values->why = why;
-	if (!values->text && *text) {
-		struct mem_cgroup *old = set_active_memcg(qp->memcg);
-
-		values->text = kmalloc(VALUES_SIZE,
-				       GFP_ATOMIC | __GFP_NOWARN | (qp->memcg ? __GFP_ACCOUNT : 0));
-		set_active_memcg(old);
-	}
+	if (!values->text && *text)
+		values->text = softhca_kmalloc_for(qp->memcg, VALUES_SIZE, GFP_ATOMIC);
 	if (values->text)
 		strscpy(values->text, text, VALUES_SIZE);
 }

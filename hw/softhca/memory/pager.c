@@ -4,7 +4,7 @@
  * made again later. The pager serves one fault at a time. If the page cannot be had, it keeps a
  * note, and the copy fails when it comes back.
  */
-#include <linux/sched/mm.h>
+#include <softhca/charge.h>
 
 #include "../internal.h"
 #include "odp.h"
@@ -83,7 +83,7 @@ static void serve_fault(struct work_struct *work)
 	struct softhca_qp *qp = container_of(work, struct softhca_qp, pager.work);
 	struct softhca_pager *pager = &qp->pager;
 	unsigned int gup_flags = pager->write ? FOLL_WRITE : 0;
-	struct mem_cgroup *old = set_active_memcg(qp->memcg);
+	CLASS(charge, previous)(qp->memcg);
 	struct softhca_odp *odp = pager->odp;
 	int err;
 
@@ -91,7 +91,6 @@ static void serve_fault(struct work_struct *work)
 	err = softhca_odp_fetch(odp, pager->offset, 1, gup_flags, &odp->faults);
 	if (!err)
 		softhca_odp_fetch(odp, pager->offset, pager->length, gup_flags, &odp->faults);
-	set_active_memcg(old);
 
 	scoped_guard(spinlock_bh, &pager->lock) {
 		if (err && err != -EAGAIN && !pager->abandoned) {

@@ -7,7 +7,7 @@
  * it keeps a softhca_message for each that is amid one. The others are idle, and serve whoever
  * comes next, together with any receive that they have claimed.
  */
-#include <linux/sched/mm.h>
+#include <softhca/charge.h>
 
 #include "../internal.h"
 
@@ -30,7 +30,6 @@ bool softhca_dci_connect(struct softhca_qp *qp, const struct softhca_wr *wr)
 {
 	const struct softhca_network *network = softhca_dev_of(qp)->network;
 	struct softhca_qp_attrs *attrs = &qp->attrs;
-	struct mem_cgroup *old;
 	int err;
 
 	lockdep_assert_held(&qp->sq.owner);
@@ -44,9 +43,9 @@ bool softhca_dci_connect(struct softhca_qp *qp, const struct softhca_wr *wr)
 		memcpy(&attrs->av, &wr->ud.av, sizeof(attrs->av));
 		attrs->dest_qpn = wr->ud.qpn;
 	}
-	old = set_active_memcg(qp->memcg);
+	CLASS(charge, previous)(qp->memcg);
+
 	err = network->reconnect ? network->reconnect(qp) : 0;
-	set_active_memcg(old);
 	qp->sq.dc_connected = !err;
 	if (err)
 		softhca_sq_verdict(qp, SOFTHCA_BUSY, 0, "there is no memory for a DC connection");
@@ -62,12 +61,11 @@ static bool is_from(const struct dc_message *entry, const struct softhca_fragmen
 static void add_idle(struct softhca_qp *qp)
 {
 	const struct softhca_recv *model = qp->rq.message.recv;
-	struct mem_cgroup *old = set_active_memcg(qp->memcg);
 	struct dc_message *entry;
 
-	entry = kzalloc(sizeof(*entry) + struct_size(model, sge, model->max_sge),
-			GFP_ATOMIC | __GFP_NOWARN | (qp->memcg ? __GFP_ACCOUNT : 0));
-	set_active_memcg(old);
+	entry = softhca_kmalloc_for(qp->memcg,
+				    sizeof(*entry) + struct_size(model, sge, model->max_sge),
+				    GFP_ATOMIC | __GFP_ZERO);
 	if (!entry)
 		return;
 	entry->message.recv = (struct softhca_recv *)(entry + 1);
