@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A connection's life cycle, with each allocation and user copy of its thread failing in turn. */
 #include "cm.h"
+#include "runner/fail_nth.h"
 
 #include <fcntl.h>
 #include <rdma/rdma_verbs.h>
@@ -15,22 +16,6 @@ struct cycle {
 
 static int fail_nth;
 
-static void arm(unsigned int n)
-{
-	CHECK(dprintf(fail_nth, "%u", n) > 0);
-}
-
-/* Returns how far off the fault was, 0 if it had been drawn, or -1 if looking drew it. */
-static int disarm(void)
-{
-	char left[16] = "";
-	ssize_t length = pread(fail_nth, left, sizeof(left) - 1, 0);
-
-	while (pwrite(fail_nth, "0", 1, 0) < 0)
-		;
-	return length > 0 ? atoi(left) : -1;
-}
-
 /* Only the fault may keep an event away. */
 static bool event_comes(struct cycle *cycle)
 {
@@ -38,11 +23,11 @@ static bool event_comes(struct cycle *cycle)
 
 	if (has_event(cycle->listener, GLANCE_MS))
 		return true;
-	left = disarm();
+	left = fail_nth_disarm(fail_nth);
 	if (!left)
 		return false;
 	CHECK(has_event(cycle->listener, TIMEOUT_MS));
-	arm(MAX(left, 1));
+	fail_nth_arm(fail_nth, MAX(left, 1));
 	return true;
 }
 
@@ -115,17 +100,16 @@ CASE(alone, each_allocation_fails)
 	unsigned int n = 0, failed = 0;
 	bool lived, drawn;
 
-	fail_nth = open("/proc/self/fail-nth", O_RDWR);
-	CHECK(fail_nth >= 0);
+	fail_nth = fail_nth_open();
 	/* This keeps the device open from one cycle to the next. */
 	listen_at(new_id(RDMA_PS_TCP), host, 0);
 	do {
 		struct cycle cycle = {};
 
 		alarm(options.patience);
-		arm(++n);
+		fail_nth_arm(fail_nth, ++n);
 		lived = lives(&cycle);
-		drawn = !disarm();
+		drawn = !fail_nth_disarm(fail_nth);
 		CHECK(lived || drawn);
 		clean_up(&cycle);
 		failed += !lived;

@@ -5,6 +5,7 @@
  * life cycle takes it up from there.
  */
 #include "fuzz.h"
+#include "runner/fail_nth.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -22,27 +23,6 @@ static struct sweep {
 	} places[MAX_COMMANDS];
 } *sweep;
 
-static void arm(unsigned int n)
-{
-	char text[16];
-
-	if (pwrite(command_policy.fail_nth, text, sprintf(text, "%u", n), 0) < 0)
-		err(EXIT_FAILURE, "fail-nth");
-}
-
-/* Returns whether the fault had been drawn. Reading copies to user memory, and may draw it too. */
-static bool disarm(void)
-{
-	int error = errno;
-	char left[16];
-	bool drawn = pread(command_policy.fail_nth, left, sizeof(left), 0) > 0 && *left == '0';
-
-	while (pwrite(command_policy.fail_nth, "0", 1, 0) < 0)
-		;
-	errno = error;
-	return drawn;
-}
-
 long fail_each_in_turn(long call, long fd, long second, long third)
 {
 	static unsigned int commands;
@@ -55,9 +35,9 @@ long fail_each_in_turn(long call, long fd, long second, long third)
 	for (;;) {
 		long result;
 
-		arm(place->injected + 1);
+		fail_nth_arm(command_policy.fail_nth, place->injected + 1);
 		result = syscall(call, fd, second, third);
-		place->finished = !disarm();
+		place->finished = fail_nth_disarm(command_policy.fail_nth) != 0;
 		if (place->finished)
 			return result;
 		place->injected++;

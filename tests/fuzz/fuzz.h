@@ -61,7 +61,7 @@ void mutate(void *bytes, size_t size);
 struct command_policy {
 	unsigned int damage_one_in;	/* 0: never */
 	bool write_only;		/* as on a kernel without the ioctl */
-	int fail_nth;			/* if not 0, the open /proc/self/fail-nth */
+	int fail_nth;			/* if not 0, from fail_nth_open() */
 };
 
 extern struct command_policy command_policy;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The supervisor. It runs as root, starts the episodes, and kills or unplugs under them. */
 #include "fuzz.h"
+#include "runner/fail_nth.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -109,9 +110,7 @@ static void play_episode(void)
 
 static void play_lifecycle(void)
 {
-	command_policy.fail_nth = open("/proc/self/fail-nth", O_RDWR);
-	if (command_policy.fail_nth < 0)
-		err(EXIT_FAILURE, "/proc/self/fail-nth");
+	command_policy.fail_nth = fail_nth_open();
 	run_lifecycle(device);
 }
 
