@@ -369,6 +369,24 @@ static void mads_are_retried_and_time_out(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, exchange.responses, 1);
 }
 
+static void address_handles_can_be_read_back(struct kunit *test)
+{
+	struct rdma_ah_attr given = { .type = RDMA_AH_ATTR_TYPE_IB, .port_num = 1, .sl = 3 }, read;
+	struct ib_pd *pd = ib_alloc_pd(device, 0);
+	struct ib_ah *ah;
+
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, pd);
+	rdma_ah_set_dlid(&given, 9);
+	ah = rdma_create_ah(pd, &given, RDMA_CREATE_AH_SLEEPABLE);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, ah);
+	KUNIT_EXPECT_EQ(test, rdma_query_ah(ah, &read), 0);
+	KUNIT_EXPECT_EQ(test, rdma_ah_get_dlid(&read), 9);
+	KUNIT_EXPECT_EQ(test, rdma_ah_get_sl(&read), 3);
+	KUNIT_EXPECT_EQ(test, rdma_ah_get_port_num(&read), 1);
+	rdma_destroy_ah(ah, RDMA_DESTROY_AH_SLEEPABLE);
+	ib_dealloc_pd(pd);
+}
+
 static void timers_suit_the_qp_type(struct kunit *test)
 {
 	static const struct {
@@ -680,6 +698,7 @@ static int find_device(struct kunit_suite *suite)
 static struct kunit_case cases[] = {
 	KUNIT_CASE(mads_are_retried_and_time_out),
 	KUNIT_CASE_PARAM(survives, play_gen_params),
+	KUNIT_CASE(address_handles_can_be_read_back),
 	KUNIT_CASE(timers_suit_the_qp_type),
 	KUNIT_CASE(kernel_qps_are_connected),
 	KUNIT_CASE(rejections_are_explained),

@@ -136,6 +136,12 @@ struct ib_ah *rdma_create_user_ah(struct ib_pd *pd, struct rdma_ah_attr *given,
 	return ah_create(pd, &attr, RDMA_CREATE_AH_SLEEPABLE, udata);
 }
 
+int rdma_query_ah(struct ib_ah *ah, struct rdma_ah_attr *attr)
+{
+	return ah->device->ops.query_ah(ah, attr);
+}
+EXPORT_SYMBOL_GPL(rdma_query_ah);
+
 int rdma_destroy_ah_user(struct ib_ah *ah, u32 flags, struct ib_udata *udata)
 {
 	int err = ah->device->ops.destroy_ah(ah, flags);

@@ -57,6 +57,7 @@ extern const struct ib_device_ops softhca_port_stats_ops, softhca_device_stats_o
 struct softhca_ah {
 	struct ib_ah ib;
 	struct softhca_av av;
+	u8 port;
 };
 
 extern const struct ib_device_ops softhca_context_ops;

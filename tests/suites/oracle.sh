@@ -67,4 +67,10 @@ check_stacked_netdevs() {
 }
 
 compare_cores "${SEED:-1}" 1500 check_stacked_netdevs
+
+# The kernel's core is still loaded. Its SA client asks more of a card than ours does.
+modprobe ib_ipoib
+check "stock: IPoIB joins its broadcast group" ipoib-up
+check "stock: rping finds a path on InfiniBand" \
+	pair rping -s -a 10.0.0.1 -C 3 -V -- rping -c -a 10.0.0.1 -C 3 -V
 finish

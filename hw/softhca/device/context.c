@@ -176,6 +176,7 @@ static int create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct 
 	int err;
 
 	softhca_av_from_attr(&ah->av, init->ah_attr);
+	ah->port = rdma_ah_get_port_num(init->ah_attr);
 	/* No faults for the kernel's, which the CM makes whenever a message arrives. */
 	if (!udata)
 		return 0;
@@ -185,6 +186,15 @@ static int create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct 
 	if (!ops->setup_ah)
 		return -EOPNOTSUPP;
 	return ops->setup_ah(to_softhca_dev(ibah->device), init->ah_attr, udata);
+}
+
+/* Linux's SA client sends no query through a handle whose LID it cannot read back. */
+static int query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
+{
+	struct softhca_ah *ah = container_of(ibah, struct softhca_ah, ib);
+
+	softhca_av_to_attr(attr, &ah->av, ibah->device, ah->port);
+	return 0;
 }
 
 static int destroy_ah(struct ib_ah *ibah, u32 flags)
@@ -202,6 +212,7 @@ const struct ib_device_ops softhca_context_ops = {
 	.dealloc_xrcd = dealloc_xrcd,
 	.create_ah = create_ah,
 	.create_user_ah = create_ah,
+	.query_ah = query_ah,
 	.destroy_ah = destroy_ah,
 	.size_ib_xrcd = sizeof(struct ib_xrcd),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, softhca_context, ib),
