@@ -73,4 +73,11 @@ modprobe ib_ipoib
 check "stock: IPoIB joins its broadcast group" ipoib-up
 check "stock: rping finds a path on InfiniBand" \
 	pair rping -s -a 10.0.0.1 -C 3 -V -- rping -c -a 10.0.0.1 -C 3 -V
+
+loader=(env SOFTHCA_MODULES= "$top/scripts/softhca-load" --core stock)
+check_fails "stock: the loader does not ignore the core's parameters" "ib_core is already loaded" \
+	"${loader[@]}" reload ib_core netns_mode=0
+rmmod ib_ipoib ib_umad rdma_ucm rdma_cm iw_cm ib_cm ib_uverbs ib_core
+check "stock: it passes them on, as --nodes needs" "${loader[@]}" load ib_core netns_mode=0 mlx5_ib
+check_output "stock: and they hold" '^netns exclusive' rdma system
 finish
