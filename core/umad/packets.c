@@ -29,9 +29,9 @@ static void arrive(struct umad_agent *agent, struct ib_user_mad_hdr *header, con
 		   size_t length)
 {
 	struct umad_file *file = agent->file;
-	CLASS(charge, previous)(file->memcg);
 	struct arrival *arrival;
 
+	CLASS(charge, previous)(file->memcg);
 	/* The port's worker serves everyone, so it does not wait for a full cgroup. */
 	arrival = kvmalloc(struct_size(arrival, mad, length),
 			   GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);

@@ -15,9 +15,9 @@ struct listener {
 static void accept_all(struct work_struct *work)
 {
 	struct listener *listener = container_of(work, struct listener, work);
-	CLASS(charge, previous)(listener->memcg);
 	struct socket *socket;
 
+	CLASS(charge, previous)(listener->memcg);
 	while (!kernel_accept(listener->socket, &socket, O_NONBLOCK)) {
 		WRITE_ONCE(socket->sk->sk_data_ready, listener->saved_data_ready);
 		conn_accept(socket);

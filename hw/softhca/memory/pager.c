@@ -83,10 +83,10 @@ static void serve_fault(struct work_struct *work)
 	struct softhca_qp *qp = container_of(work, struct softhca_qp, pager.work);
 	struct softhca_pager *pager = &qp->pager;
 	unsigned int gup_flags = pager->write ? FOLL_WRITE : 0;
-	CLASS(charge, previous)(qp->memcg);
 	struct softhca_odp *odp = pager->odp;
 	int err;
 
+	CLASS(charge, previous)(qp->memcg);
 	/* Only the first page is sure to be needed. */
 	err = softhca_odp_fetch(odp, pager->offset, 1, gup_flags, &odp->faults);
 	if (!err)
