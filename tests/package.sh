@@ -61,6 +61,8 @@ cp "/lib/modules/$release"/modules.{dep,alias,symbols} /tmp
 cd /
 if [ "$method" = deb ]; then
 	headers_in_memory
+	# Or dpkg would index all of the host's manual pages.
+	rm -f /var/lib/man-db/auto-update
 	dpkg -i "$top"/build/unpacked/dkms_*.deb >/dev/null
 	check "the package installs" dpkg -i "$clone"/build/softhca-dkms_*.deb
 	check_output "DKMS has built it" "${release//+/[+]}.*: installed$" dkms status softhca

@@ -9,15 +9,17 @@ time_limit=3000
 clone=$scratch/clone
 unset SOFTHCA_MODULES CORE KERNEL MAKEFLAGS
 kdir=$("$top/scripts/kernel" debian)/build
+export CCACHE_PREFIX=$top/tests/hosts/remember REMEMBERED=$scratch/remembered
 
 # The guest compiles the same files, and finds them in this machine's ccache.
 in_guest() {
 	relay "$1" "$top/scripts/vm" --modules "$scratch/empty" --load none --memory 3G \
 		--share "$scratch" --env "CCACHE_DIR=$(ccache -k cache_dir)" --env PATH=/usr/sbin:/usr/bin \
+		--env={CCACHE_PREFIX,REMEMBERED} \
 		-- "$top/tests/package.sh" "$1" "$clone" "$kdir" "$scratch/headers.tar"
 }
 
-mkdir "$scratch/empty"
+mkdir "$scratch/empty" "$REMEMBERED"
 tar cf "$scratch/headers.tar" -C "$kdir/.." .
 check "the repository clones" git clone "file://$top" "$clone" || finish
 check "the modules build" make -C "$clone" modules tools KDIR="$kdir"
