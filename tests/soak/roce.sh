@@ -26,6 +26,8 @@ unplug
 for card in "${kinds[@]}"; do
 	wire_up "$card" "${kinds[0]}"
 	keep_order
+	# The "wrong-gid" cases send to this address, and a path needs a neighbour.
+	ip neighbour add 192.0.2.66 dev v0 lladdr "$("${far[@]}" ip -j link show v1 | jq -r '.[0].address')"
 	# These do not concern the link, and would take minutes each on it.
 	relay "$card" over ipv4 -x 'bulk/counter-wrap*' -x 'polled/*'
 	on_a_bad_link relay "$card under netem" over ipv4 --ack-timeout 14 --scale 3 \

@@ -254,9 +254,10 @@ static void check_responder(const struct fault *fault, struct end *b, uint32_t h
 	}
 	if (fault->responder.event != NO_EVENT)
 		expect_event(b, fault->responder.event, b->qp);
-	expect_state(b, IBV_QPS_ERR);
+	/* A UC send completes before it arrives, so the state is known only after this. */
 	if (fault->responder.receive)
 		expect_receive(b, FAULTY, fault->responder.receive);
+	expect_state(b, IBV_QPS_ERR);
 	/* Receives in an SRQ outlive the QP. */
 	if (b->srq) {
 		expect_event(b, IBV_EVENT_QP_LAST_WQE_REACHED, b->qp);
