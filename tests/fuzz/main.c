@@ -84,6 +84,22 @@ static uint64_t resources_in_use(void)
 	return sum;
 }
 
+/*
+ * A worker that fetches pages on demand holds the address space, as on Linux. The mappings in it
+ * hold the context, which may so outlive its process for a moment.
+ */
+static void await_idle_pools(uint64_t idle)
+{
+	uint64_t used;
+
+	for (int waited_ms = 0; (used = resources_in_use()) != idle; waited_ms += 100) {
+		if (waited_ms >= PATIENCE_MS)
+			errx(EXIT_FAILURE, "the pools hold %" PRIu64 " entries, not %" PRIu64,
+			     used, idle);
+		usleep(100 * 1000);
+	}
+}
+
 static void become_nobody(void)
 {
 	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ MEMLOCK, MEMLOCK }) ||
@@ -375,8 +391,6 @@ int main(int argc, char **argv)
 	mode->run(parse_count(argv[3]));
 	put(0, DEVICE_DIR "defer_us", device);
 	report();
-	if (resources_in_use() != idle)
-		errx(EXIT_FAILURE, "the pools hold %" PRIu64 " entries, and %" PRIu64 " before",
-		     resources_in_use(), idle);
+	await_idle_pools(idle);
 	return EXIT_SUCCESS;
 }
